@@ -39,6 +39,8 @@ type Result struct {
 	Duration time.Duration
 	// Warnings tell of what went wrong without harm.
 	Warnings []string
+	// Violations holds the checks that failed, of any severity.
+	Violations []Violation
 }
 
 // run is an apply under way.
@@ -48,10 +50,11 @@ type run struct {
 	sql      timeline.Generator
 	progress func(state.Step)
 
-	// mu guards Project.state, steps, warnings and progress.
-	mu       sync.Mutex
-	steps    []state.Step
-	warnings []string
+	// mu guards Project.state, steps, warnings, violations and progress.
+	mu         sync.Mutex
+	steps      []state.Step
+	warnings   []string
+	violations []Violation
 }
 
 // Apply carries out the plan that Plan returned. A step that fails skips only what reads it, and
@@ -71,9 +74,11 @@ func (p *Project) Apply(ctx context.Context, plan *planner.Plan, options ApplyOp
 		return Result{}, err
 	}
 	p.state.LastRun = r.id
-	r.walk(ctx, r.tasks(plan), cmp.Or(options.Parallelism, DefaultParallelism))
+	if r.move(ctx, plan) {
+		r.walk(ctx, r.tasks(plan), cmp.Or(options.Parallelism, DefaultParallelism))
+	}
 
-	result := Result{Run: r.id, Status: state.Succeeded, Steps: r.steps, Warnings: r.warnings}
+	result := Result{Run: r.id, Status: state.Succeeded, Steps: r.steps, Warnings: r.warnings, Violations: r.violations}
 	var failures []string
 	for _, step := range r.steps {
 		switch step.Status {
@@ -94,6 +99,9 @@ func (p *Project) prepare(ctx context.Context, plan *planner.Plan) error {
 	if p.options.Access != warehouse.Write {
 		return errors.New("the project was opened for reading")
 	}
+	if plan.Request.Offline {
+		return errors.New("the plan was made without its sources; save it, and apply the file")
+	}
 	if p.access != warehouse.Write {
 		if err := p.warehouse.Close(); err != nil {
 			return err
@@ -106,7 +114,7 @@ func (p *Project) prepare(ctx context.Context, plan *planner.Plan) error {
 	if p.state.ID != plan.StateID || p.state.LastRun != plan.LastRun {
 		return errors.New("another apply has changed the warehouse since this plan was made; apply again")
 	}
-	if p.state.ID != "" {
+	if p.Layout().IsWhole(p.state) {
 		return nil
 	}
 	return p.withRetries(ctx, func(ctx context.Context, s session) error {
@@ -145,26 +153,26 @@ func (r *run) finish(ctx context.Context, status state.Status, message string) e
 	})
 }
 
-// prune deletes the journal entries that every reader has read, or that a rebuild will spare it.
+// prune deletes the journal entries that every reader has read.
 func (r *run) prune(ctx context.Context, s session) error {
 	unread := map[hclspec.Address][]state.RunID{}
 	for reader, record := range r.state.Tables {
 		for input, consumed := range record.Consumed {
-			if input != reader && consumed >= r.state.Tables[input].Built {
+			if input != reader {
 				unread[input] = append(unread[input], consumed)
 			}
 		}
 	}
 	for address, record := range r.state.Tables {
 		through := slices.Min(append(unread[address], record.Changed))
-		kept := record.Journal.After(through)
-		if len(kept) == len(record.Journal) || !r.state.Has(r.sql.Journal(address)) {
+		kept, cuts := record.Journal.After(through), record.Unjournaled.After(through)
+		if len(kept)+len(cuts) == len(record.Journal)+len(record.Unjournaled) || !r.state.Has(r.sql.Journal(address)) {
 			continue
 		}
 		if _, err := s.Exec(ctx, r.sql.Prune(address, through)); err != nil {
 			return fmt.Errorf("prune the journal of %s: %w", address, err)
 		}
-		record.Journal = kept
+		record.Journal, record.Unjournaled = kept, cuts
 		if err := s.store.SaveTable(ctx, address, record); err != nil {
 			return err
 		}

@@ -21,6 +21,14 @@ func (r *run) capture(ctx context.Context, s session, plan planner.Capture, step
 	if plan.Error != "" {
 		return errors.New(plan.Error)
 	}
+	if plan.Definition != nil {
+		err := s.Commit(ctx, nil, func() error {
+			return s.store.SaveDefinition(ctx, plan.Address, state.Definition{Source: plan.Definition})
+		})
+		if err != nil {
+			return err
+		}
+	}
 	from := r.sources[plan.Address]
 	if from == nil {
 		return nil // No staging table reads it.
@@ -54,6 +62,11 @@ func (r *run) capture(ctx context.Context, s session, plan planner.Capture, step
 				return distrust(delivery, a.address, err)
 			}
 			logs[a.address] = a.log
+		}
+		for _, change := range plan.Logs {
+			if err := s.saveText(ctx, change.Address, change.Text); err != nil {
+				return err
+			}
 		}
 		if plan.HasWork() || step.Inserted > 0 {
 			if err := r.recordStep(ctx, s, step); err != nil {
@@ -117,7 +130,7 @@ func (r *run) plannedLogs(plan planner.Capture) (logs map[hclspec.Address]state.
 			}
 			definitions = combined(definitions, r.sql.DefineLog(change.Address, before, change.Shape))
 			log.Source, log.Table, log.Discovered, log.Released = plan.Address.Name, change.Table, change.Discovered, false
-			log.Key, log.Shape = change.Key, change.Shape
+			log.Key, log.Shape, log.Fixtures = change.Key, change.Shape, change.Fixtures
 			logs[change.Address] = log
 		}
 		for address, log := range logs {

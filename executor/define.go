@@ -24,7 +24,15 @@ func (s session) execAll(ctx context.Context, statements []string) error {
 // define makes DDL and writes take effect together. Where DDL commits by itself, an intent stands
 // from before it until the writes commit, so that whoever finds one can undo the DDL.
 func (s session) define(ctx context.Context, address hclspec.Address, d dialect.Definitions, write func() error) error {
+	return s.defineVetted(ctx, address, d, func() error { return nil }, write)
+}
+
+// defineVetted is define with a veto once the drafts are made, before anything that a reader could see.
+func (s session) defineVetted(ctx context.Context, address hclspec.Address, d dialect.Definitions, vet, write func() error) error {
 	err := s.execAll(ctx, d.Drafts)
+	if err == nil {
+		err = vet()
+	}
 	if err == nil && d.Undo != nil {
 		err = s.Commit(ctx, nil, func() error { return s.store.SaveIntent(ctx, address, state.Intent{Undo: d.Undo}) })
 	}
@@ -92,4 +100,12 @@ func (p *Project) recover(ctx context.Context, s session) error {
 func combined(a, b dialect.Definitions) dialect.Definitions {
 	return dialect.Definitions{Drafts: slices.Concat(a.Drafts, b.Drafts), Statements: slices.Concat(a.Statements, b.Statements),
 		Writes: slices.Concat(a.Writes, b.Writes), Undo: slices.Concat(a.Undo, b.Undo), Cleanup: slices.Concat(a.Cleanup, b.Cleanup)}
+}
+
+// saveText records a table's text as applied, unless it is nil.
+func (s session) saveText(ctx context.Context, address hclspec.Address, text *string) error {
+	if text == nil {
+		return nil
+	}
+	return s.store.SaveDefinition(ctx, address, state.Definition{Text: *text})
 }

@@ -128,7 +128,7 @@ func TestLogIsNeverDroppedByDefault(t *testing.T) {
 	contains(t, messages(diags), "Staging table has no block")
 
 	p.define("removed {\n from = staging.t\n destroy = true\n}")
-	contains(t, change(p.apply().plan, "staging.t").Loss, "its log is dropped, with all changes from 2024-01-01 00:00:00 to 2024-01-02 00:00:00")
+	contains(t, change(p.apply().plan, "staging.t").Loss, "its log is dropped, with 2 changes from 2024-01-01 00:00:00 to 2024-01-02 00:00:00")
 	p.expect(relations)
 	p.expect("SELECT address FROM _chronoform.files")
 }

@@ -18,7 +18,38 @@ import (
 
 // Plan observes the sources that the request covers, and plans. See planner.Make for the results.
 func (p *Project) Plan(ctx context.Context, request planner.Request) (*planner.Plan, hcl.Diagnostics) {
-	p.config = planner.WithDiscovered(p.config, p.state)
+	switch {
+	case request.Destroy:
+		p.config = planner.AsDestroyed(p.config, p.state)
+	case request.DataOnly:
+		applied, diags := planner.AsApplied(p.config, p.state)
+		if applied == nil || applied.Invalid {
+			return nil, diags
+		}
+		p.config = applied
+	}
+	var diags hcl.Diagnostics
+	p.start, diags = planner.AfterMoves(p.config, p.state)
+	p.config = planner.WithDiscovered(p.config, p.start.State)
+	for _, block := range p.config.Sources {
+		if block.IsDatabase() && !block.Invalid {
+			diags = append(diags, planner.CheckFeed(block, p.start.State)...)
+		}
+	}
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	observed := planner.Observations{}
+	if !request.Offline {
+		observed = p.observe(ctx, request)
+	}
+	if ctx.Err() != nil {
+		return nil, hcl.Diagnostics{diag.Errorf(hcl.Range{}, "Interrupted", "Nothing was changed.")}
+	}
+	return planner.Make(p.config, p.start, observed, request)
+}
+
+func (p *Project) observe(ctx context.Context, request planner.Request) planner.Observations {
 	graph, _ := planner.NewGraph(p.config) // Make reports its errors.
 	selected := graph.Select(request.Targets)
 	seeking := slices.ContainsFunc(request.Targets, func(target hclspec.Address) bool { return !selected[target] })
@@ -29,23 +60,29 @@ func (p *Project) Plan(ctx context.Context, request planner.Request) (*planner.P
 		if block.Invalid || !wanted || !selected[block.Address()] && (!seeking || block.Discover == nil) {
 			continue
 		}
+		if block.Unset != nil {
+			observed[block.Address()] = planner.Observation{Problems: block.Unset}
+			continue
+		}
 		if p.sources[block.Address()] == nil {
 			p.sources[block.Address()] = p.newSource(block)
 		}
-		observed[block.Address()] = p.sources[block.Address()].Observe(ctx, inquiry)
-		p.config = p.config.With(observed[block.Address()].Discovered...)
+		observation := p.sources[block.Address()].Observe(ctx, inquiry)
+		for _, problem := range observation.Problems {
+			problem.Detail = p.config.Redact(problem.Detail)
+		}
+		observed[block.Address()], p.config = observation, p.config.With(observation.Discovered...)
 	}
-	if ctx.Err() != nil {
-		return nil, hcl.Diagnostics{diag.Errorf(hcl.Range{}, "Interrupted", "Nothing was changed.")}
-	}
-	return planner.Make(p.config, p.state, observed, request)
+	return observed
 }
 
 func (p *Project) newSource(block *hclspec.Source) source.Source {
-	switch block.Type {
-	case hclspec.Postgres:
+	switch {
+	case block.Fixtures != "":
+		return files.NewFixtures(block, p.config.Path(block.Fixtures), time.Now())
+	case block.Type == hclspec.Postgres:
 		return postgres.New(block)
-	case hclspec.SQLServer:
+	case block.Type == hclspec.SQLServer:
 		return sqlserver.New(block)
 	}
 	return files.New(block, p.config.Path(block.Path), time.Now())
@@ -54,10 +91,10 @@ func (p *Project) newSource(block *hclspec.Source) source.Source {
 func (p *Project) inquiry(block *hclspec.Source, request planner.Request, selected planner.Selection) source.Inquiry {
 	table := func(s *hclspec.Staging) source.Table {
 		a := s.Address()
-		return source.Table{Block: s, Log: p.state.Logs[a], Files: p.state.Files[a], Stamps: p.state.Stamps[a], Resync: request.Resyncs(s)}
+		return source.Table{Block: s, Log: p.start.Logs[a], Files: p.start.Files[a], Stamps: p.start.Stamps[a], Resync: request.Resyncs(s)}
 	}
 	inquiry := source.Inquiry{
-		Checkpoint: p.state.Checkpoints[block.Address()], Owner: p.owner(),
+		Checkpoint: p.start.Checkpoints[block.Address()], Owner: p.owner(),
 		Adopt: slices.Contains(request.Adopt, block.Address()), Resync: slices.Contains(request.Resync, block.Address()),
 	}
 	for _, s := range p.config.Staging {
@@ -68,9 +105,9 @@ func (p *Project) inquiry(block *hclspec.Source, request planner.Request, select
 	known := p.config
 	inquiry.Discovered = func(schema, name string) (*source.Table, string) {
 		t := table(block.DiscoveredStaging(block.Discover.Name(schema, name), schema+"."+name))
-		declined := known.Removes(t.Block.Address())
-		for address, log := range p.state.Logs {
-			declined = declined || known.Removes(address) && log.Source == block.Name && t.Block.SameOrigin(log.Table)
+		declined := known.Declines(t.Block.Address()) || !p.mayDiscover(t.Block.Address())
+		for address, log := range p.start.Logs {
+			declined = declined || known.Declines(address) && log.Source == block.Name && t.Block.SameOrigin(log.Table)
 		}
 		switch clash := known.Clash(t.Block.Name); {
 		case declined:

@@ -41,6 +41,9 @@ type Project struct {
 	access  warehouse.Access
 	state   *state.State
 	sources map[hclspec.Address]source.Source
+	// start is what the last plan has started from. approved is the saved plan that it repeats, or nil.
+	start    planner.Start
+	approved *planner.Plan
 }
 
 // Open opens the warehouse and reads its state. With Write, it first undoes what a dead apply has left
@@ -58,7 +61,12 @@ func Open(ctx context.Context, config *hclspec.Config, options Options) (*Projec
 }
 
 // Name tells users which warehouse this is.
-func (p *Project) Name() string {
+func (p *Project) Name() string { return p.config.Redact(p.name()) }
+
+// Config returns the project as the last plan saw it: with the definitions that it went by, and the discovered tables.
+func (p *Project) Config() *hclspec.Config { return p.config }
+
+func (p *Project) name() string {
 	if block := p.config.Warehouse; block.Type == hclspec.DuckDB {
 		return block.Path
 	}
@@ -75,7 +83,7 @@ func (p *Project) ForceUnlock(ctx context.Context, id string) error {
 
 // Statements returns the SQL of a table's change.
 func (p *Project) Statements(plan *planner.Plan, change *planner.Change) []string {
-	return plan.Statements(change, p.Layout(), p.state)
+	return plan.Statements(change, p.Layout(), p.start.State)
 }
 
 func (p *Project) loadState(ctx context.Context, s session) error {

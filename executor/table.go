@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/dialect"
@@ -25,43 +25,49 @@ type tableWork struct {
 	// record is what the state will hold afterwards; behind, the inputs with unread changes.
 	record state.Table
 	behind timeline.Behind
-	// reindex means that a column can now hold NULL, and is compared in another way.
+	// unread covers those changes of a serving table's inputs. unjournaled means that only it tells of some.
+	unread      state.Cuts
+	unjournaled bool
+	wasComplete time.Time
+	// reindex means that an index that its refresh needs may be missing.
 	reindex bool
 	seeking bool
 	// bounds pairs each query of a bound with its value.
-	bounds []string
+	bounds     []string
+	violations []Violation
 }
 
-func (r *run) changeTable(ctx context.Context, s session, change *planner.Change, step *state.Step) error {
+func (r *run) changeTable(ctx context.Context, s session, change *planner.Change, step *state.Step) (err error) {
 	w := &tableWork{run: r, session: s, change: change, step: step}
-	if change.Table == nil {
+	if change.Error != "" {
+		return errors.New(change.Error)
+	} else if change.Table == nil {
 		return w.remove(ctx)
 	}
-	var wasComplete time.Time
-	r.locked(func(st *state.State) {
-		wasComplete = st.Tables[change.Address].CompleteThrough
-		w.catchUp(st)
-	})
+	defer func() {
+		if !errors.Is(err, warehouse.ErrTransient) { // Else it is tried again.
+			r.locked(func(*state.State) { r.violations = append(r.violations, w.violations...) })
+		}
+	}()
+	r.locked(w.catchUp)
 	switch {
 	case change.Action.Builds():
 		return w.build(ctx)
 	case change.Action != planner.None:
-		return w.refresh(ctx)
 	case len(w.behind) > 0: // A database has moved on since the plan.
 		step.Action = string(planner.Refresh)
-		return w.refresh(ctx)
-	case !w.record.CompleteThrough.Equal(wasComplete):
-		return w.save(ctx, dialect.Definitions{}, func() error { return nil })
+	case w.record.CompleteThrough.Equal(w.wasComplete) && !w.reindex && change.Text == nil && !w.awaitsCheck():
+		return nil
 	}
-	return nil
+	return w.refresh(ctx)
 }
 
 // catchUp fills in the record as it will be once the inputs are consumed as they stand now.
 func (w *tableWork) catchUp(st *state.State) {
 	t := w.change.Table
 	w.record, w.behind = st.Tables[t.Address], timeline.Behind{}
-	w.reindex = !slices.Equal(w.record.Columns, t.Columns)
-	w.record.Definition, w.record.Columns, w.record.Key = w.change.Definition, t.Columns, t.Key
+	w.wasComplete, w.reindex = w.record.CompleteThrough, w.record.Unindexed || !slices.Equal(w.record.Columns, t.Columns)
+	w.record.Definition, w.record.Lineage, w.record.Columns, w.record.Key, w.record.Unindexed = w.change.Definition, w.change.Lineage, t.Columns, t.Key, false
 
 	reached := map[hclspec.Address]state.RunID{}
 	var complete []time.Time
@@ -69,24 +75,36 @@ func (w *tableWork) catchUp(st *state.State) {
 		log := st.Logs[t.Address]
 		t.Fold.Start = log.Span.From // Only a capture tells when a database's first load is.
 		reached[t.Address], complete = log.Changed, append(complete, w.sql.Granularity.Floor(log.CompleteThrough))
+		if consumed := w.record.Consumed[t.Address]; log.Changed > consumed {
+			w.behind[t.Address] = consumed
+		}
 	}
 	for _, in := range t.Inputs() {
-		input := st.Tables[in.Address]
+		input, consumed := st.Tables[in.Address], w.record.Consumed[in.Address]
 		reached[in.Address], complete = input.Changed, append(complete, input.CompleteThrough)
-	}
-	for address, changed := range reached {
-		if consumed := w.record.Consumed[address]; changed > consumed {
-			w.behind[address] = consumed
+		if unread := input.Unread(consumed); len(unread) > 0 {
+			w.behind[in.Address], w.unread = consumed, append(w.unread, unread...)
 		}
+		w.unjournaled, w.reindex = w.unjournaled || len(input.Unjournaled.After(consumed)) > 0, w.reindex || input.Built > consumed
 	}
 	w.record.Consumed, w.record.CompleteThrough = reached, slices.MinFunc(complete, time.Time.Compare)
 }
 
-// save commits the DDL, the writes, the record and the step.
+// save commits the DDL, the writes, the record and the step, if the checks pass.
 func (w *tableWork) save(ctx context.Context, definitions dialect.Definitions, write func() error) error {
 	address := w.change.Address
-	err := w.define(ctx, address, definitions, func() error {
+	checkDraft, checkTable := func() error { return nil }, func() error { return w.check(ctx, definitions.Drafted) }
+	if definitions.Drafted != "" {
+		checkDraft, checkTable = checkTable, checkDraft
+	}
+	err := w.defineVetted(ctx, address, definitions, checkDraft, func() error {
 		if err := write(); err != nil {
+			return err
+		}
+		if err := checkTable(); err != nil {
+			return err
+		}
+		if err := w.saveText(ctx, address, w.change.Text); err != nil {
 			return err
 		}
 		if err := w.store.SaveTable(ctx, address, w.record); err != nil || w.step.Action == string(planner.None) {
@@ -106,18 +124,53 @@ func (w *tableWork) save(ctx context.Context, definitions dialect.Definitions, w
 func (w *tableWork) build(ctx context.Context) error {
 	var build timeline.Build
 	w.locked(func(st *state.State) { build = w.sql.Build(w.change.Table, st) })
+	if err := w.noteUnjournaled(ctx); err != nil {
+		return err
+	}
 	if err := w.runSteps(ctx, build.Steps); err != nil {
 		return err
 	}
-	w.record.Built, w.record.Changed, w.record.Journal = w.id, w.id, nil
+	w.record.Built, w.record.Changed, w.record.Restated, w.record.Journal = w.id, w.id, w.id, nil
 	w.step.Window = w.change.Window
 	return w.save(ctx, build.Definitions, func() error {
 		return w.Query(ctx, build.Count, func(r *sql.Rows) error { return r.Scan(&w.step.Inserted) })
 	})
 }
 
+// noteUnjournaled records, for the readers that a build spares, from when it takes in new changes or drops unread ones.
+func (w *tableWork) noteUnjournaled(ctx context.Context) error {
+	if w.record.Lineage.Rows.Since >= w.id { // It spares none.
+		w.record.Unjournaled = nil
+		return nil
+	}
+	w.record.Unjournaled = w.record.Unread(0)
+	var cut sql.NullTime
+	if len(w.unread) > 0 {
+		cut = sql.NullTime{Time: w.unread.Earliest(), Valid: true}
+	} else if _, err := w.findScope(ctx, &cut); err != nil {
+		return err
+	}
+	if cut.Valid {
+		w.record.Unjournaled = append(w.record.Unjournaled, state.Cut{Run: w.id, From: cut.Time})
+	}
+	return nil
+}
+
+// findScope counts the keys that the unread changes affect, and finds their earliest cut, if there is any.
+func (w *tableWork) findScope(ctx context.Context, cut *sql.NullTime) (keys int64, err error) {
+	if len(w.behind) == 0 {
+		return 0, nil
+	}
+	scope := w.sql.Scope(w.change.Table, w.behind)
+	if err := w.runSteps(ctx, scope.Steps); err != nil {
+		return 0, err
+	}
+	err = w.Query(ctx, scope.Summary, func(r *sql.Rows) error { return r.Scan(&keys, cut) })
+	return keys, err
+}
+
 // refresh takes in the inputs' unread changes, if there are any, and the edits that leave the rows alone.
-func (w *tableWork) refresh(ctx context.Context) error {
+func (w *tableWork) refresh(ctx context.Context) (err error) {
 	t := w.change.Table
 	var definitions dialect.Definitions
 	if slices.ContainsFunc(w.change.Edits, func(e planner.Edit) bool { return e.Name == "description" }) {
@@ -129,14 +182,10 @@ func (w *tableWork) refresh(ctx context.Context) error {
 		}
 	}
 	var cut sql.NullTime
-	if len(w.behind) > 0 {
-		scope := w.sql.Scope(t, w.behind)
-		if err := w.runSteps(ctx, scope.Steps); err != nil {
-			return err
-		}
-		if err := w.Query(ctx, scope.Summary, func(r *sql.Rows) error { return r.Scan(&w.step.Keys, &cut) }); err != nil {
-			return err
-		}
+	if w.unjournaled {
+		t, cut = t.Unkeyed(), sql.NullTime{Time: w.unread.Earliest(), Valid: true}
+	} else if w.step.Keys, err = w.findScope(ctx, &cut); err != nil {
+		return err
 	}
 	if !cut.Valid {
 		return w.save(ctx, definitions, func() error { return nil })
@@ -176,79 +225,10 @@ func (w *tableWork) splice(ctx context.Context, refresh timeline.Refresh) error 
 				deleted, w.step.Deleted, w.change.Address)
 		}
 	}
+	if !batch.Span.From.After(w.wasComplete) {
+		w.record.Restated = w.id
+	}
 	w.record.Changed, w.record.Journal = w.id, append(slices.Clone(w.record.Journal), batch)
 	_, err = w.Exec(ctx, refresh.Insert)
-	return err
-}
-
-func (w *tableWork) runSteps(ctx context.Context, steps []timeline.Step) error {
-	for _, step := range steps {
-		if err := w.seek(ctx, step.Kind != timeline.Scratch && step.Kind != timeline.Guard); err != nil {
-			return err
-		}
-		if err := w.runStep(ctx, step); err != nil {
-			return err
-		}
-	}
-	return w.seek(ctx, false)
-}
-
-func (w *tableWork) seek(ctx context.Context, on bool) error {
-	if on == w.seeking {
-		return nil
-	}
-	w.seeking = on
-	return w.execAll(ctx, w.sql.Dialect.Seek(on))
-}
-
-func (w *tableWork) runStep(ctx context.Context, step timeline.Step) error {
-	statement := strings.NewReplacer(w.bounds...).Replace(w.sql.Statement(step))
-	switch step.Kind {
-	case timeline.Guard:
-		return w.guard(ctx, statement)
-	case timeline.TimeBound:
-		return bind(ctx, w, statement, dialect.Timestamp)
-	case timeline.TextBound:
-		return bind(ctx, w, statement, w.sql.Dialect.Text)
-	}
-	rows, err := w.Exec(ctx, statement)
-	if err != nil {
-		return err
-	}
-	if step.Kind == timeline.Read {
-		w.step.Read += rows
-	}
-	return w.execAll(ctx, w.sql.Dialect.Analyze(step.Table))
-}
-
-// bind finds a bound's value. One without any stays a query.
-func bind[T time.Time | string](ctx context.Context, w *tableWork, query string, literal func(T) string) error {
-	var value sql.Null[T]
-	err := w.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&value) })
-	if value.Valid {
-		w.bounds = append(w.bounds, "("+query+")", literal(value.V))
-	}
-	return err
-}
-
-// remove destroys a table whose block is gone, or lets go of it.
-func (w *tableWork) remove(ctx context.Context) error {
-	address := w.change.Address
-	if w.change.Action != planner.Destroy {
-		var log state.Log
-		w.locked(func(st *state.State) { log = st.Logs[address] })
-		log.Released = true
-		return w.Commit(ctx, nil, func() error {
-			return errors.Join(w.store.SaveLog(ctx, address, log), w.recordStep(ctx, w.session, w.step))
-		})
-	}
-	var drop dialect.Definitions
-	w.locked(func(st *state.State) { drop = w.sql.Drop(address, st) })
-	err := w.define(ctx, address, drop, func() error {
-		return errors.Join(w.store.Forget(ctx, address), w.recordStep(ctx, w.session, w.step))
-	})
-	if err == nil {
-		w.locked(func(st *state.State) { delete(st.Tables, address) })
-	}
 	return err
 }

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,8 +37,15 @@ func (r *run) tasks(plan *planner.Plan) (tasks []*task) {
 			perform: func(ctx context.Context, s session, step *state.Step) error { return r.capture(ctx, s, capture, step) }})
 	}
 	for _, change := range plan.Tables {
-		t := &task{address: change.Address, action: string(change.Action), inputs: change.DependsOn, idle: change.Action == planner.None && !change.Blocked}
-		if change.Action != planner.None || change.Table != nil {
+		t := &task{address: change.Address, action: string(change.Action), inputs: slices.Concat(change.DependsOn, change.After)}
+		if change.Action == planner.Move { // That is done, and the rest is as for any other table.
+			change = new(*change)
+			if change.Action = planner.None; len(change.Edits) > 0 {
+				change.Action = planner.Alter
+			}
+			t.action = string(change.Action)
+		}
+		if t.idle = change.Action == planner.None && !change.Blocked; !change.Held() || change.Error != "" {
 			t.perform = func(ctx context.Context, s session, step *state.Step) error {
 				return r.changeTable(ctx, s, change, step)
 			}
@@ -91,15 +99,22 @@ func (r *run) runTask(ctx context.Context, t *task) {
 			return t.perform(ctx, s, &step)
 		})
 		if step.Duration = time.Since(step.Started); err != nil {
-			step.Status, step.Error, step.Counts = state.Failed, err.Error(), state.Counts{}
-			if ctx.Err() != nil {
-				step.Status, step.Error = state.Interrupted, ""
-			}
+			r.fail(ctx, &step, err)
 			t.failure, t.idle = fmt.Sprintf("%s %s", t.address, step.Status), false
 		}
 	}
 	if !t.idle || step.Action != t.action || step.Inserted > 0 {
 		r.report(step)
+	}
+}
+
+func (r *run) fail(ctx context.Context, step *state.Step, err error) {
+	step.Status, step.Error, step.Counts = state.Failed, r.config.Redact(err.Error()), state.Counts{}
+	if step.Action == string(planner.None) { // It has found work after all.
+		step.Action = string(planner.Refresh)
+	}
+	if ctx.Err() != nil {
+		step.Status, step.Error = state.Interrupted, ""
 	}
 }
 
@@ -117,7 +132,7 @@ func (r *run) report(step state.Step) {
 func (r *run) warn(message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.warnings = append(r.warnings, message)
+	r.warnings = append(r.warnings, r.config.Redact(message))
 }
 
 // recordStep writes a step that is about to commit.

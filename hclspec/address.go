@@ -2,6 +2,7 @@ package hclspec
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -70,19 +71,26 @@ func (b body) reference(name string, layers ...Layer) Reference {
 		return Reference{}
 	}
 	ref := Reference{Range: attr.Expr.Range()}
-	traversal, _ := hcl.AbsTraversalForExpr(attr.Expr)
+	if address, ok := addressIn(attr.Expr); ok && slices.Contains(layers, address.Layer) {
+		ref.Address = address
+		return ref
+	}
 	var forms []string
 	for _, layer := range layers {
-		if len(traversal) == 2 && traversal.RootName() == string(layer) {
-			if target, ok := expr.StepName(traversal[1]); ok {
-				ref.Address = Address{layer, strings.ToLower(target)}
-				return ref
-			}
-		}
 		forms = append(forms, string(layer)+".NAME")
 	}
 	b.errorf(ref.Range, "Invalid reference", "Write %s as %s, without quotes.", name, strings.Join(forms, " or "))
 	return ref
+}
+
+// addressIn reads an expression of two names. The first may be no layer.
+func addressIn(e hcl.Expression) (Address, bool) {
+	traversal, _ := hcl.AbsTraversalForExpr(e)
+	if len(traversal) != 2 {
+		return Address{}, false
+	}
+	name, ok := expr.StepName(traversal[1])
+	return Address{Layer(traversal.RootName()), strings.ToLower(name)}, ok
 }
 
 // SuggestAddress offers the address that was probably meant: the same name in another layer, or a near one.

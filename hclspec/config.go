@@ -24,11 +24,15 @@ type Config struct {
 	Sources   []*Source
 	Staging   []*Staging
 	Serving   []*Serving
+	Checks    []*Check
+	Moved     []*Moved
 	Removed   []*Removed
-	// Files holds the text of the project's files by name, for snippets in diagnostics.
+	Notify    []*Notify
+	// Files holds the text of the project's files by name. For snippets in diagnostics, use Masked.
 	Files map[string][]byte
 	// Invalid means that an error stands in the way of opening the warehouse or any source.
 	Invalid bool
+	secrets []string
 }
 
 // Options are the inputs of a project from outside its files.
@@ -44,6 +48,8 @@ type Options struct {
 	Offline bool
 	// WarehouseOnly reads just what it takes to open the warehouse.
 	WarehouseOnly bool
+	// WithoutTables reads the sources and the notify blocks too, for a project that gets its definitions from elsewhere.
+	WithoutTables bool
 }
 
 func (o Options) env(name string) (string, bool) {
@@ -80,6 +86,11 @@ func (c *Config) Removes(address Address) bool {
 	return slices.ContainsFunc(c.Removed, func(r *Removed) bool { return r.From.Address == address })
 }
 
+// Declines reports whether a removed block keeps a table from being discovered, or did when the sources were pinned.
+func (c *Config) Declines(address Address) bool {
+	return slices.ContainsFunc(c.Sources, func(s *Source) bool { return s.Discover != nil && slices.Contains(s.Discover.Declined, address) })
+}
+
 // Path resolves a path that is relative to the project.
 func (c *Config) Path(path string) string {
 	if filepath.IsAbs(path) {
@@ -95,6 +106,26 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 	if d.config.Invalid = d.diags.HasErrors(); d.config.Invalid {
 		return d.config, d.diags // Half-parsed files would only add false errors.
 	}
+	blocks := d.blocksByType(bodies)
+	d.decodeConstants(blocks["variable"], blocks["locals"])
+	d.decodeSettings(blocks["settings"])
+	d.decodeWarehouses(blocks["warehouse"])
+	if !options.WarehouseOnly {
+		for _, b := range blocks["source"] {
+			d.decodeSource(b)
+		}
+		for _, b := range blocks["notify"] {
+			d.decodeNotify(b)
+		}
+	}
+	if !options.WarehouseOnly && !options.WithoutTables {
+		d.decodeTables(blocks)
+	}
+	d.constants.finish()
+	return d.config, d.diags
+}
+
+func (d *decoder) blocksByType(bodies []hcl.Body) map[string]hcl.Blocks {
 	blocks := map[string]hcl.Blocks{}
 	for _, body := range bodies {
 		content, diags := body.Content(projectSchema)
@@ -103,25 +134,21 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 			blocks[b.Type] = append(blocks[b.Type], b)
 		}
 	}
-	d.decodeConstants(blocks["variable"], blocks["locals"])
-	d.decodeSettings(blocks["settings"])
-	d.decodeWarehouses(blocks["warehouse"])
-	if !options.WarehouseOnly {
-		d.decodeTables(blocks)
-	}
-	d.constants.finish()
-	return d.config, d.diags
+	return blocks
 }
 
 func (d *decoder) decodeTables(blocks map[string]hcl.Blocks) {
-	for _, b := range blocks["source"] {
-		d.decodeSource(b)
-	}
 	for _, b := range blocks["staging"] {
 		d.decodeStaging(b)
 	}
 	for _, b := range blocks["serving"] {
 		d.decodeServing(b)
+	}
+	for _, b := range blocks["check"] {
+		d.decodeCheck(b)
+	}
+	for _, b := range blocks["moved"] {
+		d.decodeMoved(b)
 	}
 	for _, b := range blocks["removed"] {
 		d.decodeRemoved(b)
@@ -149,6 +176,9 @@ var projectSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 	{Type: "source", LabelNames: []string{"type", "name"}},
 	{Type: "staging", LabelNames: []string{"name"}},
 	{Type: "serving", LabelNames: []string{"operator", "name"}},
+	{Type: "check", LabelNames: []string{"name"}},
+	{Type: "notify", LabelNames: []string{"type", "name"}},
+	{Type: "moved"},
 	{Type: "removed"},
 }}
 

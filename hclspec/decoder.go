@@ -21,6 +21,8 @@ type Block struct {
 	DeclRange   hcl.Range
 	// Invalid means that the block had an error, so its other fields may be incomplete.
 	Invalid bool
+	// frozen is the text of a table's block or a check, as in Definitions.
+	frozen string
 }
 
 type decoder struct {
@@ -82,6 +84,27 @@ func (d *decoder) identifier(name string, at hcl.Range) string {
 		d.errorf(at, "Invalid name", "%q must start with a letter or underscore, and hold only letters, digits, underscores and dashes.", name)
 	}
 	return strings.ToLower(name)
+}
+
+// postpone takes out the attributes that need a variable without a value, and returns the errors for
+// whoever comes to need them.
+func (b body) postpone(names ...string) (unset hcl.Diagnostics) {
+	for _, name := range names {
+		if !b.has(name) || b.constants.lenient {
+			continue
+		}
+		if diags := b.constants.unset(b.attrs[name].Expr, map[string]bool{}); diags != nil {
+			unset = append(unset, diags...)
+			delete(b.attrs, name)
+		}
+	}
+	return unset
+}
+
+// isBlank reports whether an attribute is null or, as CI systems make a secret that they lack, empty.
+func (b body) isBlank(name string) bool {
+	value, _ := b.constants.evaluate(b.attrs[name].Expr).UnmarkDeep()
+	return value.IsKnown() && (value.IsNull() || value.RawEquals(cty.StringVal("")))
 }
 
 func (b body) has(name string) bool { return b.attrs[name] != nil }

@@ -13,6 +13,7 @@ type JoinType string
 const (
 	InnerJoin JoinType = "inner"
 	LeftJoin  JoinType = "left"
+	AntiJoin  JoinType = "anti"
 )
 
 // JoinStep is a join block within a serving block.

@@ -52,15 +52,26 @@ func (d *decoder) checkReferences() {
 			s.Invalid = true
 		}
 	}
-	for _, s := range d.config.Serving {
-		for _, in := range s.Inputs() {
+	resolve := func(block *Block, inputs []Input) {
+		for _, in := range inputs {
 			mayBeDiscovered := in.Address.Layer == LayerStaging && d.config.Discovers() && tables[Address{LayerServing, in.Address.Name}] == nil
 			if in.Address != (Address{}) && tables[in.Address] == nil && !mayBeDiscovered {
-				d.errorf(in.Range, "Unknown table", "No block declares %s.%s", in.Address, SuggestAddress(in.Address, addresses))
-				s.Invalid = true
+				hint := SuggestAddress(in.Address, addresses)
+				if to := d.config.Destination(in.Address); to != in.Address {
+					hint = fmt.Sprintf(" It has moved to %s.", to)
+				}
+				d.errorf(in.Range, "Unknown table", "No block declares %s.%s", in.Address, hint)
+				block.Invalid = true
 			}
 		}
 	}
+	for _, s := range d.config.Serving {
+		resolve(&s.Block, s.Inputs())
+	}
+	for _, c := range d.config.Checks {
+		resolve(&c.Block, c.Tables())
+	}
+	d.checkMoves(tables, addresses)
 	for _, r := range d.config.Removed {
 		if block := tables[r.From.Address]; block != nil {
 			d.errorf(r.From.Range, "Removed table still declared", "%s is declared at %s. Delete that block, or this one.",

@@ -1,6 +1,8 @@
 package hclspec
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 )
@@ -10,6 +12,7 @@ type Removed struct {
 	From Reference
 	// Destroy drops the table and its log. Otherwise they stay in the warehouse, and are no longer updated.
 	Destroy bool
+	frozen  string
 }
 
 func (d *decoder) decodeRemoved(block *hcl.Block) {
@@ -23,6 +26,11 @@ func (d *decoder) decodeRemoved(block *hcl.Block) {
 		d.errorf(block.DefRange, "Duplicate removed block", "%s already has a removed block. Keep one.", r.From.Address)
 		return
 	}
-	r.Destroy = known && destroy.True()
+	r.Destroy, r.frozen = known && destroy.True(), b.freeze()
+	for _, s := range d.config.Sources {
+		if s.Discover != nil && r.From.Address.Layer == LayerStaging && !slices.Contains(s.Discover.Declined, r.From.Address) {
+			s.Discover.Declined = append(s.Discover.Declined, r.From.Address)
+		}
+	}
 	d.config.Removed = append(d.config.Removed, r)
 }

@@ -110,7 +110,7 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 		b.decodeJoins(s)
 	}
 	s.Block = b.close()
-	d.config.Serving = append(d.config.Serving, s)
+	s.frozen, d.config.Serving = b.freeze(), append(d.config.Serving, s)
 }
 
 func (b body) input(attribute string) Input {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
@@ -27,39 +26,28 @@ const (
 // Source is a source block.
 type Source struct {
 	Block
-	Type SourceType
+	SourceDefinition
 
 	// Path is the directory of files, as written; see Config.Path.
 	Path string
-	// Timezone is the IANA zone of commit times that name none. It is empty where a server is to tell.
-	Timezone string
-
-	URL         Secret
-	Publication string
-	// Slot is empty for a name of this warehouse's own.
-	Slot     string
-	Discover *Discover
-}
-
-// Secret is text that must appear in no output.
-type Secret struct{ text *string }
-
-// Reveal returns the text, for connecting.
-func (s Secret) Reveal() string {
-	if s.text == nil {
-		return ""
-	}
-	return *s.text
+	URL  Secret
+	// Fixtures, if not empty, is the directory of the files that stand in for a database.
+	Fixtures string
+	// Unset holds the errors that stand in the way of reading it, and of nothing else.
+	Unset hcl.Diagnostics
 }
 
 // Discover stages a database's tables without a block for each.
 type Discover struct {
 	// Include and Exclude are globs over schema.table, in lower case. A nil Include takes all.
-	Include, Exclude []string
-	Prefix           string
+	Include []string `json:"include"`
+	Exclude []string `json:"exclude,omitempty"`
+	Prefix  string   `json:"prefix,omitempty"`
+	// Declined lists the staging tables that have a removed block.
+	Declined  []Address `json:"declined,omitempty"`
+	DeclRange hcl.Range `json:"-"`
 	// plain is the schema that names leave out.
-	plain     string
-	DeclRange hcl.Range
+	plain string
 }
 
 // Address returns the source's address.
@@ -93,14 +81,15 @@ func (d *Discover) Name(schema, table string) string {
 }
 
 func (d *decoder) decodeSource(block *hcl.Block) {
-	s := &Source{Type: oneOf(d, block.Labels[0], block.LabelRanges[0], "source type", Files, Postgres, SQLServer)}
+	s := &Source{}
+	s.Type = oneOf(d, block.Labels[0], block.LabelRanges[0], "source type", Files, Postgres, SQLServer)
 	switch SourceType(block.Labels[0]) {
 	case Files:
 		d.open(block, []string{"path!", "timezone"}).filesSource(s)
 	case Postgres:
-		d.open(block, []string{"url!", "publication", "slot"}, hcl.BlockHeaderSchema{Type: "discover"}).postgresSource(s)
+		d.open(block, []string{"url", "fixtures", "publication", "slot"}, hcl.BlockHeaderSchema{Type: "discover"}).postgresSource(s)
 	case SQLServer:
-		d.open(block, []string{"url!", "timezone"}, hcl.BlockHeaderSchema{Type: "discover"}).sqlServerSource(s)
+		d.open(block, []string{"url", "fixtures", "timezone"}, hcl.BlockHeaderSchema{Type: "discover"}).sqlServerSource(s)
 	default:
 		s.Block = d.unreadable(block)
 	}
@@ -112,6 +101,7 @@ func (d *decoder) decodeSource(block *hcl.Block) {
 }
 
 func (b body) filesSource(s *Source) {
+	s.Unset = b.postpone("path")
 	s.Path, s.Timezone = b.requiredText("path"), cmp.Or(b.timezone(), "UTC")
 	s.Block = b.close()
 }
@@ -125,14 +115,14 @@ func (b body) timezone() string {
 }
 
 func (b body) sqlServerSource(s *Source) {
-	s.URL, s.Timezone = b.secret("url"), b.timezone()
+	s.Timezone = b.timezone()
 	b.closeDatabase(s)
 }
 
 var slotName = regexp.MustCompile(`^[a-z0-9_]{0,63}$`)
 
 func (b body) postgresSource(s *Source) {
-	s.URL, s.Slot = b.secret("url"), b.text("slot")
+	s.Slot = b.text("slot")
 	s.Publication = cmp.Or(b.text("publication"), "chronoform_"+strings.ToLower(b.block.Labels[1]))
 	if !slotName.MatchString(s.Slot) {
 		b.errorf(b.rangeOf("slot"), "Invalid slot", "PostgreSQL allows up to 63 lower-case letters, digits and underscores.")
@@ -145,30 +135,26 @@ func (b body) postgresSource(s *Source) {
 
 // closeDatabase reads what all database sources have.
 func (b body) closeDatabase(s *Source) {
+	switch s.Fixtures = b.text("fixtures"); {
+	case s.Fixtures != "":
+	case !b.has("url") && (!b.has("fixtures") || b.isBlank("fixtures")):
+		b.errorf(b.block.DefRange, "Missing required argument", `The argument "url" is required, unless fixtures names a directory.`)
+	default:
+		if s.Unset = b.postpone("url"); b.has("url") && b.isBlank("url") {
+			s.Unset = hcl.Diagnostics{diag.Errorf(b.block.DefRange, "Empty value", "Give url a value, as text.")}
+		} else {
+			s.URL = b.secret("url")
+		}
+	}
 	if block := b.single(b.blocks); block != nil {
 		inner := b.open(block, []string{"include", "exclude", "prefix"})
-		s.Discover = &Discover{inner.globs("include"), inner.globs("exclude"), inner.text("prefix"), s.defaultSchema(), block.DefRange}
+		s.Discover = &Discover{Include: inner.globs("include"), Exclude: inner.globs("exclude"), Prefix: inner.text("prefix"),
+			DeclRange: block.DefRange, plain: s.defaultSchema()}
 		if s.Discover.Prefix != "" {
 			b.identifier(s.Discover.Prefix, inner.rangeOf("prefix"))
 		}
 	}
 	s.Block = b.close()
-}
-
-// secret reads an attribute that may hold a sensitive value.
-func (b body) secret(name string) Secret {
-	if !b.has(name) {
-		return Secret{}
-	}
-	value, _ := b.constants.evaluate(b.attrs[name].Expr).UnmarkDeep()
-	if !value.IsKnown() {
-		return Secret{}
-	}
-	if value.IsNull() || value.Type() != cty.String || value.AsString() == "" {
-		b.errorf(b.block.DefRange, "Empty value", "Give %s a value, as text.", name)
-		return Secret{}
-	}
-	return Secret{new(value.AsString())}
 }
 
 func (b body) globs(name string) []string {

@@ -134,7 +134,7 @@ func (d *decoder) decodeStaging(block *hcl.Block) {
 		b.checkStaging(s)
 	}
 	s.Block = b.close()
-	d.config.Staging = append(d.config.Staging, s)
+	s.frozen, d.config.Staging = b.freeze(), append(d.config.Staging, s)
 }
 
 func (b body) columnTypes() map[string]datatype.Type {

@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/chronoform/chronoform/hclspec/diag"
+	"github.com/chronoform/chronoform/hclspec/expr"
 )
 
 const variableEnvPrefix = "CHRONOFORM_VAR_"
@@ -121,6 +122,9 @@ func (c *constants) assignFile(path string) {
 }
 
 func (c *constants) assign(v *variable, value cty.Value, origin string) {
+	if v.sensitive {
+		c.config.concealValue(value)
+	}
 	converted, err := convert.Convert(value, v.typ)
 	if err != nil {
 		c.reject(v, origin, v.typ)
@@ -140,7 +144,7 @@ func (c *constants) variableValue(name string, at hcl.Range) cty.Value {
 		return undeclared(c, "variable", name, at, c.variables)
 	}
 	if v.value == cty.NilVal && !v.failed && !c.lenient {
-		c.errorf(at, "No value for variable", "Set it with -var %s=VALUE, in a -var-file or in %s%s, or give it a default.", name, variableEnvPrefix, name)
+		c.report(noValue(name, at))
 		v.failed = true
 	}
 	value := v.value
@@ -154,4 +158,25 @@ func (c *constants) variableValue(name string, at hcl.Range) cty.Value {
 		return value.Mark(sensitiveMark{})
 	}
 	return value
+}
+
+func noValue(name string, at hcl.Range) *hcl.Diagnostic {
+	return diag.Errorf(at, "No value for variable", "Set it with -var %s=VALUE, in a -var-file or in %s%s, or give it a default.", name, variableEnvPrefix, name)
+}
+
+// unset returns an error for each variable without a value that e needs, also by way of locals.
+func (c *constants) unset(e hcl.Expression, seenLocals map[string]bool) (diags hcl.Diagnostics) {
+	for _, t := range e.Variables() {
+		if !expr.IsConstantRoot(t) {
+			continue
+		}
+		name, _ := expr.StepName(t[1])
+		if v := c.variables[name]; t.RootName() == "var" && v != nil && v.value == cty.NilVal && !v.failed {
+			diags = append(diags, noValue(name, t.SourceRange()))
+		} else if l := c.locals[name]; t.RootName() == "local" && l != nil && !seenLocals[name] {
+			seenLocals[name] = true
+			diags = append(diags, c.unset(l.attr.Expr, seenLocals)...)
+		}
+	}
+	return diags
 }

@@ -34,6 +34,12 @@ func (p *planning) capture(source hclspec.Address) Capture {
 		return capture
 	}
 	capture.Statements = p.observed[source].Statements
+	block := p.config.Source(source.Name)
+	if applied := p.state.Definitions[source].Source; applied == nil {
+		capture.Definition = &block.SourceDefinition
+	} else if capture.Edits = diffSettings(sourceDefinition(*applied), sourceDefinition(block.SourceDefinition)); len(capture.Edits) > 0 {
+		capture.Definition = &block.SourceDefinition
+	}
 	for _, node := range p.graph.Nodes {
 		s := node.Staging
 		if s == nil || s.Source.Address != source || !p.selected[node.Address] || p.tables[node.Address].open {
@@ -41,12 +47,41 @@ func (p *planning) capture(source hclspec.Address) Capture {
 		}
 		t, log := p.tables[node.Address], p.state.Logs[node.Address]
 		arrivals, _ := p.arrivals(s)
+		change := LogChange{Address: node.Address, Key: t.block.Key, Table: s.Origin(), Discovered: s.Discovered, Fixtures: block.Fixtures != "",
+			Shape: t.shape, Changes: arrivals.Changes, Files: arrivals.Files}
+		redefined := log.Released || log.Discovered != s.Discovered || log.Source != source.Name || log.Table != s.Origin() || !slices.Equal(t.shape.Excluded, log.Excluded)
+		if redefined {
+			change.Text = p.newText(node.Address)
+		}
 		if arrivals.Method != "" || log.Released || log.Discovered != s.Discovered || !slices.EqualFunc(t.shape.Columns, log.Columns, sameColumn) {
-			capture.Logs = append(capture.Logs, LogChange{Address: node.Address, Key: t.block.Key, Table: s.Origin(), Discovered: s.Discovered,
-				Shape: t.shape, Changes: arrivals.Changes, Files: arrivals.Files})
+			capture.Logs = append(capture.Logs, change)
 		}
 	}
 	return capture
+}
+
+// newText returns a table's wanted text, or nil if that is the applied one.
+func (p *planning) newText(address hclspec.Address) *string {
+	if text := p.texts[address]; text != p.state.Definitions[address].Text && !p.request.DataOnly {
+		return &text
+	}
+	return nil
+}
+
+// CheckFeed refuses to mix fixtures and a server's changes in the logs of one source.
+func CheckFeed(source *hclspec.Source, st *state.State) hcl.Diagnostics {
+	for _, address := range managed(st) {
+		switch log := st.Logs[address]; {
+		case log.Source != source.Name || log.Fixtures == (source.Fixtures != ""):
+		case log.Fixtures:
+			return hcl.Diagnostics{diag.Errorf(source.DeclRange, "Warehouse is fed by fixtures",
+				"%s holds rows from fixtures, which must not mix with those of the server. Set fixtures again, or use another warehouse.", address)}
+		default:
+			return hcl.Diagnostics{diag.Errorf(source.DeclRange, "Warehouse is fed by the server",
+				"%s holds real history, which must not mix with fixtures. Leave fixtures null, or use another warehouse.", address)}
+		}
+	}
+	return nil
 }
 
 func sameColumn(a, b state.LogColumn) bool { return a.Name == b.Name && a.Type() == b.Type() }

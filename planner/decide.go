@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
-	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
@@ -18,6 +15,8 @@ import (
 // outlook is what a table's readers need to know of its plan.
 type outlook struct {
 	action Action
+	// advances means that this run brings it changes, or completes more of its time.
+	advances bool
 	// stuck, if not empty, tells why neither the table nor its readers can be brought up to date.
 	stuck   string
 	blocked bool
@@ -25,38 +24,51 @@ type outlook struct {
 	history, incoming state.Span
 }
 
-// backlog is what a table has yet to take in from its inputs.
-type backlog struct {
-	span    state.Span
-	behind  timeline.Behind
-	refresh string // The reason for a refresh, if there is one.
-	rebuild string // The reason for a rebuild, if there is one.
-}
-
 func (p *planning) decide(node *Node) *Change {
 	t := p.tables[node.Address]
-	c := &Change{Address: node.Address, Action: None, DependsOn: node.Inputs, Key: t.Key, IncrementalKey: t.IncrementalKey}
-	if p.findObstacle(node, t); t.stuck != "" {
+	c := &Change{Address: node.Address, Action: None, DependsOn: node.Inputs, After: node.After, Key: t.Key, IncrementalKey: t.IncrementalKey}
+	if p.findObstacle(node, t, c); t.stuck != "" {
 		c.Reason, c.Blocked = t.stuck, t.blocked
 		return c
 	}
-	applied, exists := p.state.Tables[node.Address]
 	var work backlog
+	if t.untyped {
+		p.decideUnseen(node, t, c)
+	} else {
+		work = p.decideTyped(node, t, c)
+	}
+	if p.selected[t.Address] {
+		t.action, t.advances, t.incoming = c.Action, work.refresh != "", work.span
+	} else if t.action = None; c.Action.Builds() {
+		t.stuck = fmt.Sprintf("waits for %s, which needs a build that no -target covers", t.Address)
+	}
+	return c
+}
+
+func (p *planning) decideTyped(node *Node, t *table, c *Change) (work backlog) {
+	applied, exists := p.state.Tables[node.Address]
 	if c.Table = &t.Table; node.Staging != nil {
 		c.Definition, work = p.stagingDefinition(t), p.logBacklog(node.Staging, t, c)
 	} else {
 		c.Definition, work = servingDefinition(c.Table), p.inputBacklog(node, t)
 	}
+	var distrust string
 	if exists {
-		c.Edits = edits(applied, c.Definition, t.Columns)
+		c.Edits, distrust = edits(applied, c.Definition, t.Columns), timeline.Drift(p.layout, p.state, t.Address, applied.Columns)
 	}
+	if slices.Contains(p.request.Rebuild, c.Address) {
+		distrust = "requested with -rebuild"
+	}
+	t.lineage = p.lineage(t, distrust != "")
+	c.Lineage = t.lineage
 
-	switch rebuild := cmp.Or(p.rebuildReason(c), work.rebuild); {
+	switch {
 	case !exists:
 		c.Action, c.Reason = Create, "new table"
 		p.checkNamesFree(node, p.layout.Timeline(t.Address), p.layout.Current(t.Address))
-	case rebuild != "":
-		c.Action, c.Reason, c.Restates = Rebuild, rebuild, true
+	case !t.isApplied(applied):
+		c.Action, c.Restates = Rebuild, true
+		c.Reason = cmp.Or(distrust, editedSettings(c.Edits), p.inheritedChange(t, applied), "its definition has changed")
 	case work.refresh != "":
 		c.Action, c.Reason, c.Behind = Refresh, work.refresh, work.behind
 		c.Restates = !work.span.Empty() && !applied.CompleteThrough.IsZero() && !work.span.From.After(applied.CompleteThrough)
@@ -64,8 +76,14 @@ func (p *planning) decide(node *Node) *Change {
 		c.Action, c.Reason = Alter, "settings changed; the rows stay"
 	case p.state.Logs[t.Address].Released:
 		c.Action, c.Reason = Alter, "declared again after it was removed"
+	case p.request.Offline:
+		c.Reason = "its definition is applied"
 	default:
 		c.Reason = "up to date"
+	}
+	// A text that means the same stays, so that only an edit outdates a saved plan.
+	if text := p.newText(t.Address); c.Redefines() || text != nil && (*text == "" || p.state.Definitions[t.Address].Text == "") {
+		c.Text = text
 	}
 	if c.Action.Builds() {
 		c.Notes = append(c.Notes, buildNotes(t)...)
@@ -75,25 +93,56 @@ func (p *planning) decide(node *Node) *Change {
 	} else if c.Action == Refresh && !work.span.Empty() {
 		c.Window = state.Span{From: work.span.From, To: t.history.Union(work.span).To}
 	}
-
-	if p.selected[t.Address] {
-		t.action, t.incoming = c.Action, work.span
-	} else if t.action = None; c.Action.Builds() {
-		t.stuck = fmt.Sprintf("waits for %s, which needs a build that no -target covers", t.Address)
-	}
-	return c
+	return work
 }
 
-func (p *planning) findObstacle(node *Node, t *table) {
-	for _, input := range node.Inputs {
+// decideUnseen plans a table whose columns depend on a source that was not contacted.
+func (p *planning) decideUnseen(node *Node, t *table, c *Change) {
+	applied, exists := p.state.Tables[node.Address]
+	if c.Unknown = true; t.open {
+		c.Key, c.IncrementalKey = nil, nil
+	} else {
+		t.lineage = p.lineage(t, false)
+	}
+	if node.presumed() {
+		c.Notes = []string{"No block declares it, so the apply fails unless a source discovers it."}
+	}
+	switch {
+	case node.Serving != nil:
+		c.Definition = servingDefinition(&t.Table)
+	case !t.open:
+		c.Definition = p.stagingDefinition(t)
+		p.logBacklog(node.Staging, t, c)
+	default:
+		c.Key, c.IncrementalKey = t.Key, t.Key
+	}
+	if !exists {
+		c.Action, c.Reason = Create, "new table"
+		p.checkNamesFree(node, p.layout.Timeline(t.Address), p.layout.Current(t.Address))
+		return
+	}
+	c.Edits = edits(applied, c.Definition, t.Columns)
+	if t.open { // What seems to be gone may only be unknown.
+		c.Edits = slices.DeleteFunc(c.Edits, func(e Edit) bool { return e.New == "" && strings.HasPrefix(e.Name, "column") || e.Name == "key" })
+	}
+	c.Action, c.Restates, c.Reason = Rebuild, true, cmp.Or(editedSettings(c.Edits), "it reads a table whose columns are known after apply")
+}
+
+func (p *planning) findObstacle(node *Node, t *table, c *Change) {
+	for _, input := range node.Needs() {
 		if p.observed[input].Problems.HasErrors() && p.selected[node.Address] {
 			t.stuck, t.blocked = fmt.Sprintf("%s has errors", input), true
 		} else if upstream := p.tables[input]; upstream != nil && upstream.stuck != "" && !t.blocked {
 			t.stuck, t.blocked = upstream.stuck, upstream.blocked
 		}
 	}
+	if t.stuck == "" {
+		c.Error = p.halfApplied(node, t)
+	}
 	switch {
-	case t.stuck != "" || !t.untyped:
+	case c.Error != "":
+		t.stuck, t.blocked = fmt.Sprintf("an edit of %s is half applied", t.Address), true
+	case t.stuck != "" || !t.untyped || p.request.Offline && !p.diags.HasErrors():
 	case node.Staging != nil && node.Staging.Files == "":
 		t.stuck = fmt.Sprintf("waits for %s", t.Address)
 		p.checkDiscovered(node)
@@ -102,9 +151,10 @@ func (p *planning) findObstacle(node *Node, t *table) {
 	}
 }
 
-func (p *planning) rebuildReason(c *Change) string {
+// editedSettings names the edits that can change rows; it is empty if there is none.
+func editedSettings(edits []Edit) string {
 	var changed []string
-	for _, edit := range c.Edits {
+	for _, edit := range edits {
 		if !edit.Passive {
 			changed = append(changed, edit.Name)
 		}
@@ -114,85 +164,8 @@ func (p *planning) rebuildReason(c *Change) string {
 		return fmt.Sprintf("%s and %d more changed", strings.Join(changed[:2], ", "), len(changed)-2)
 	case len(changed) > 0:
 		return strings.Join(changed, ", ") + " changed"
-	case slices.Contains(p.request.Rebuild, c.Address):
-		return "requested with -rebuild"
-	}
-	for _, relation := range []state.Relation{p.layout.Timeline(c.Address), p.layout.Current(c.Address), p.layout.Journal(c.Address)} {
-		if !p.state.Has(relation) {
-			return fmt.Sprintf("%s is missing from the warehouse", relation)
-		}
 	}
 	return ""
-}
-
-func (p *planning) logBacklog(s *hclspec.Staging, t *table, c *Change) backlog {
-	log, logged := p.state.Logs[t.Address]
-	if !logged {
-		p.checkNamesFree(p.graph.index[t.Address], p.layout.Log(t.Address))
-	} else if !p.state.Has(p.layout.Log(t.Address)) {
-		p.errorf(s.DeclRange, "Change log is missing", "%s is not in the warehouse, and it is the only data that cannot be recomputed. "+
-			"Restore it from a backup. To start over without that history, destroy %s with a removed block first.", p.layout.Log(t.Address), t.Address)
-	}
-	if purged := slices.DeleteFunc(log.Names(), s.Includes); len(purged) > 0 {
-		c.Loss = fmt.Sprintf("every value of %s is purged from the log", diag.Quoted(purged))
-	}
-	ticks := func(span state.Span) state.Span {
-		return state.Span{From: p.config.Settings.Granularity.Ceil(span.From), To: p.config.Settings.Granularity.Ceil(span.To)}
-	}
-	consumed := p.state.Tables[t.Address].Consumed[t.Address]
-	unfolded := log.Unfolded.After(consumed).Total()
-	arrivals, _ := p.arrivals(s)
-	t.history, c.Pending = ticks(t.shape.Span.Union(arrivals.Expected)), unfolded.Entries+arrivals.Changes
-	if c.Intake, c.Notes = arrivals.Intake, arrivals.Remarks; s.Backdate {
-		t.history.From = timeline.Beginning
-	}
-
-	work := backlog{span: ticks(unfolded.Span.Union(arrivals.Shape.Span).Union(arrivals.Expected)), behind: timeline.Behind{t.Address: consumed}}
-	switch {
-	case len(arrivals.Files) > 0:
-		work.refresh = fmt.Sprintf("%s has %s", s.Source.Address, diag.Count(len(arrivals.Files), "new file"))
-	case arrivals.Method == state.FromStream:
-		work.refresh = fmt.Sprintf("%s has new changes", s.Source.Address)
-	case arrivals.Method != "":
-		work.refresh = fmt.Sprintf("it is compared with a new snapshot of %s", s.Source.Address)
-	case log.Changed > consumed:
-		work.refresh = "its log has changes from an earlier run"
-	}
-	return work
-}
-
-func (p *planning) inputBacklog(node *Node, t *table) backlog {
-	applied := p.state.Tables[t.Address]
-	work := backlog{behind: timeline.Behind{}}
-	var fresh []string
-	var completeThrough []time.Time
-	for _, address := range node.Inputs {
-		input, record, consumed := p.tables[address], p.state.Tables[address], applied.Consumed[address]
-		t.history = t.history.Union(input.history)
-		completeThrough = append(completeThrough, record.CompleteThrough)
-		switch {
-		case input.action.Builds():
-			work.rebuild = cmp.Or(work.rebuild, fmt.Sprintf("%s is rebuilt", address))
-		case record.Built > consumed:
-			work.rebuild = cmp.Or(work.rebuild, fmt.Sprintf("%s was rebuilt in an earlier run", address))
-		case input.action == Refresh || record.Changed > consumed:
-			work.span = work.span.Union(input.incoming).Union(record.Journal.After(consumed).Total().Span)
-			work.behind[address] = consumed
-			fresh = append(fresh, address.String())
-		}
-	}
-	if t.Operator == hclspec.Aggregate && len(t.GroupBy) == 0 {
-		t.history.From = timeline.Beginning
-	}
-	switch last := len(fresh) - 1; {
-	case last > 0:
-		work.refresh = strings.Join(fresh[:last], ", ") + " and " + fresh[last] + " have new changes"
-	case last == 0:
-		work.refresh = fresh[0] + " has new changes"
-	case !slices.MinFunc(completeThrough, time.Time.Compare).Equal(applied.CompleteThrough):
-		work.refresh = "its inputs are complete through a later time"
-	}
-	return work
 }
 
 // checkNamesFree keeps an apply from replacing what it did not create.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,13 +60,9 @@ func (p *planning) stagingDefinition(t *table) definition {
 		d.set("rename."+column, quoted(s.Rename[column]))
 	}
 	for _, column := range slices.Sorted(maps.Keys(s.Types)) {
-		d.set("types."+column, quoted(s.Types[column].String()))
+		d.setPassive("types."+column, quoted(s.Types[column].String()))
 	}
-	if s.Backdate && s.Files != "" { // A late file can become the first load.
-		d.set("backdate", "true, through "+datatype.FormatTime(p.config.Settings.Granularity.Ceil(t.Fold.Start)))
-	} else if s.Backdate {
-		d.set("backdate", "true")
-	}
+	d.set("backdate", p.backdating(t))
 	// These only tell how the next changes are read.
 	if s.Capture != hclspec.Changes {
 		d.setPassive("capture", quoted(string(s.Capture)))
@@ -88,21 +85,59 @@ func (p *planning) stagingDefinition(t *table) definition {
 		d.setPassive("format.null", expr.Quote(*s.Format.Null))
 	}
 	d.setPassive("description", quoted(s.Description))
+	d.setChecks(t.Checks)
 	return d
 }
 
-func servingDefinition(t *timeline.Table) definition {
-	input := func(in timeline.Input) string {
-		if in.Alias == "" || in.Alias == in.Address.Name {
-			return in.Address.String()
-		}
-		return in.Address.String() + " as " + in.Alias
+// backdating is empty for a table whose first load keeps its time.
+func (p *planning) backdating(t *table) string {
+	switch s := t.block; {
+	case !s.Backdate:
+		return ""
+	case t.Fold != nil && (s.Files != "" || p.config.Source(s.Source.Address.Name).Fixtures != ""): // A late file can become the first load.
+		return "true, through " + datatype.FormatTime(p.config.Settings.Granularity.Ceil(t.Fold.Start))
 	}
+	return "true"
+}
+
+func sourceDefinition(s hclspec.SourceDefinition) definition {
+	sorted := func(texts []string) string { return list(slices.Sorted(slices.Values(texts))) }
+	var d definition
+	d.setPassive("type", quoted(string(s.Type)))
+	d.setPassive("timezone", quoted(s.Timezone))
+	d.setPassive("publication", quoted(s.Publication))
+	d.setPassive("slot", quoted(s.Slot))
+	if s.Discover == nil {
+		return d
+	}
+	var declined []string
+	for _, address := range s.Discover.Declined {
+		declined = append(declined, address.String())
+	}
+	if s.Discover.Include == nil {
+		d.setPassive("discover.include", "all tables")
+	} else {
+		d.setPassive("discover.include", cmp.Or(sorted(s.Discover.Include), "[]"))
+	}
+	d.setPassive("discover.exclude", sorted(s.Discover.Exclude))
+	d.setPassive("discover.prefix", quoted(s.Discover.Prefix))
+	d.setPassive("discover passes over", sorted(declined))
+	return d
+}
+
+func describeInput(in timeline.Input) string {
+	if in.Alias == "" || in.Alias == in.Address.Name {
+		return in.Address.String()
+	}
+	return in.Address.String() + " as " + in.Alias
+}
+
+func servingDefinition(t *timeline.Table) definition {
 	var d definition
 	d.set("operator", quoted(string(t.Operator)))
-	d.set("from", input(t.From))
+	d.set("from", describeInput(t.From))
 	for i, step := range t.Joins {
-		d.set(fmt.Sprintf("join[%d]", i), fmt.Sprintf("%s %s on %s", step.Type, input(step.Table), step.On))
+		d.set(fmt.Sprintf("join[%d]", i), fmt.Sprintf("%s %s on %s", step.Type, describeInput(step.Table), step.On))
 	}
 	d.setExpression("where", t.Where)
 	for _, group := range t.GroupBy {
@@ -115,6 +150,7 @@ func servingDefinition(t *timeline.Table) definition {
 	d.setExpression("having", t.Having)
 	d.setPassive("incremental", quoted(string(t.Incremental)))
 	d.setPassive("description", quoted(t.Description))
+	d.setChecks(t.Checks)
 	return d
 }
 
@@ -135,10 +171,17 @@ func edits(applied state.Table, wanted definition, columns []expr.Column) []Edit
 	return result
 }
 
+// KnownAfterApply stands for what only a source can tell.
+const KnownAfterApply = "(known after apply)"
+
 func typeSettings(columns []expr.Column) definition {
 	var d definition
 	for _, column := range columns {
-		d.set("column "+column.Name, column.Type.String())
+		if column.Type.Kind == datatype.Unknown {
+			d.set("column "+column.Name, KnownAfterApply)
+		} else {
+			d.set("column "+column.Name, column.Type.String())
+		}
 	}
 	return d
 }

@@ -14,7 +14,7 @@ func WithDiscovered(config *hclspec.Config, st *state.State) *hclspec.Config {
 	for _, address := range slices.SortedFunc(maps.Keys(st.Logs), hclspec.Address.Compare) {
 		log := st.Logs[address]
 		source := config.Source(log.Source)
-		if log.Discovered && !log.Released && source != nil && source.Discover != nil && !config.Removes(address) && config.Clash(address.Name) == "" {
+		if log.Discovered && !log.Released && source != nil && source.Discover != nil && !config.Declines(address) && config.Clash(address.Name) == "" {
 			config = config.With(source.DiscoveredStaging(address.Name, log.Table))
 		}
 	}
@@ -29,13 +29,22 @@ func (g *Graph) presume(config *hclspec.Config, references map[hclspec.Address][
 			sources = append(sources, hclspec.Reference{Address: s.Address()})
 		}
 	}
+	var read []hclspec.Input
 	for _, s := range config.Serving {
-		for _, in := range s.Inputs() {
-			if sources != nil && !s.Invalid && in.Address.Layer == hclspec.LayerStaging && g.index[in.Address] == nil {
-				block := hclspec.Block{Name: in.Address.Name, DeclRange: in.Range, Invalid: true}
-				g.index[in.Address] = &Node{Address: in.Address, Staging: &hclspec.Staging{Block: block, Source: sources[0], Discovered: true}}
-				references[in.Address] = sources
-			}
+		if !s.Invalid {
+			read = append(read, s.Inputs()...)
+		}
+	}
+	for _, check := range config.Checks {
+		if !check.Invalid {
+			read = append(read, check.Tables()...)
+		}
+	}
+	for _, in := range read {
+		if sources != nil && in.Address.Layer == hclspec.LayerStaging && g.index[in.Address] == nil {
+			block := hclspec.Block{Name: in.Address.Name, DeclRange: in.Range, Invalid: true}
+			g.index[in.Address] = &Node{Address: in.Address, Staging: &hclspec.Staging{Block: block, Source: sources[0], Discovered: true}}
+			references[in.Address] = sources
 		}
 	}
 }
@@ -44,7 +53,7 @@ func (n *Node) presumed() bool { return n.Staging != nil && n.Staging.Discovered
 
 // checkDiscovered reports a presumed table that its sources have not found.
 func (p *planning) checkDiscovered(node *Node) {
-	if node.presumed() && p.selected[node.Address] {
+	if node.presumed() && p.selected[node.Address] && !p.request.DataOnly {
 		known := slices.DeleteFunc(slices.Collect(maps.Keys(p.tables)), func(a hclspec.Address) bool { return p.graph.index[a].presumed() })
 		p.errorf(node.declRange(), "Unknown table", "No block declares %s, and no source discovers it.%s", node.Address, hclspec.SuggestAddress(node.Address, known))
 	}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -25,7 +26,13 @@ type Node struct {
 	Source  *hclspec.Source
 	Staging *hclspec.Staging
 	Serving *hclspec.Serving
+	// Checks holds a table's, and After the other tables that they read.
+	Checks []*hclspec.Check
+	After  []hclspec.Address
 }
+
+// Needs lists all that comes before the node.
+func (n *Node) Needs() []hclspec.Address { return slices.Concat(n.Inputs, n.After) }
 
 func (n *Node) declRange() hcl.Range {
 	if n.Staging != nil {
@@ -49,6 +56,11 @@ func NewGraph(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
 		}
 	}
 	g.presume(config, references)
+	for _, check := range config.Checks {
+		if node := g.index[check.Table.Address]; node != nil {
+			node.Checks = append(node.Checks, check)
+		}
+	}
 	tables := slices.SortedFunc(maps.Keys(g.index), hclspec.Address.Compare)
 	done := map[hclspec.Address]bool{}
 	for _, s := range config.Sources {
@@ -66,13 +78,21 @@ func NewGraph(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
 		}
 		node := g.index[address]
 		path = append(path, address.String())
-		for _, ref := range references[address] {
+		follow := func(ref hclspec.Reference, edges *[]hclspec.Address) {
 			if start := slices.Index(path, ref.Address.String()); start >= 0 {
 				diags = append(diags, diag.Errorf(ref.Range, "Cycle between tables",
-					"A table cannot read itself: %s -> %s. Let one of them read an earlier table instead.", strings.Join(path[start:], " -> "), ref.Address))
-			} else if g.index[ref.Address] != nil && !slices.Contains(node.Inputs, ref.Address) {
+					"A table cannot read itself: %s -> %s. Let one of them read an earlier table instead.%s", strings.Join(path[start:], " -> "), ref.Address, g.checkAmong(path[start:])))
+			} else if g.index[ref.Address] != nil && !slices.Contains(node.Needs(), ref.Address) {
 				visit(ref.Address)
-				node.Inputs = append(node.Inputs, ref.Address)
+				*edges = append(*edges, ref.Address)
+			}
+		}
+		for _, ref := range references[address] {
+			follow(ref, &node.Inputs)
+		}
+		for _, check := range node.Checks {
+			if check.References != nil && check.References.Table.Address != address {
+				follow(check.References.Table.Reference, &node.After)
 			}
 		}
 		path, done[address] = path[:len(path)-1], true
@@ -82,6 +102,19 @@ func NewGraph(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
 		visit(address)
 	}
 	return g, diags
+}
+
+// checkAmong explains the part that a check has in a cycle, if any does.
+func (g *Graph) checkAmong(cycle []string) string {
+	for _, member := range cycle {
+		address, _ := hclspec.ParseAddress(member) // It was one.
+		for _, check := range g.index[address].Checks {
+			if other := check.References; other != nil && other.Table.Address != address && slices.Contains(cycle, other.Table.Address.String()) {
+				return fmt.Sprintf(` The check %q makes %s wait for %s; put it on a serving "select" of %[2]s.`, check.Name, address, other.Table.Address)
+			}
+		}
+	}
+	return ""
 }
 
 // Selection is the set of tables that a plan covers.
@@ -94,7 +127,7 @@ func (g *Graph) Select(targets []hclspec.Address) Selection {
 	for _, node := range slices.Backward(g.Nodes) {
 		if len(targets) == 0 || selected[node.Address] || slices.Contains(targets, node.Address) {
 			selected[node.Address] = true
-			for _, input := range node.Inputs {
+			for _, input := range node.Needs() {
 				selected[input] = true
 			}
 		}

@@ -62,7 +62,7 @@ func plan(t *testing.T, text string) (*planner.Plan, hcl.Diagnostics) {
 		observation.Tables[hclspec.Address{Layer: hclspec.LayerStaging, Name: table}] = planner.Arrivals{Shape: shape}
 	}
 	observed := planner.Observations{{Layer: hclspec.LayerSource, Name: "erp"}: observation}
-	made, more := planner.Make(config, state.Empty(), observed, planner.Request{})
+	made, more := planner.Make(config, planner.Start{State: state.Empty()}, observed, planner.Request{})
 	return made, append(diags, more...)
 }
 

@@ -23,6 +23,8 @@ const (
 	// Alter changes the definition in a way that leaves the rows alone.
 	Alter   Action = "alter"
 	Rebuild Action = "rebuild"
+	// Move renames the table, and may refresh or alter it too.
+	Move    Action = "move"
 	Destroy Action = "destroy"
 )
 
@@ -36,7 +38,9 @@ type Plan struct {
 	StateID     string              `json:"state_id"`
 	LastRun     state.RunID         `json:"last_run"`
 	Granularity hclspec.Granularity `json:"granularity"`
-	Sources     []Capture           `json:"sources"`
+	// Request is what was asked for.
+	Request Request   `json:"request"`
+	Sources []Capture `json:"sources"`
 	// Tables lists each table after those that it reads.
 	Tables []*Change `json:"tables"`
 }
@@ -46,6 +50,9 @@ type Capture struct {
 	Address hclspec.Address `json:"address"`
 	// Error, if not empty, tells why nothing can be captured.
 	Error string `json:"error,omitempty"`
+	// Definition is nil if it is applied already. Edits compare it with the applied one, if there is one.
+	Definition *hclspec.SourceDefinition `json:"definition,omitempty"`
+	Edits      []Edit                    `json:"edits,omitempty"`
 	// Statements is what the apply changes at the source itself.
 	Statements []string `json:"statements,omitempty"`
 	// Logs lists the logs that get entries or change their definition.
@@ -56,9 +63,12 @@ type Capture struct {
 type LogChange struct {
 	Address hclspec.Address `json:"address"`
 	Key     []string        `json:"key"`
-	// Table and Discovered are as in state.Log.
+	// Table, Discovered and Fixtures are as in state.Log.
 	Table      string `json:"table,omitempty"`
 	Discovered bool   `json:"discovered,omitempty"`
+	Fixtures   bool   `json:"fixtures,omitempty"`
+	// Text, if not nil, is the table's new definition, by which the log is kept from now on.
+	Text *string `json:"text,omitempty"`
 	// Shape is that of the whole log after the capture.
 	Shape   state.Shape `json:"shape"`
 	Changes int64       `json:"changes"`
@@ -70,8 +80,15 @@ type Change struct {
 	Address hclspec.Address `json:"address"`
 	Action  Action          `json:"action"`
 	Reason  string          `json:"reason"`
-	// Blocked means that a source of the table has an error. Its action is then None.
-	Blocked bool `json:"blocked,omitempty"`
+	// MovedFrom is zero unless the table is renamed first.
+	MovedFrom hclspec.Address `json:"moved_from,omitzero"`
+	// Blocked means that it or what it reads has an error, so its rows stay as they are. Error is its own.
+	Blocked bool   `json:"blocked,omitempty"`
+	Error   string `json:"error,omitempty"`
+	// Unknown means that its columns are known only after apply, since no source was contacted.
+	Unknown bool `json:"unknown,omitempty"`
+	// After lists the other tables that its checks read.
+	After []hclspec.Address `json:"after,omitempty"`
 	// DependsOn lists a staging table's source, or a serving table's inputs.
 	DependsOn      []hclspec.Address `json:"depends_on"`
 	Key            []string          `json:"key"`
@@ -92,6 +109,9 @@ type Change struct {
 	// Table and Definition are nil for a table that is removed, or whose columns are not known yet.
 	Table      *timeline.Table `json:"table,omitempty"`
 	Definition []state.Setting `json:"definition,omitempty"`
+	Lineage    state.Lineage   `json:"lineage,omitzero"`
+	// Text, if not nil, replaces its applied text, as in hclspec.Definitions.
+	Text *string `json:"text,omitempty"`
 	// Behind holds the inputs that a refresh is expected to read.
 	Behind timeline.Behind `json:"behind,omitempty"`
 }
@@ -113,8 +133,14 @@ type Edit struct {
 	Passive bool `json:"passive,omitempty"`
 }
 
+// Held reports whether the table cannot be brought up to date.
+func (c *Change) Held() bool { return c.Action == None && c.Table == nil }
+
+// Redefines reports whether the change does more than move data.
+func (c *Change) Redefines() bool { return c.Action != None && c.Action != Refresh || len(c.Edits) > 0 }
+
 // HasWork reports whether the capture is expected to change a log or the source.
-func (c Capture) HasWork() bool { return len(c.Logs)+len(c.Statements) > 0 }
+func (c Capture) HasWork() bool { return len(c.Logs)+len(c.Statements)+len(c.Edits) > 0 }
 
 // HasWork reports whether an apply would change any table or log.
 func (p *Plan) HasWork() bool {
@@ -125,13 +151,18 @@ func (p *Plan) HasWork() bool {
 // Request narrows or widens a plan.
 type Request struct {
 	// Targets limits it to these tables and what they read, and to what reads these sources.
-	Targets []hclspec.Address
+	Targets []hclspec.Address `json:"targets,omitempty"`
 	// Rebuild forces a full build of these tables and what reads them.
-	Rebuild []hclspec.Address
+	Rebuild []hclspec.Address `json:"rebuild,omitempty"`
 	// Resync compares these staging tables, and all of these sources, with a fresh snapshot.
-	Resync []hclspec.Address
+	Resync []hclspec.Address `json:"resync,omitempty"`
 	// Adopt declares that the warehouse was moved, not copied, and takes these sources' positions along.
-	Adopt []hclspec.Address
+	Adopt []hclspec.Address `json:"adopt,omitempty"`
+	// DataOnly goes by the applied definitions, and Destroy by none. See AsApplied and AsDestroyed.
+	DataOnly bool `json:"data_only,omitempty"`
+	Destroy  bool `json:"destroy,omitempty"`
+	// Offline contacts no source. Such a plan cannot be applied as it is.
+	Offline bool `json:"offline,omitempty"`
 }
 
 // Resyncs reports whether the table is to be compared with a fresh snapshot.

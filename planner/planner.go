@@ -13,20 +13,23 @@ import (
 
 // Validate checks all that can be checked without knowing the sources' columns.
 func Validate(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
-	p := newPlanning(config, state.Empty(), nil, Request{})
+	p := newPlanning(config, Start{State: state.Empty()}, nil, Request{})
 	return p.graph, p.diags
 }
 
 // Make plans an apply. After an error in the configuration there is no plan. After an error at a
 // source there is one, for the tables that do not read that source. The configuration must include
 // the discovered tables.
-func Make(config *hclspec.Config, st *state.State, observed Observations, request Request) (*Plan, hcl.Diagnostics) {
+func Make(config *hclspec.Config, st Start, observed Observations, request Request) (*Plan, hcl.Diagnostics) {
 	p := newPlanning(config, st, observed, request).blameSource()
-	p.selected = p.graph.Select(request.Targets)
+	p.selected, p.texts = p.graph.Select(request.Targets), config.Definitions().Tables
+	if request.DataOnly { // See halfApplied.
+		p.diags = nil
+	}
 	p.checkRequest()
 	p.checkRetained()
 
-	plan := &Plan{StateID: st.ID, LastRun: st.LastRun, Granularity: config.Settings.Granularity}
+	plan := &Plan{StateID: st.ID, LastRun: st.LastRun, Granularity: config.Settings.Granularity, Request: request}
 	var problems hcl.Diagnostics
 	for _, node := range p.graph.Nodes {
 		if node.Address.Layer != hclspec.LayerSource {
@@ -38,7 +41,10 @@ func Make(config *hclspec.Config, st *state.State, observed Observations, reques
 			problems = append(problems, p.observed[node.Address].Problems...)
 		}
 	}
-	plan.Tables = append(plan.Tables, p.removals()...)
+	if !request.DataOnly {
+		plan.Tables = append(plan.Tables, p.removals()...)
+	}
+	p.addMoves(plan)
 	if p.diags.HasErrors() {
 		plan = nil
 	}
@@ -47,8 +53,11 @@ func Make(config *hclspec.Config, st *state.State, observed Observations, reques
 
 // planning is a plan under way.
 type planning struct {
-	config   *hclspec.Config
-	state    *state.State
+	config *hclspec.Config
+	state  *state.State
+	moves  []state.Move
+	// texts holds the wanted definitions.
+	texts    map[hclspec.Address]string
 	layout   state.Layout
 	observed Observations
 	request  Request
@@ -58,21 +67,34 @@ type planning struct {
 	diags    hcl.Diagnostics
 }
 
-func newPlanning(config *hclspec.Config, st *state.State, observed Observations, request Request) *planning {
+func newPlanning(config *hclspec.Config, st Start, observed Observations, request Request) *planning {
 	p := &planning{
-		config: config, state: st, observed: observed, request: request,
+		config: config, state: st.State, moves: st.Moves, observed: observed, request: request,
 		layout: state.Layout{Prefix: config.Settings.SchemaPrefix},
 		tables: map[hclspec.Address]*table{},
 	}
 	p.graph, p.diags = NewGraph(config)
 	for _, node := range p.graph.Nodes {
-		if node.Staging != nil {
-			p.tables[node.Address] = p.compileStaging(node.Staging)
-		} else if node.Serving != nil {
-			p.tables[node.Address] = p.compileServing(node.Serving)
+		if node.Source == nil {
+			p.compile(node)
 		}
 	}
 	return p
+}
+
+func (p *planning) compile(node *Node) {
+	before := len(p.diags)
+	var t *table
+	if node.Staging != nil {
+		t = p.compileStaging(node.Staging)
+	} else {
+		t = p.compileServing(node.Serving)
+	}
+	p.tables[node.Address] = t
+	for _, check := range node.Checks {
+		p.compileCheck(check, t)
+	}
+	t.errors = slices.DeleteFunc(slices.Clone(p.diags[before:]), func(d *hcl.Diagnostic) bool { return d.Severity != hcl.DiagError })
 }
 
 // blameSource finds out whether one source's new data breaks definitions that hold without it, as a
@@ -84,7 +106,7 @@ func (p *planning) blameSource() *planning {
 		}
 		without := maps.Clone(p.observed)
 		without[source] = Observation{Problems: slices.Concat(p.observed[source].Problems, p.diags)}
-		retry := newPlanning(p.config, p.state, without, p.request)
+		retry := newPlanning(p.config, Start{p.state, p.moves}, without, p.request)
 		if !retry.diags.HasErrors() && !slices.ContainsFunc(slices.Collect(maps.Values(retry.tables)), func(t *table) bool { return t.untyped }) {
 			return retry
 		}

@@ -2,20 +2,18 @@ package planner
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/hclspec/diag"
 )
 
 // removals plans the tables that the state has and the configuration lacks.
 func (p *planning) removals() (changes []*Change) {
-	applied := slices.Concat(slices.Collect(maps.Keys(p.state.Tables)), slices.Collect(maps.Keys(p.state.Logs)))
-	slices.SortFunc(applied, hclspec.Address.Compare)
-	for _, address := range slices.Compact(applied) {
+	for _, address := range managed(p.state) {
 		if p.tables[address] != nil {
 			continue
 		}
@@ -34,12 +32,14 @@ func (p *planning) removal(address hclspec.Address) *Change {
 	switch {
 	case i < 0 && !hasLog:
 	case i >= 0 && p.config.Removed[i].Destroy:
-		c.Reason = "a removed block destroys it"
+		if c.Reason = "a removed block destroys it"; p.request.Destroy {
+			c.Reason = "the whole project is destroyed"
+		}
 		if hasLog {
 			c.Loss = "its log is dropped"
 		}
 		if !log.Span.Empty() {
-			c.Loss += fmt.Sprintf(", with all changes from %s to %s", datatype.FormatTime(log.Span.From), datatype.FormatTime(log.Span.To))
+			c.Loss += fmt.Sprintf(", with %s from %s to %s", diag.Count(log.Entries, "change"), datatype.FormatTime(log.Span.From), datatype.FormatTime(log.Span.To))
 		}
 	case !hasLog:
 		p.errorf(p.config.Removed[i].From.Range, "Serving table cannot be kept",
@@ -51,7 +51,7 @@ func (p *planning) removal(address hclspec.Address) *Change {
 	default:
 		p.errorf(hcl.Range{}, "Staging table has no block",
 			"The warehouse holds the history of %s, but the project no longer declares it, and a log is never dropped by default. "+
-				"Restore the block, or let go of the table:\n\n  removed {\n    from    = %[1]s\n    destroy = false # true drops the table and its log for good\n  }", address)
+				"Restore the block, or write a moved block if it was renamed, or let go of the table:\n\n  removed {\n    from    = %[1]s\n    destroy = false # true drops the table and its log for good\n  }", address)
 	}
 	return c
 }

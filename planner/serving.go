@@ -66,7 +66,7 @@ func (b *binder) addInput(in hclspec.Input) timeline.Input {
 	if source == nil {
 		source, b.table.open = &table{open: true, untyped: true}, true
 	}
-	b.table.untyped = b.table.untyped || source.untyped
+	b.table.untyped = b.table.untyped || source.open
 	// Without the input's key, this table's key columns are not known either.
 	b.table.open = b.table.open || source.open && len(source.Key) == 0 && b.block.Operator != hclspec.Aggregate
 	b.scope.Inputs = append(b.scope.Inputs, expr.Input{Alias: in.Alias, Columns: slices.Clone(source.Columns), Open: source.open, Notes: source.notes})
@@ -111,7 +111,7 @@ func (b *binder) columns() (entries []entry) {
 		b.table.open = b.table.open || b.scope.Inputs[0].Open
 		b.table.notes = b.scope.Inputs[0].Notes
 		for _, column := range b.table.From.Columns {
-			entries = append(entries, entry{expr.Named{Name: column.Name, Value: column.Ref("")}, b.block.DeclRange})
+			entries = append(entries, entry{expr.Named{Name: column.Name, Value: b.note(column.Ref(""), nil)}, b.block.DeclRange})
 		}
 	}
 	for _, written := range b.block.Columns {

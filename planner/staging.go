@@ -28,7 +28,11 @@ type table struct {
 	block *hclspec.Staging
 	// shape is that of a staging table's log after the capture.
 	shape state.Shape
-	// outlook is set once the table's action is decided.
+	// errors holds those in its block and its checks. Uncheckable means that a check had one before.
+	errors      hcl.Diagnostics
+	uncheckable bool
+	// lineage and outlook are set once its action is decided.
+	lineage state.Lineage
 	outlook
 }
 
@@ -60,6 +64,9 @@ func (p *planning) compileStaging(s *hclspec.Staging) *table {
 		column := expr.Column{Name: s.ColumnName(source.Name), Type: cmp.Or(declared, source.Type()), Nullable: source.Profile.Nullable}
 		if source.Stored.Kind == datatype.Text && column.Type.Kind != datatype.Text {
 			column.Nullable = column.Nullable || source.Profile.Blank
+		}
+		if _, stored := log.Column(source.Name); !stored && p.request.Offline && !isDeclared { // Only its source can tell its type.
+			column.Type, t.untyped = datatype.Type{}, true
 		}
 		at := s.Range("rename")
 		if p.checkColumnName(t, column.Name, at, fmt.Sprintf(`Give it another name with rename = { %s = "..." }, or leave it out with exclude_columns.`, expr.Quote(source.Name))) {

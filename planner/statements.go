@@ -14,10 +14,11 @@ func (p *Plan) Statements(c *Change, layout state.Layout, st *state.State) []str
 	switch {
 	case c.Action == Destroy:
 		return g.Drop(c.Address, st).All()
+	case c.Table == nil:
 	case c.Action.Builds():
 		build := g.Build(c.Table, st)
 		return append(stepStatements(g, build.Steps), build.Definitions.All()...)
-	case c.Action == Refresh && len(c.Behind) > 0:
+	case len(c.Behind) > 0:
 		scope, refresh := g.Scope(c.Table, c.Behind), g.Refresh(c.Table, c.Window.From)
 		return append(stepStatements(g, slices.Concat(scope.Steps, refresh.Steps)), refresh.Journal, refresh.Delete, refresh.Insert)
 	}

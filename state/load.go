@@ -10,13 +10,13 @@ import (
 )
 
 // Load reads the state, given the relations that exist. It writes nothing.
-func (s Store) Load(ctx context.Context, relations []Relation) (*State, error) {
+func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
 	st := Empty()
-	st.storage = s.Layout.Dialect
-	for _, r := range relations {
-		st.Relations[r], st.Interrupted = true, st.Interrupted || s.Layout.IsDraft(r)
+	st.dialect, st.Relations = s.Layout.Dialect, relations
+	for r := range relations {
+		st.Interrupted = st.Interrupted || s.Layout.IsDraft(r)
 	}
-	if !st.Relations[s.Layout.record(formatTable.name)] {
+	if !st.Has(s.Layout.record(formatTable.name)) {
 		return st, nil
 	}
 	var version int
@@ -33,6 +33,12 @@ func (s Store) Load(ctx context.Context, relations []Relation) (*State, error) {
 		func() error { return loadRecords(ctx, s, tablesTable, st.Tables) },
 		func() error { return loadRecords(ctx, s, logsTable, st.Logs) },
 		func() error { return loadRecords(ctx, s, sourcesTable, st.Checkpoints) },
+		func() error {
+			if !st.Has(s.Layout.record(definitionsTable.name)) { // The next apply creates and fills it.
+				return nil
+			}
+			return loadRecords(ctx, s, definitionsTable, st.Definitions)
+		},
 		func() error { return s.loadFiles(ctx, st) },
 		func() error { return s.loadStamps(ctx, st) },
 		func() error {

@@ -48,7 +48,11 @@ type Log struct {
 	Key   []string `json:"key"`
 	// Discovered means that no block declared it.
 	Discovered bool `json:"discovered,omitempty"`
+	// Fixtures means that files stand in for its database.
+	Fixtures bool `json:"fixtures,omitempty"`
 	Shape
+	// Entries counts the log's rows.
+	Entries int64 `json:"entries,omitempty"`
 	// Changed is the last run that added entries, and Arrivals the highest _arrival handed out.
 	Changed  RunID `json:"changed"`
 	Arrivals int64 `json:"arrivals"`

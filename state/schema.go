@@ -30,11 +30,12 @@ const (
 
 // Column names are plain words on every warehouse, so statements leave them unquoted.
 var (
-	formatTable  = recordTable{"format", []recordColumn{{"version", bigint}, {"id", text}}}
-	tablesTable  = recordTable{"tables", []recordColumn{{"address", text}, {"complete_through", timestamp}, {"record", text}}}
-	logsTable    = recordTable{"logs", []recordColumn{{"address", text}, {"record", text}}}
-	sourcesTable = recordTable{"sources", []recordColumn{{"address", text}, {"record", text}}}
-	blindTable   = recordTable{"blind_intervals", []recordColumn{{"address", text}, {"run", bigint}, {"blind_from", timestamp},
+	formatTable      = recordTable{"format", []recordColumn{{"version", bigint}, {"id", text}}}
+	tablesTable      = recordTable{"tables", []recordColumn{{"address", text}, {"complete_through", timestamp}, {"record", text}}}
+	definitionsTable = recordTable{"definitions", []recordColumn{{"address", text}, {"record", text}}}
+	logsTable        = recordTable{"logs", []recordColumn{{"address", text}, {"record", text}}}
+	sourcesTable     = recordTable{"sources", []recordColumn{{"address", text}, {"record", text}}}
+	blindTable       = recordTable{"blind_intervals", []recordColumn{{"address", text}, {"run", bigint}, {"blind_from", timestamp},
 		{"blind_to", timestamp}, {"differences", bigint}, {"reason", text}}}
 	intentsTable = recordTable{"intents", []recordColumn{{"address", text}, {"record", text}}}
 	filesTable   = recordTable{"files", []recordColumn{{"address", text}, {"name", text}, {"sha256", text}, {"run", bigint},
@@ -50,6 +51,17 @@ var (
 		{"keys_in_scope", bigint}, {"rows_read", bigint}, {"rows_inserted", bigint}, {"rows_deleted", bigint}, {"error", text}}}
 )
 
+// tableRecords hold what belongs to a table, by its address.
+var (
+	tableRecords = []recordTable{tablesTable, definitionsTable, logsTable, filesTable, stampsTable, repeatsTable, blindTable}
+	allRecords   = slices.Concat(tableRecords, []recordTable{sourcesTable, intentsTable, runsTable, stepsTable})
+)
+
+// IsWhole reports whether the state exists with all its tables.
+func (l Layout) IsWhole(st *State) bool {
+	return st.ID != "" && !slices.ContainsFunc(allRecords, func(table recordTable) bool { return !st.Has(l.record(table.name)) })
+}
+
 // Definitions returns the DDL that creates the schemas and the state's tables. It is safe to repeat:
 // the format table comes last, with its row, so a state either exists whole or counts as absent.
 func (s Store) Definitions(existing []string) []string {
@@ -60,7 +72,7 @@ func (s Store) Definitions(existing []string) []string {
 			statements = append(statements, "CREATE SCHEMA IF NOT EXISTS "+d.Ident(schema))
 		}
 	}
-	for _, table := range []recordTable{tablesTable, logsTable, sourcesTable, blindTable, intentsTable, filesTable, stampsTable, repeatsTable, runsTable, stepsTable} {
+	for _, table := range allRecords {
 		columns := make([]string, len(table.columns))
 		for i, c := range table.columns {
 			columns[i] = c.name + " " + d.TypeName(datatype.Of(c.kind))

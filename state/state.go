@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
-	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/dialect"
 )
 
@@ -31,23 +30,11 @@ type State struct {
 	Files map[hclspec.Address][]File
 	// Stamps holds, by log and file name, what each file was when last seen.
 	Stamps map[hclspec.Address]map[string]Stamp
-	// Relations holds the tables and views in the four schemas, managed or not.
-	Relations map[Relation]bool
-	// storage is nil for a state that no warehouse has given.
-	storage dialect.Storage
-}
-
-// Has reports whether a table or a view exists.
-func (s *State) Has(r Relation) bool { return s.Relations[s.stored(r)] }
-
-// Add notes that a table or a view exists now.
-func (s *State) Add(r Relation) { s.Relations[s.stored(r)] = true }
-
-func (s *State) stored(r Relation) Relation {
-	if s.storage != nil {
-		r.Name = s.storage.Fit(r.Name)
-	}
-	return r
+	// Definitions holds what was applied for each source and each table that has a block or a check.
+	Definitions map[hclspec.Address]Definition
+	// Relations covers the four schemas, with what is not managed.
+	Relations Catalog
+	dialect   dialect.Dialect
 }
 
 // Empty returns the state of a warehouse that was never applied to.
@@ -58,7 +45,9 @@ func Empty() *State {
 		Checkpoints: map[hclspec.Address]Checkpoint{},
 		Files:       map[hclspec.Address][]File{},
 		Stamps:      map[hclspec.Address]map[string]Stamp{},
-		Relations:   map[Relation]bool{},
+		Definitions: map[hclspec.Address]Definition{},
+		Relations:   Catalog{},
+		dialect:     dialect.DuckDB{},
 	}
 }
 
@@ -66,7 +55,7 @@ func Empty() *State {
 type Checkpoint struct {
 	// Retains names what the source keeps for this warehouse, such as a replication slot.
 	Retains string `json:"retains,omitempty"`
-	// Position is known to the source alone.
+	// Position is the source's own. What it holds by table address must be in its member "tables", which follows moves.
 	Position json.RawMessage `json:"position"`
 }
 
@@ -85,32 +74,6 @@ func (c Checkpoint) Decode(position any) error {
 		return fmt.Errorf("the source's checkpoint is damaged (%w); restore the warehouse from a backup", err)
 	}
 	return nil
-}
-
-// Table is the record of a staging or serving table.
-type Table struct {
-	Definition []Setting     `json:"definition"`
-	Columns    []expr.Column `json:"columns"`
-	Key        []string      `json:"key"`
-	// Built is the run of the last full build, and Changed the last run that changed a row.
-	Built   RunID `json:"built"`
-	Changed RunID `json:"changed"`
-	// Consumed holds each input's Changed as of the last refresh. A staging table's input is its
-	// log, under the table's own address.
-	Consumed map[hclspec.Address]RunID `json:"consumed"`
-	// Journal sums up the entries that the journal table still holds.
-	Journal Batches `json:"journal,omitempty"`
-	// CompleteThrough is the last instant that only a late file or a new definition can change.
-	// It is zero while an input has no change at all.
-	CompleteThrough time.Time `json:"complete_through,omitzero"`
-}
-
-// Setting is one attribute of a definition, in canonical form.
-type Setting struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-	// Passive means that changing it leaves the stored rows as they are.
-	Passive bool `json:"passive,omitempty"`
 }
 
 // Span is a closed range of instants. The zero Span is empty.

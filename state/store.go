@@ -34,6 +34,14 @@ func (s Store) SaveTable(ctx context.Context, address hclspec.Address, table Tab
 	return save(ctx, s, tablesTable, address, table, instant(table.CompleteThrough))
 }
 
+// SaveDefinition replaces what was applied for a table or a source. The zero Definition deletes it.
+func (s Store) SaveDefinition(ctx context.Context, address hclspec.Address, definition Definition) error {
+	if definition == (Definition{}) {
+		return s.exec(ctx, "record "+address.String(), s.deletion(definitionsTable, address))
+	}
+	return save(ctx, s, definitionsTable, address, definition)
+}
+
 // SaveLog replaces a log's record.
 func (s Store) SaveLog(ctx context.Context, address hclspec.Address, log Log) error {
 	return save(ctx, s, logsTable, address, log)
@@ -53,7 +61,7 @@ func (s Store) AddBlind(ctx context.Context, address hclspec.Address, run RunID,
 
 // record is what is stored as JSON, by address.
 type record interface {
-	Table | Log | Checkpoint | Intent
+	Table | Log | Checkpoint | Intent | Definition
 }
 
 func save[R record](ctx context.Context, s Store, table recordTable, address hclspec.Address, record R, extra ...string) error {
@@ -89,7 +97,7 @@ func (s Store) SaveStamps(ctx context.Context, address hclspec.Address, stamps m
 // Forget deletes all records of a table and its log, but for the history of runs.
 func (s Store) Forget(ctx context.Context, address hclspec.Address) error {
 	var statements []string
-	for _, table := range []recordTable{tablesTable, logsTable, filesTable, stampsTable, repeatsTable, blindTable} {
+	for _, table := range tableRecords {
 		statements = append(statements, s.deletion(table, address))
 	}
 	return s.exec(ctx, "forget "+address.String(), statements...)

@@ -102,7 +102,7 @@ type Warehouse interface {
 type Session interface {
 	state.Conn
 	// Relations lists the tables and views in the schemas.
-	Relations(ctx context.Context, schemas []string) ([]state.Relation, error)
+	Relations(ctx context.Context, schemas []string) (state.Catalog, error)
 	// Commit runs the DDL, then write in one transaction, which an error rolls back. Where DDL is
 	// transactional it joins that transaction. Elsewhere it would end it, so write must run none.
 	// Neither takes effect unless the lock is still held.

@@ -25,6 +25,10 @@ type function struct {
 	check        func(call) *Node
 }
 
+func (f function) takes(e *hclsyntax.FunctionCallExpr) bool {
+	return !e.ExpandFinal && len(e.Args) >= f.fewest && len(e.Args) <= f.most
+}
+
 const variadic = 1 << 16
 
 func functions() map[Op]function {
@@ -75,7 +79,7 @@ func (c *checker) call(e *hclsyntax.FunctionCallExpr) *Node {
 	f, isRowFunction := functions()[Op(e.Name)]
 	_, isConstantFunction := c.constants.Functions[e.Name]
 	switch {
-	case isRowFunction && !e.ExpandFinal && len(e.Args) >= f.fewest && len(e.Args) <= f.most:
+	case isRowFunction && f.takes(e):
 		return f.check(call{c, e})
 	case isVolatile(e.Name) || e.Name == "timestamp" && len(e.Args) == 0:
 		return c.fail(e.Range(), "Clock or randomness in an expression",

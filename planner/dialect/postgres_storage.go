@@ -59,6 +59,7 @@ func (d Postgres) Rebuild(r Rebuild) Definitions {
 	replace := fmt.Sprintf("CALL cf_replace(%s, %s, %s, %s, %s)", d.Text(draft), d.Text(r.Table.Schema), d.Text(r.Table.Name), d.Text(r.View.String()), d.Text(r.ViewQuery))
 	return Definitions{
 		Drafts:     slices.Concat([]string{dropTable(r.Draft), "CREATE TABLE " + draft + " AS\n" + r.Query}, d.indexAs(table, draft, r.Indexes), d.Analyze(draft)),
+		Drafted:    draft,
 		Statements: append([]string{replace}, r.newJournal()...),
 		Cleanup:    []string{dropTable(r.Draft)},
 	}
@@ -78,3 +79,19 @@ func (d Postgres) AlterLog(c LogChange) Definitions {
 
 // Destroy implements Storage. It fails while a user's view reads the table.
 func (Postgres) Destroy(d Destruction) Definitions { return Definitions{Statements: d.drops()} }
+
+// Move implements Storage. Views and grants follow by themselves; indexes are named after their table, and go.
+func (d Postgres) Move(m Move) Definitions {
+	var statements []string
+	for _, view := range m.Views { // Readers lock a view before its table.
+		statements = append(statements, "ALTER VIEW "+view.From.String()+" RENAME TO "+view.To.Name)
+	}
+	statements = append(statements, m.renames()...)
+	for _, table := range m.Tables {
+		statements = append(statements, "CALL cf_unindex("+d.Text(table.To.String())+")")
+	}
+	if m.Log != (Names{}) {
+		statements = append(statements, d.Index(m.Log.String(), m.LogIndexes...)...)
+	}
+	return Definitions{Statements: statements}
+}

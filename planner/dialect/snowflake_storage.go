@@ -34,6 +34,7 @@ func (Snowflake) Rebuild(r Rebuild) Definitions {
 	}
 	d := Definitions{
 		Drafts:     []string{"CREATE OR REPLACE TABLE " + r.Draft.String() + " AS\n" + r.Query},
+		Drafted:    r.Draft.String(),
 		Statements: []string{dropTable(r.Journal), table, view + " AS " + r.ViewQuery, "CREATE TABLE " + r.Journal.String() + " (" + r.JournalColumns + ")"},
 		Undo:       []string{dropTable(r.Journal)},
 		Cleanup:    []string{dropTable(r.Draft)},
@@ -82,4 +83,19 @@ func (Snowflake) Destroy(d Destruction) Definitions {
 		Undo:       []string{"CREATE TABLE IF NOT EXISTS " + d.Log.String() + " CLONE " + d.Draft.String()},
 		Cleanup:    []string{dropTable(d.Draft)},
 	}
+}
+
+// Move implements Storage. A view knows its table by name, and is renamed first to keep its grants.
+func (Snowflake) Move(m Move) (d Definitions) {
+	rename := func(kind string, from, to Names) string {
+		return "ALTER " + kind + " IF EXISTS " + from.String() + " RENAME TO " + to.String()
+	}
+	for _, r := range m.Tables {
+		d.Statements, d.Undo = append(d.Statements, rename("TABLE", r.From, r.To)), append(d.Undo, rename("TABLE", r.To, r.From))
+	}
+	for _, r := range m.Views {
+		d.Statements = append(d.Statements, rename("VIEW", r.From, r.To), "CREATE OR REPLACE VIEW "+r.To.String()+copyGrants+" AS "+r.NewQuery)
+		d.Undo = append(d.Undo, rename("VIEW", r.To, r.From), "CREATE OR REPLACE VIEW "+r.From.String()+copyGrants+" AS "+r.OldQuery)
+	}
+	return d
 }

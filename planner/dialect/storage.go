@@ -25,12 +25,15 @@ type Storage interface {
 	Rebuild(Rebuild) Definitions
 	AlterLog(LogChange) Definitions
 	Destroy(Destruction) Definitions
+	Move(Move) Definitions
 }
 
 // Definitions is DDL that goes with one transaction's writes.
 type Definitions struct {
 	// Drafts come first, and change nothing that a reader sees. They may take long.
-	Drafts     []string
+	Drafts []string
+	// Drafted, if not empty, is the draft that then holds all of a rebuilt table's rows.
+	Drafted    string
 	Statements []string
 	// Writes come first in the transaction.
 	Writes []string
@@ -90,6 +93,28 @@ type LogColumn struct {
 
 // Destruction drops a table with its view and journal, and its Log unless that is zero.
 type Destruction struct{ Table, View, Journal, Log, Draft Names }
+
+// Move renames those of a table's relations that exist.
+type Move struct {
+	Tables []Renaming
+	Views  []Renaming
+	// Log is its new name, or zero.
+	Log        Names
+	LogIndexes []Index
+}
+
+// Renaming keeps a relation in its schema. A view has its query before and after.
+type Renaming struct {
+	From, To           Names
+	OldQuery, NewQuery string
+}
+
+func (m Move) renames() (statements []string) {
+	for _, r := range m.Tables {
+		statements = append(statements, "ALTER TABLE "+r.From.String()+" RENAME TO "+r.To.Name)
+	}
+	return statements
+}
 
 func (c LogChange) definitions() (list string) {
 	for i, column := range c.Columns {
@@ -166,3 +191,12 @@ func (DuckDB) AlterLog(c LogChange) Definitions { return Definitions{Statements:
 
 // Destroy implements Storage.
 func (DuckDB) Destroy(d Destruction) Definitions { return Definitions{Statements: d.drops()} }
+
+// Move implements Storage. A view knows its table by name.
+func (DuckDB) Move(m Move) Definitions {
+	statements := m.renames()
+	for _, view := range m.Views {
+		statements = append(statements, "DROP VIEW "+view.From.String(), "CREATE VIEW "+view.To.String()+" AS "+view.NewQuery)
+	}
+	return Definitions{Statements: statements}
+}

@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -34,37 +33,22 @@ func (g Generator) Build(t *Table, st *state.State) Build {
 	columns, timeline := b.idents(t.Names()), g.Quote(g.Timeline(t.Address))
 	applied, recorded := st.Tables[t.Address]
 	hasTable, hasView := st.Has(g.Timeline(t.Address)), st.Has(g.Current(t.Address))
-	sameType := func(a, b expr.Column) bool { return a.Name == b.Name && a.Type == b.Type }
 	definitions := g.Dialect.Rebuild(dialect.Rebuild{
 		Table: g.Names(g.Timeline(t.Address)), View: g.Names(g.Current(t.Address)), Journal: g.Names(g.Journal(t.Address)), Draft: g.Names(g.Draft(g.Run, "table", t.Address)),
 		Query:          b.finish("SELECT %s FROM %s r", columns.plus(period), rows),
-		ViewQuery:      fmt.Sprintf("SELECT %s FROM %s WHERE %s = %s", columns, timeline, to, forever),
+		ViewQuery:      g.currentQuery(t.Schema),
 		JournalColumns: b.journalDefinition().String(),
 		Indexes:        b.ownIndexes(),
 		Recorded:       recorded,
 		HasTable:       hasTable,
 		HasView:        hasView,
-		Intact:         hasTable && hasView && st.Has(g.Journal(t.Address)) && slices.EqualFunc(applied.Columns, t.Columns, sameType),
+		Intact:         recorded && Drift(g.Layout, st, t.Address, t.Columns) == "",
 	})
 	definitions.Drafts = append(b.inputIndexes(), definitions.Drafts...)
 	if t.Description != "" || slices.ContainsFunc(applied.Definition, func(s state.Setting) bool { return s.Name == "description" }) {
 		definitions.Statements = append(definitions.Statements, g.Comment(t))
 	}
 	return Build{Steps: b.steps, Definitions: definitions, Count: "SELECT COUNT(*) FROM " + timeline}
-}
-
-// Comment writes the DDL that shows a table's description in the warehouse.
-func (g Generator) Comment(t *Table) string {
-	return "COMMENT ON TABLE " + g.Quote(g.Timeline(t.Address)) + " IS " + g.Dialect.Text(t.Description)
-}
-
-// Drop writes the DDL that destroys a table, its view and its journal, and a staging table's log.
-func (g Generator) Drop(address hclspec.Address, st *state.State) dialect.Definitions {
-	d := dialect.Destruction{Table: g.Names(g.Timeline(address)), View: g.Names(g.Current(address)), Journal: g.Names(g.Journal(address))}
-	if address.Layer == hclspec.LayerStaging && st.Has(g.Log(address)) {
-		d.Log, d.Draft = g.Names(g.Log(address)), g.Names(g.Draft(g.Run, "dropped", address))
-	}
-	return g.Dialect.Destroy(d)
 }
 
 // operator returns a serving table's rows in scope. Touching rows may still be equal.

@@ -75,7 +75,9 @@ type builder struct {
 	table *Table
 	// scope is nil in a full build.
 	scope *scope
-	steps []Step
+	// excerpts holds, by alias, the rows that stand for an input in a query without scope.
+	excerpts map[string]string
+	steps    []Step
 	// pending holds the subqueries of the statement under way.
 	pending []string
 	uses    map[string]int

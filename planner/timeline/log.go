@@ -28,14 +28,19 @@ func LogColumns(shape state.Shape) []expr.Column {
 		expr.Column{Name: state.LogRow, Type: bigint})
 }
 
+func logIndexes(shape state.Shape) []dialect.Index {
+	indexes := []dialect.Index{{{SQL: state.LogRun}}, {{SQL: state.LogTime}}}
+	if !shape.Timed {
+		indexes = append(indexes, dialect.Index{{SQL: state.LogPosition}})
+	}
+	return indexes
+}
+
 // DefineLog writes the DDL that takes a log from one shape to another; before is nil for a new log.
 func (g Generator) DefineLog(address hclspec.Address, before *state.Shape, after state.Shape) dialect.Definitions {
 	d := g.Dialect
 	change := dialect.LogChange{Log: g.Names(g.Log(address)), Draft: g.Names(g.Draft(g.Run, "log", address)), Backup: g.Names(g.Draft(g.Run, "backup", address)),
-		IsNew: before == nil, Indexes: []dialect.Index{{{SQL: state.LogRun}}, {{SQL: state.LogTime}}}}
-	if !after.Timed {
-		change.Indexes = append(change.Indexes, dialect.Index{{SQL: state.LogPosition}})
-	}
+		IsNew: before == nil, Indexes: logIndexes(after)}
 	existing := map[string]datatype.Type{}
 	if before != nil {
 		for _, c := range LogColumns(*before) {

@@ -74,10 +74,15 @@ func (p *pairing) join(rows string, key []*expr.Node) string {
 	if fence := p.Dialect.Fence(); p.keyless && fence != "" { // Seen through, 1 = 1 would leave nothing to hash on.
 		left, right = "(SELECT * FROM "+left+" r"+fence+")", "(SELECT * FROM "+right+" r"+fence+")"
 	}
+	if p.step.Type == hclspec.AntiJoin && len(p.residual) == 0 { // Many rows of one value count as one match.
+		right, p.rightColumns = p.union(right, p.equal, p.equal), nil
+	}
 	busy := p.busyKeys(left, right)
 	switch {
 	case p.step.Type == hclspec.InnerJoin:
 		return p.pairs(left, "JOIN", right, busy)
+	case p.step.Type == hclspec.AntiJoin:
+		return p.unmatched(left, p.pairs(left, "JOIN", right, busy), key)
 	case len(p.residual) == 0:
 		return p.pairs(left, "LEFT JOIN", p.withGaps(right), busy)
 	}
@@ -133,14 +138,29 @@ func (p *pairing) withGaps(right string) string {
 		p.joinNames(p.rightColumns).plus(p.equal...).plus(period), right, p.noMatch().plus(p.equal...).plus(period), gaps)
 }
 
-// withUnmatched adds to the pairs the parts of each left row that none of its matches covers.
-func (p *pairing) withUnmatched(left, pairs string, key []*expr.Node) string {
+// union merges the periods of each partition that overlap or touch.
+func (b *builder) union(periods string, partition, carried fields) string {
+	byStart := window(partition, from)
+	reach := b.with("reach", `SELECT %[1]s, %[2]s, MAX(%[3]s) OVER (%[4]s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS _cf_reach,
+  MAX(%[3]s) OVER (%[4]s`+wholePartition+`) AS _cf_last_to
+FROM %[5]s r`, carried, from, to, byStart, periods)
+	return b.with("merged", `SELECT %[1]s, %[2]s, COALESCE(LEAD(_cf_reach) OVER (%[3]s), _cf_last_to) AS %[4]s
+FROM %[5]s r WHERE _cf_reach IS NULL OR _cf_reach < %[2]s`, carried, from, byStart, to, reach)
+}
+
+// unmatched returns the parts of each left row that none of its matches covers.
+func (p *pairing) unmatched(left, pairs string, key []*expr.Node) string {
 	columns := p.joinNames(p.leftColumns)
 	covered := p.with("covered", "SELECT %[1]s, _cf_since, %[2]s, %[3]s FROM %[4]s r\nUNION ALL SELECT %[1]s, %[2]s, %[3]s, %[3]s FROM %[5]s r",
 		columns, from, to, pairs, left)
-	gaps := p.gaps(covered, p.joinNames(key).plus("_cf_since"), columns, "_cf_since")
+	return p.gaps(covered, p.joinNames(key).plus("_cf_since"), columns, "_cf_since")
+}
+
+// withUnmatched adds those parts to the pairs.
+func (p *pairing) withUnmatched(left, pairs string, key []*expr.Node) string {
+	columns := p.joinNames(p.leftColumns)
 	return p.with("with_unmatched", "SELECT %s FROM %s r\nUNION ALL SELECT %s FROM %s r",
-		columns.plus(p.joinNames(p.rightColumns)...).plus(period), pairs, columns.plus(p.noMatch()...).plus(period), gaps)
+		columns.plus(p.joinNames(p.rightColumns)...).plus(period), pairs, columns.plus(p.noMatch()...).plus(period), p.unmatched(left, pairs, key))
 }
 
 // gaps returns the time from start on that no period of a partition covers. Each partition must

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -130,7 +131,7 @@ func (b *builder) narrow(address hclspec.Address, n narrowing, op string, filter
 // read returns an input's rows that pass the filter: in a refresh only those in scope, clipped to their cut.
 func (b *builder) read(in Input, values, filter fields, n narrowing) string {
 	if b.scope == nil {
-		return fmt.Sprintf("(SELECT %s FROM %s r%s)", values.plus("r."+from, "r."+to), b.Quote(b.Timeline(in.Address)), where(filter...))
+		return fmt.Sprintf("(SELECT %s FROM %s r%s)", values.plus("r."+from, "r."+to), cmp.Or(b.excerpts[in.Alias], b.Quote(b.Timeline(in.Address))), where(filter...))
 	}
 	clauses, cut := b.narrow(in.Address, n, ">", filter)
 	return b.store(Read, "input", "SELECT %s\n%s", values.plus(later("r."+from, cut)+" AS "+from, "r."+to), clauses)

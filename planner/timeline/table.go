@@ -56,6 +56,8 @@ type Table struct {
 	IncrementalKey []string            `json:"incremental_key"`
 	Incremental    hclspec.Incremental `json:"incremental"`
 
+	Checks []Check `json:"checks,omitempty"`
+
 	Fold *Fold `json:"fold,omitempty"`
 
 	Operator hclspec.Operator `json:"operator,omitempty"`
@@ -142,6 +144,25 @@ func (t *Table) Inputs() []Input {
 		inputs = append(inputs, step.Table)
 	}
 	return inputs
+}
+
+// Expressions lists all that a serving table computes. Some may be nil.
+func (t *Table) Expressions() []*expr.Node {
+	all := slices.Concat(t.Values, []*expr.Node{t.Where, t.Having})
+	for _, group := range t.GroupBy {
+		all = append(all, group.Value)
+	}
+	for _, step := range t.Joins {
+		all = append(all, step.On)
+	}
+	return all
+}
+
+// Unkeyed returns the table with a refresh that is narrowed by time at most.
+func (t *Table) Unkeyed() *Table {
+	unkeyed := *t
+	unkeyed.Incremental = hclspec.ByTime
+	return &unkeyed
 }
 
 // keyed reports whether a refresh is narrowed by key.

@@ -1,7 +1,11 @@
 package command
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -11,38 +15,97 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
+// applyFlags are those of apply and destroy.
+type applyFlags struct {
+	*projectFlags
+	command, question string
+	approved, asJSON  bool
+	parallelism       int
+}
+
+func (a *app) applyFlags(cmd *cobra.Command, question string) *applyFlags {
+	f := &applyFlags{projectFlags: a.projectFlags(cmd), command: cmd.Name(), question: question}
+	f.addLockTimeout(cmd)
+	cmd.Flags().BoolVar(&f.approved, "auto-approve", false, "do not ask first")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print one JSON event per line")
+	cmd.Flags().IntVar(&f.parallelism, "parallelism", executor.DefaultParallelism, "how many tables to work on at once")
+	return f
+}
+
 func (a *app) applyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "apply", Short: "Capture new changes and bring the tables up to date", Args: cobra.NoArgs}
-	flags := a.projectFlags(cmd)
-	flags.addSelection(cmd)
-	approved := cmd.Flags().Bool("auto-approve", false, "do not ask first")
-	parallelism := cmd.Flags().Int("parallelism", executor.DefaultParallelism, "how many tables to work on at once")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *parallelism < 1 {
-			return errors.New("-parallelism must be at least 1")
+	cmd := &cobra.Command{
+		Use:   "apply [FILE]",
+		Short: "Capture new changes and bring the tables up to date",
+		Long:  "Plan, ask, and do it. Given a file that plan -out has saved, make its changes of definition without asking.",
+		Args:  cobra.MaximumNArgs(1),
+	}
+	flags := a.applyFlags(cmd, "Perform these actions?")
+	selection := flags.addSelection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.asJSON {
+			a.view.UseEvents()
 		}
-		if !*approved && !a.view.CanAsk() {
-			return errors.New("apply asks before it changes anything, and there is no terminal to ask on; add -auto-approve")
-		}
-		ctx := cmd.Context()
-		return flags.withPlan(ctx, warehouse.Write, func(p planned) error {
-			if err := a.view.Plan(view.Plan{Plan: p.Plan, Warehouse: p.project.Name(), Problems: p.problems}, view.Text); err != nil {
+		if len(args) > 0 {
+			for _, name := range selection {
+				if cmd.Flags().Changed(name) {
+					return fmt.Errorf("-%s cannot change a saved plan; give it to plan instead", name)
+				}
+			}
+			file, err := a.readPlan(args[0])
+			if err != nil {
 				return err
 			}
-			a.view.Diagnostics(p.problems, p.config.Files) // A source's errors stop only what reads it.
-			if p.HasWork() && !*approved && !a.view.Approve(ctx, "Perform these actions?") {
-				return errors.New("apply cancelled; nothing was changed")
-			}
-			progress := a.view.Progress()
-			result, err := p.project.Apply(ctx, p.Plan, executor.ApplyOptions{Parallelism: *parallelism, Version: currentVersion(), Progress: progress.Step})
-			if progress.Stop(); err != nil {
-				return err
-			}
-			if a.view.Applied(result, p.Plan); result.Status != state.Succeeded {
-				return exitError
-			}
-			return nil
-		})
+			flags.saved, flags.approved = &file.SavedPlan, true
+		}
+		return flags.run(cmd.Context())
 	}
 	return cmd
+}
+
+var errCancelled = errors.New("cancelled; nothing was changed")
+
+// run applies, and notifies once the lock is free.
+func (f *applyFlags) run(ctx context.Context) error {
+	switch {
+	case f.parallelism < 1:
+		return errors.New("-parallelism must be at least 1")
+	case !f.approved && f.asJSON:
+		return fmt.Errorf("%s asks before it changes anything, and -json leaves no room for that; add -auto-approve", f.command)
+	case !f.approved && !f.view.CanAsk():
+		return fmt.Errorf("%s asks before it changes anything, and there is no terminal to ask on; add -auto-approve", f.command)
+	}
+	signal.Ignore(syscall.SIGPIPE) // An interrupt also ends the tee that output goes to, and the run must still be recorded.
+	var report executor.Report
+	err := f.withPlan(ctx, warehouse.Write, func(p planned) (err error) {
+		report.Result, err = f.apply(ctx, p)
+		return err
+	})
+	if errors.Is(err, errCancelled) {
+		return fmt.Errorf("%s %w", f.command, err)
+	}
+	if _, reported := errors.AsType[exitCode](err); !reported {
+		report.Err = err
+	}
+	report.Problems = f.reported
+	f.view.Diagnostics(executor.Notify(ctx, f.config, report), f.config)
+	return err
+}
+
+func (f *applyFlags) apply(ctx context.Context, p planned) (executor.Result, error) {
+	if err := f.view.Plan(p.shown(), view.Text); err != nil {
+		return executor.Result{}, err
+	}
+	_ = f.report(p.problems) // A source's errors stop only what reads it.
+	if p.HasWork() && !f.approved && !f.view.Approve(ctx, f.question) {
+		return executor.Result{}, errCancelled
+	}
+	progress := f.view.Progress()
+	result, err := p.project.Apply(ctx, p.Plan, executor.ApplyOptions{Parallelism: f.parallelism, Version: currentVersion(), Progress: progress.Step})
+	if progress.Stop(); err != nil {
+		return result, err
+	}
+	if f.view.Applied(result, p.Plan); result.Status != state.Succeeded {
+		return result, exitError
+	}
+	return result, nil
 }

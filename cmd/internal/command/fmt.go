@@ -30,7 +30,7 @@ func (a *app) fmtCommand() *cobra.Command {
 				return err
 			}
 			if _, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos); diags.HasErrors() {
-				a.view.Diagnostics(diags, map[string][]byte{name: text})
+				a.view.Diagnostics(diags, &hclspec.Config{Files: map[string][]byte{name: text}})
 				failure = exitError
 				continue
 			}

@@ -21,7 +21,7 @@ const sharedFileMode = 0o644
 //go:embed starter
 var starter embed.FS
 
-var ignored = []string{"*.duckdb", "*.duckdb.*"}
+var ignored = []string{"*.duckdb", "*.duckdb.*", "*.plan"}
 
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chronoform/chronoform/cmd/internal/view"
+	"github.com/chronoform/chronoform/hclspec"
 )
 
 // exitCode ends a command that has already said why.
@@ -31,6 +32,8 @@ type app struct {
 	dir     string
 	noColor bool
 	view    *view.View
+	// config is empty until a project is read.
+	config *hclspec.Config
 }
 
 // Main runs the process's command line, and returns its exit code.
@@ -39,15 +42,17 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal kills.
 
-	a := &app{}
+	a := &app{config: &hclspec.Config{}}
 	root := a.rootCommand()
 	root.SetArgs(doubleDashes(root, os.Args[1:]))
 	err := root.ExecuteContext(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	} else if err != nil {
-		a.openView()
-		a.view.Error(err)
+		if a.view == nil {
+			a.openView()
+		}
+		a.view.Error(a.config.Redact(err.Error()))
 		return int(exitError)
 	}
 	return 0
@@ -73,7 +78,7 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" -help")
 	})
 	root.AddCommand(a.initCommand(), a.validateCommand(), a.fmtCommand(), a.graphCommand(),
-		a.planCommand(), a.applyCommand(), a.queryCommand(), a.forceUnlockCommand(), a.versionCommand())
+		a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(), a.queryCommand(), a.forceUnlockCommand(), a.versionCommand())
 	return root
 }
 

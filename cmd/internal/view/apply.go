@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
@@ -26,9 +27,9 @@ var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
 // Progress shows an apply's steps: redrawn in place on a terminal, as plain lines elsewhere.
 type Progress struct {
-	out  stream
-	live bool
-	stop chan struct{}
+	out          stream
+	live, events bool
+	stop         chan struct{}
 
 	mu      sync.Mutex
 	running []state.Step
@@ -40,6 +41,10 @@ type Progress struct {
 // Progress starts showing progress, until Stop.
 func (v *View) Progress() *Progress {
 	p := &Progress{out: v.err, live: v.err.width() > 0 && os.Getenv("TERM") != "dumb" && os.Getenv("CI") == "", stop: make(chan struct{})}
+	if v.events {
+		p.out, p.events = v.out, true
+		return p
+	}
 	every := stillEvery
 	if p.live {
 		every = frameEvery
@@ -76,6 +81,10 @@ func (p *Progress) tick() {
 func (p *Progress) Step(step state.Step) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.events {
+		p.out.emitStep(step)
+		return
+	}
 	if !p.started {
 		p.started = true
 		p.out.printf("\n")
@@ -154,16 +163,27 @@ func duration(d time.Duration) string {
 // Applied reports the errors of an apply's tables, and sums it up. Sources' errors that the plan
 // found were shown with it.
 func (v *View) Applied(result executor.Result, plan *planner.Plan) {
+	if v.events {
+		v.out.emitResult(result)
+		return
+	}
 	counts := map[string]int{}
 	for _, step := range result.Steps {
 		shown := slices.ContainsFunc(plan.Sources, func(c planner.Capture) bool { return c.Address == step.Address && c.Error != "" })
 		if step.Status == state.Failed && !shown {
 			v.err.printf("\n%s %s\n\n%s\n", v.err.bad.Render("Error:"), v.err.bold.Render(step.Address.String()+" failed, and is as it was"), paragraph(step.Error, "  "))
+			v.failedChecks(result.Violations, step.Address)
 		}
 		if step.Status == state.Succeeded {
 			counts[participle(planner.Action(step.Action))]++
 		} else {
 			counts[string(step.Status)]++
+		}
+	}
+	for _, violation := range result.Violations {
+		if violation.Severity == hclspec.Warn {
+			v.err.printf("\n%s %s: %s\n", v.err.changed.Render("Warning:"), violation.Table, inert(violation.Summary()))
+			v.err.violation(violation)
 		}
 	}
 	for _, warning := range result.Warnings {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,16 +15,20 @@ import (
 )
 
 // Error reports an error that has no place in the configuration.
-func (v *View) Error(err error) {
-	first, rest, _ := strings.Cut(strings.TrimSpace(err.Error()), "\n")
+func (v *View) Error(message string) {
+	first, rest, _ := strings.Cut(strings.TrimSpace(message), "\n")
+	if v.events {
+		v.out.emitDiagnostic(jsonDiagnostic{Severity: "error", Summary: first, Detail: strings.TrimSpace(rest)})
+		return
+	}
 	v.err.printf("%s %s\n", v.err.bad.Render("Error:"), inert(first))
 	if rest != "" {
 		v.err.printf("%s\n", paragraph(strings.ReplaceAll(rest, "\t", "  "), "  "))
 	}
 }
 
-// Diagnostics reports warnings, then errors, each in the order of the files. Files gives the snippets.
-func (v *View) Diagnostics(diags hcl.Diagnostics, files map[string][]byte) {
+// Diagnostics reports warnings, then errors, each in the order of the files. The project gives the snippets; it may be nil if none has a place.
+func (v *View) Diagnostics(diags hcl.Diagnostics, config *hclspec.Config) {
 	place := func(d *hcl.Diagnostic) hcl.Range { return *cmp.Or(d.Subject, &hcl.Range{}) }
 	diags = slices.Clone(diags)
 	slices.SortStableFunc(diags, func(a, b *hcl.Diagnostic) int {
@@ -33,13 +36,17 @@ func (v *View) Diagnostics(diags hcl.Diagnostics, files map[string][]byte) {
 	})
 	diags = slices.CompactFunc(diags, func(a, b *hcl.Diagnostic) bool { return a.Error() == b.Error() })
 	for _, d := range diags {
+		if v.events {
+			v.out.emitDiagnostic(diagnosticJSON(d))
+			continue
+		}
 		label, style := "Error:", v.err.bad
 		if d.Severity == hcl.DiagWarning {
 			label, style = "Warning:", v.err.changed
 		}
 		v.err.printf("\n%s %s\n", style.Render(label), v.err.bold.Render(inert(d.Summary)))
 		if d.Subject != nil {
-			v.err.printf("\n  on %s:\n%s", inert(hclspec.Place(*d.Subject)), snippet(files[d.Subject.Filename], *d.Subject, style))
+			v.err.printf("\n  on %s:\n%s", inert(hclspec.Place(*d.Subject)), snippet(config.Masked(d.Subject.Filename), *d.Subject, style))
 		}
 		detail := inertExcept(d.Detail, "\n")
 		if width := v.err.width(); width > 20 {
@@ -49,26 +56,12 @@ func (v *View) Diagnostics(diags hcl.Diagnostics, files map[string][]byte) {
 	}
 }
 
-var writtenPassword = regexp.MustCompile(`://[^:/@\s"]*:([^\s"]+)@|(?i:password)\s*=\s*('[^'\n]*'|[^\s"&]+)`)
-
-// maskPasswords hides the passwords of connection strings, and keeps every offset.
-func maskPasswords(source []byte) []byte {
-	masked := bytes.Clone(source)
-	for _, match := range writtenPassword.FindAllSubmatchIndex(source, -1) {
-		for i := max(match[2], match[4]); i < max(match[3], match[5]); i++ {
-			masked[i] = '*'
-		}
-	}
-	return masked
-}
-
 // snippet shows the first line of a range, with the range underlined.
 func snippet(source []byte, at hcl.Range, style lipgloss.Style) string {
 	const mostAround = 120
 	if source == nil || at.Start.Byte > len(source) {
 		return ""
 	}
-	source = maskPasswords(source)
 	start := bytes.LastIndexByte(source[:at.Start.Byte], '\n') + 1
 	rest, _, _ := bytes.Cut(source[at.Start.Byte:], []byte("\n"))
 	rest = bytes.TrimSuffix(rest, []byte("\r"))

@@ -8,31 +8,64 @@ import (
 	"github.com/chronoform/chronoform/planner"
 )
 
-// Graph prints the dependency graph as Mermaid or DOT. Addresses are identifiers, so quotes suffice.
+// graphNode is a source or a table to draw. Addresses are identifiers, so quotes suffice for them.
+type graphNode struct {
+	address hclspec.Address
+	inputs  []hclspec.Address
+	// note, if not empty, follows its address.
+	note string
+}
+
+// Graph prints the dependency graph as Mermaid or DOT.
 func (v *View) Graph(graph *planner.Graph, format Format) error {
-	var nodes, edges strings.Builder
-	ids := map[hclspec.Address]int{}
-	for id, node := range graph.Nodes {
-		ids[node.Address] = id
-		shape, brackets := "box", [2]string{"[", "]"}
-		if node.Address.Layer == hclspec.LayerSource {
-			shape, brackets = "cylinder", [2]string{"[(", ")]"}
-		}
-		if format == DOT {
-			fmt.Fprintf(&nodes, "  \"%s\" [shape=%s]\n", node.Address, shape)
-		} else {
-			fmt.Fprintf(&nodes, "  n%d%s\"%s\"%s\n", id, brackets[0], node.Address, brackets[1])
-		}
-		for _, input := range node.Inputs {
-			if format == DOT {
-				fmt.Fprintf(&edges, "  \"%s\" -> \"%s\"\n", input, node.Address)
-			} else {
-				fmt.Fprintf(&edges, "  n%d --> n%d\n", ids[input], id)
-			}
-		}
+	var nodes []graphNode
+	for _, node := range graph.Nodes {
+		nodes = append(nodes, graphNode{address: node.Address, inputs: node.Inputs})
 	}
 	if format == DOT {
-		return v.write("digraph chronoform {\n  rankdir=LR\n" + nodes.String() + edges.String() + "}\n")
+		return v.write(dot(nodes))
 	}
-	return v.write("flowchart LR\n" + nodes.String() + edges.String())
+	return v.write(mermaid(nodes))
+}
+
+// mermaid also draws the inputs that are not among the nodes.
+func mermaid(nodes []graphNode) string {
+	var shapes, edges strings.Builder
+	ids := map[hclspec.Address]int{}
+	declare := func(address hclspec.Address, note string) {
+		if _, declared := ids[address]; declared {
+			return
+		}
+		label := `"` + strings.TrimSuffix(address.String()+": "+note, ": ") + `"`
+		if address.Layer == hclspec.LayerSource {
+			label = "(" + label + ")"
+		}
+		ids[address] = len(ids)
+		fmt.Fprintf(&shapes, "  n%d[%s]\n", ids[address], label)
+	}
+	for _, node := range nodes {
+		declare(node.address, node.note)
+	}
+	for _, node := range nodes {
+		for _, input := range node.inputs {
+			declare(input, "")
+			fmt.Fprintf(&edges, "  n%d --> n%d\n", ids[input], ids[node.address])
+		}
+	}
+	return "flowchart LR\n" + shapes.String() + edges.String()
+}
+
+func dot(nodes []graphNode) string {
+	var shapes, edges strings.Builder
+	for _, node := range nodes {
+		shape := "box"
+		if node.address.Layer == hclspec.LayerSource {
+			shape = "cylinder"
+		}
+		fmt.Fprintf(&shapes, "  \"%s\" [shape=%s]\n", node.address, shape)
+		for _, input := range node.inputs {
+			fmt.Fprintf(&edges, "  \"%s\" -> \"%s\"\n", input, node.address)
+		}
+	}
+	return "digraph chronoform {\n  rankdir=LR\n" + shapes.String() + edges.String() + "}\n"
 }

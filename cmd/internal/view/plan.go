@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,8 +22,8 @@ type Plan struct {
 	*planner.Plan
 	Warehouse string
 	Problems  hcl.Diagnostics
-	// SQL, if not nil, gives the statements to show for a table.
-	SQL func(*planner.Change) []string
+	// SQL holds the statements to show for each table.
+	SQL map[hclspec.Address][]string
 }
 
 func (p Plan) files(address hclspec.Address) []string {
@@ -39,7 +40,7 @@ var verbs = []struct {
 	action planner.Action
 	done   string
 }{
-	{planner.Create, "created"}, {planner.Refresh, "refreshed"}, {planner.Alter, "altered"},
+	{planner.Create, "created"}, {planner.Refresh, "refreshed"}, {planner.Alter, "altered"}, {planner.Move, "moved"},
 	{planner.Rebuild, "rebuilt"}, {planner.Destroy, "destroyed"},
 }
 
@@ -64,77 +65,127 @@ func (s stream) mark(action planner.Action) string {
 	return s.changed.Render("  ~")
 }
 
-// Plan prints a plan as Text or JSON.
+const offlineNote = "No source was contacted, so new data and changes of the sources' columns do not show."
+
+// Plan prints a plan as Text, Markdown or JSON.
 func (v *View) Plan(p Plan, format Format) error {
-	if format == JSON {
-		return v.planJSON(p)
+	switch {
+	case v.events:
+		v.out.emit(event{Type: "plan", Plan: new(planJSON(p))})
+		return nil
+	case format == Markdown:
+		return v.write(planMarkdown(p))
+	case format == JSON:
+		encoder := json.NewEncoder(v.out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(planJSON(p))
 	}
 	var out strings.Builder
-	counts, stuck := map[planner.Action]int{}, 0
 	if p.HasWork() {
 		fmt.Fprintf(&out, "Chronoform will perform these actions in %s:\n\n", inert(p.Warehouse))
 	}
 	for _, capture := range p.Sources {
-		if len(capture.Statements) > 0 {
-			fmt.Fprintf(&out, "%s %s will be changed at its server\n", v.out.mark(planner.Alter), v.out.bold.Render(capture.Address.String()))
-			for _, statement := range capture.Statements {
-				fmt.Fprintf(&out, "      %s\n", inert(statement))
-			}
-			out.WriteString("\n")
-		}
+		out.WriteString(v.out.capture(capture))
 	}
 	for _, c := range p.Tables {
-		if c.Action == planner.None && c.Table == nil {
-			stuck++
-			fmt.Fprintf(&out, "%s %s is left as it is: %s\n\n", v.out.bad.Render("  !"), v.out.bold.Render(c.Address.String()), inert(c.Reason))
-		} else if counts[c.Action]++; c.Action != planner.None {
-			v.change(&out, p, c)
+		out.WriteString(v.out.change(p, c))
+	}
+	if summary, idle := p.summary(); idle {
+		fmt.Fprintf(&out, "%s %s\n", v.out.good.Render("No changes."), summary)
+	} else {
+		fmt.Fprintf(&out, "%s %s\n", v.out.bold.Render("Plan:"), summary)
+	}
+	if p.Request.Offline {
+		out.WriteString(offlineNote + "\n")
+	}
+	return v.write(out.String())
+}
+
+// summary counts the actions. Idle means that there is none, and that no table is held up.
+func (p Plan) summary() (sentence string, idle bool) {
+	counts, held := map[planner.Action]int{}, 0
+	for _, c := range p.Tables {
+		if c.Held() {
+			held++
+		} else {
+			counts[c.Action]++
 		}
+	}
+	if !p.HasWork() && held == 0 {
+		return diag.Count(len(p.Tables), "table") + " up to date.", true
 	}
 	var parts []string
 	for _, verb := range verbs {
-		if n := counts[verb.action]; n > 0 || verb.action != planner.Alter {
+		if n := counts[verb.action]; n > 0 || verb.action != planner.Alter && verb.action != planner.Move {
 			parts = append(parts, fmt.Sprintf("%d to %s", n, verb.action))
 		}
 	}
 	if n := counts[planner.None]; n > 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", n))
 	}
-	if stuck > 0 {
-		parts = append(parts, fmt.Sprintf("%d held up", stuck))
+	if held > 0 {
+		parts = append(parts, fmt.Sprintf("%d held up", held))
 	}
-	if p.HasWork() || stuck > 0 {
-		fmt.Fprintf(&out, "%s %s.\n", v.out.bold.Render("Plan:"), strings.Join(parts, ", "))
-	} else {
-		fmt.Fprintf(&out, "%s %s up to date.\n", v.out.good.Render("No changes."), diag.Count(len(p.Tables), "table"))
-	}
-	return v.write(out.String())
+	return strings.Join(parts, ", ") + ".", false
 }
 
-func (v *View) change(out *strings.Builder, p Plan, c *planner.Change) {
-	fmt.Fprintf(out, "%s %s will be %s", v.out.mark(c.Action), v.out.bold.Render(c.Address.String()), participle(c.Action))
+// capture tells what becomes of a source besides being read, if anything.
+func (s stream) capture(c planner.Capture) string {
+	if len(c.Statements)+len(c.Edits) == 0 {
+		return ""
+	}
+	what := "will be read in another way"
+	if len(c.Statements) > 0 {
+		what = "will be changed at its server"
+	}
+	text := fmt.Sprintf("%s %s %s\n%s", s.mark(planner.Alter), s.bold.Render(c.Address.String()), what, s.edits(c.Edits))
+	for _, statement := range c.Statements {
+		text += "      " + inert(statement) + "\n"
+	}
+	return text + "\n"
+}
+
+func (s stream) edits(edits []planner.Edit) (text string) {
+	for _, edit := range edits {
+		mark, values := s.changed.Render("~"), edit.Old+" -> "+edit.New
+		if edit.Old == "" {
+			mark, values = s.good.Render("+"), edit.New
+		} else if edit.New == "" {
+			mark, values = s.bad.Render("-"), edit.Old
+		}
+		text += "      " + mark + " " + inert(edit.Name+" = "+values) + "\n"
+	}
+	return text
+}
+
+// change tells what becomes of a table, if anything.
+func (s stream) change(p Plan, c *planner.Change) string {
+	if c.Held() {
+		return fmt.Sprintf("%s %s is left as it is: %s\n\n", s.bad.Render("  !"), s.bold.Render(c.Address.String()), inert(c.Reason))
+	} else if c.Action == planner.None {
+		return ""
+	}
+	out := &strings.Builder{}
+	fmt.Fprintf(out, "%s %s will be %s", s.mark(c.Action), s.bold.Render(c.Address.String()), participle(c.Action))
 	if c.Action != planner.Create {
 		fmt.Fprintf(out, ": %s", inert(c.Reason))
 	}
-	out.WriteString("\n")
+	out.WriteString("\n" + s.edits(c.Edits))
 	field := func(style lipgloss.Style, name string, values ...string) {
 		for _, line := range wrapList(values) {
 			fmt.Fprintf(out, "      %s %s\n", style.Render(fmt.Sprintf("%-11s", name)), inert(line))
 			name = ""
 		}
 	}
-	for _, edit := range c.Edits {
-		switch {
-		case edit.Old == "":
-			fmt.Fprintf(out, "      %s %s\n", v.out.good.Render("+"), inert(edit.Name+" = "+edit.New))
-		case edit.New == "":
-			fmt.Fprintf(out, "      %s %s\n", v.out.bad.Render("-"), inert(edit.Name+" = "+edit.Old))
-		default:
-			fmt.Fprintf(out, "      %s %s\n", v.out.changed.Render("~"), inert(edit.Name+" = "+edit.Old+" -> "+edit.New))
-		}
+	faint := s.faint
+	if c.Action != planner.Move && c.MovedFrom.Name != "" {
+		field(faint, "moved from", c.MovedFrom.String())
 	}
-	faint := v.out.faint
-	if c.Action.Builds() || c.Action == planner.Refresh {
+	if c.Unknown {
+		field(faint, "key", cmp.Or(strings.Join(c.Key, ", "), planner.KnownAfterApply))
+		field(faint, "columns", planner.KnownAfterApply)
+	} else if c.Action.Builds() || c.Action == planner.Refresh || !c.Window.Empty() {
 		field(faint, "key", cmp.Or(strings.Join(c.Key, ", "), "none: one row at each instant"))
 		field(faint, "incremental", incremental(c))
 		if !c.Window.Empty() {
@@ -151,30 +202,31 @@ func (v *View) change(out *strings.Builder, p Plan, c *planner.Change) {
 	case c.Pending > 0:
 		field(faint, "pending", diag.Count(c.Pending, "change")+" in its log")
 	}
-	if c.Action == planner.Create {
+	if c.Action == planner.Create && c.Table != nil {
 		var columns []string
 		for _, column := range c.Table.Columns {
 			columns = append(columns, column.Name+" "+typeName(column.Type))
 		}
 		field(faint, "columns", columns...)
+		for _, check := range c.Table.Checks {
+			field(faint, "check", check.Name+": "+planner.DescribeCheck(check))
+		}
 	}
 	for _, note := range c.Notes {
 		field(faint, "note", note)
 	}
-	if c.Restates && c.Action == planner.Refresh {
-		field(v.out.changed, "history", "late or repeated changes reach into time that was complete, and may restate it")
+	if c.Restates && !c.Action.Builds() {
+		field(s.changed, "history", "late or repeated changes reach into time that was complete, and may restate it")
 	} else if c.Restates {
-		field(v.out.changed, "history", "all of it is computed again")
+		field(s.changed, "history", "all of it is computed again")
 	}
 	if c.Loss != "" {
-		field(v.out.bad, "destroys", c.Loss)
+		field(s.bad, "destroys", c.Loss)
 	}
-	if p.SQL != nil {
-		for _, statement := range p.SQL(c) {
-			fmt.Fprintf(out, "\n%s;\n", paragraph(statement, "        "))
-		}
+	for _, statement := range p.SQL[c.Address] {
+		fmt.Fprintf(out, "\n%s;\n", paragraph(statement, "        "))
 	}
-	out.WriteString("\n")
+	return out.String() + "\n"
 }
 
 func typeName(t datatype.Type) string {

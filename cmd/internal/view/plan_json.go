@@ -1,7 +1,7 @@
 package view
 
 import (
-	"encoding/json"
+	"cmp"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -25,12 +25,15 @@ type jsonPlan struct {
 type jsonSource struct {
 	Address    hclspec.Address `json:"address"`
 	Statements []string        `json:"statements"`
+	Edits      []jsonEdit      `json:"edits,omitempty"`
 }
 
 type jsonTable struct {
 	Address         hclspec.Address     `json:"address"`
 	Action          planner.Action      `json:"action"`
 	Reason          string              `json:"reason"`
+	MovedFrom       hclspec.Address     `json:"moved_from,omitzero"`
+	KnownAfterApply bool                `json:"known_after_apply,omitempty"`
 	DependsOn       []hclspec.Address   `json:"depends_on"`
 	Key             []string            `json:"key"`
 	IncrementalKey  []string            `json:"incremental_key"`
@@ -62,21 +65,43 @@ type jsonDiagnostic struct {
 	Severity string `json:"severity"`
 	Summary  string `json:"summary"`
 	Detail   string `json:"detail"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+}
+
+func severity(d *hcl.Diagnostic) string {
+	if d.Severity == hcl.DiagWarning {
+		return "warning"
+	}
+	return "error"
+}
+
+func diagnosticJSON(d *hcl.Diagnostic) jsonDiagnostic {
+	at := cmp.Or(d.Subject, &hcl.Range{})
+	return jsonDiagnostic{severity(d), d.Summary, d.Detail, at.Filename, at.Start.Line}
+}
+
+func editsJSON(edits []planner.Edit) (list []jsonEdit) {
+	for _, edit := range edits {
+		list = append(list, jsonEdit{edit.Name, edit.Old, edit.New})
+	}
+	return list
 }
 
 // orEmpty makes a nil list [] in JSON, not null.
 func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
 
-func (v *View) planJSON(p Plan) error {
+func planJSON(p Plan) jsonPlan {
 	out := jsonPlan{FormatVersion: planFormatVersion, HasWork: p.HasWork(), Sources: []jsonSource{}, Tables: []jsonTable{}, Diagnostics: []jsonDiagnostic{}}
 	for _, capture := range p.Sources {
-		out.Sources = append(out.Sources, jsonSource{capture.Address, orEmpty(capture.Statements)})
+		out.Sources = append(out.Sources, jsonSource{capture.Address, orEmpty(capture.Statements), editsJSON(capture.Edits)})
 	}
 	for _, c := range p.Tables {
 		t := jsonTable{
 			Address: c.Address, Action: c.Action, Reason: c.Reason, DependsOn: orEmpty(c.DependsOn),
 			Key: orEmpty(c.Key), IncrementalKey: orEmpty(c.IncrementalKey), PendingChanges: c.Pending, Files: p.files(c.Address),
 			Capture: c.Intake.Method, RestatesHistory: c.Restates, Destroys: c.Loss, Notes: c.Notes,
+			MovedFrom: c.MovedFrom, KnownAfterApply: c.Unknown, Edits: editsJSON(c.Edits), SQL: p.SQL[c.Address],
 		}
 		if !c.Window.Empty() {
 			t.Window = &c.Window
@@ -87,23 +112,10 @@ func (v *View) planJSON(p Plan) error {
 				t.Columns = append(t.Columns, jsonColumn{column.Name, column.Type})
 			}
 		}
-		for _, edit := range c.Edits {
-			t.Edits = append(t.Edits, jsonEdit{edit.Name, edit.Old, edit.New})
-		}
-		if p.SQL != nil {
-			t.SQL = p.SQL(c)
-		}
 		out.Tables = append(out.Tables, t)
 	}
 	for _, d := range p.Problems {
-		severity := "error"
-		if d.Severity == hcl.DiagWarning {
-			severity = "warning"
-		}
-		out.Diagnostics = append(out.Diagnostics, jsonDiagnostic{severity, d.Summary, d.Detail})
+		out.Diagnostics = append(out.Diagnostics, diagnosticJSON(d))
 	}
-	encoder := json.NewEncoder(v.out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(out)
+	return out
 }

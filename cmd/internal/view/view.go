@@ -22,18 +22,20 @@ type Format string
 
 // The formats.
 const (
-	Text    Format = "text"
-	Table   Format = "table"
-	CSV     Format = "csv"
-	JSON    Format = "json"
-	Mermaid Format = "mermaid"
-	DOT     Format = "dot"
+	Text     Format = "text"
+	Table    Format = "table"
+	CSV      Format = "csv"
+	JSON     Format = "json"
+	Markdown Format = "markdown"
+	Mermaid  Format = "mermaid"
+	DOT      Format = "dot"
 )
 
 // View writes to a process's streams.
 type View struct {
 	in       *os.File
 	out, err stream
+	events   bool
 }
 
 // stream is an output with the styles that it can show.
@@ -41,6 +43,9 @@ type stream struct {
 	*os.File
 	bold, faint, good, changed, bad lipgloss.Style
 }
+
+// plain has no style, and no output.
+var plain stream
 
 // New returns a view. Colour follows each stream's terminal, NO_COLOR and noColor.
 func New(in, out, errOut *os.File, noColor bool) *View {

@@ -94,8 +94,18 @@ var (
 	put      = regexp.MustCompile(`^PUT ('.*') @cf_uploads/(\w+)/ AUTO_COMPRESS = FALSE$`)
 	copyInto = regexp.MustCompile(`(?s)^COPY INTO (.*) FROM \((SELECT .* FROM) @cf_uploads/(\w+)/\)\s+FILE_FORMAT = \(TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE NULL_IF = \(\)\) PURGE = TRUE$`)
 	replaces = regexp.MustCompile(`^(?:CREATE OR REPLACE (?:TABLE|VIEW)|DROP (?:TABLE|VIEW)(?: IF EXISTS)?|GRANT SELECT ON (?:TABLE|VIEW)) (\S+)`)
+	renames  = regexp.MustCompile(`^(ALTER (?:TABLE|VIEW) IF EXISTS) (\S+) RENAME TO (\S+?\.)?([^.\s]+)$`)
 	clone    = regexp.MustCompile(`^(CREATE .*) CLONE (.*)$`)
 )
+
+// informationSchema gives DuckDB's catalog the names that Snowflake's has.
+var informationSchema = strings.NewReplacer(
+	"INFORMATION_SCHEMA.TABLES", "(SELECT *, table_comment AS comment FROM information_schema.tables)",
+	"INFORMATION_SCHEMA.COLUMNS", `(SELECT * REPLACE (
+  CASE WHEN data_type = 'VARCHAR' THEN 'TEXT' WHEN data_type = 'DOUBLE' THEN 'FLOAT' WHEN data_type = 'BLOB' THEN 'BINARY'
+    WHEN data_type = 'TIMESTAMP' THEN 'TIMESTAMP_NTZ' WHEN data_type LIKE 'TIMESTAMP WITH%' THEN 'TIMESTAMP_LTZ'
+    WHEN numeric_scale IS NOT NULL THEN 'NUMBER' ELSE data_type END AS data_type,
+  CASE WHEN data_type LIKE '%INT%' THEN 38 ELSE numeric_precision END AS numeric_precision) FROM information_schema.columns)`)
 
 func (s *session) translate(tokens []string) (string, error) {
 	t := translation{tokens: tokens, values: map[string]string{"CURRENT_TRANSACTION": "NULLIF('" + s.transaction + "', '')"}}
@@ -137,8 +147,7 @@ func (s *session) run(tokens []string) (*result, error) {
 	case writes:
 		return s.query(statement, changes)
 	case verb == "SELECT" || verb == "WITH":
-		const tables = "INFORMATION_SCHEMA.TABLES" // DuckDB calls one column otherwise.
-		return s.query(strings.ReplaceAll(statement, tables, "(SELECT *, table_comment AS comment FROM "+tables+")"), selects)
+		return s.query(informationSchema.Replace(statement), selects)
 	case verb == "BEGIN":
 		return &result{}, s.begin()
 	case verb == "COMMIT" || verb == "ROLLBACK":
@@ -166,6 +175,9 @@ func (s *session) define(statement string) error {
 	}
 	s.writing <- struct{}{}
 	defer func() { <-s.writing }()
+	if match := renames.FindStringSubmatch(statement); match != nil {
+		return s.rename(match[1], match[2], match[3], match[4])
+	}
 	plain := strings.Replace(statement, " COPY GRANTS", "", 1)
 	if match := replaces.FindStringSubmatch(statement); match != nil && plain != statement && !s.exists(match[1]) {
 		s.t.Errorf("with COPY GRANTS, what is new gets no future grants: %s", statement)
@@ -176,6 +188,19 @@ func (s *session) define(statement string) error {
 		}
 	}
 	return s.exec(clone.ReplaceAllString(plain, "$1 AS FROM $2"))
+}
+
+// rename keeps the grants. Without a schema, Snowflake would move the relation to the session's.
+func (s *session) rename(verb, old, schema, name string) error {
+	if schema == "" || !strings.HasPrefix(old, schema) {
+		s.t.Errorf("%s would leave its schema", old)
+	}
+	if s.exists(old) {
+		s.locked(func() {
+			s.grants[strings.ReplaceAll(schema+name, `"`, "")] = s.grants[strings.ReplaceAll(old, `"`, "")]
+		})
+	}
+	return s.exec(verb + " " + old + " RENAME TO " + name)
 }
 
 func (s *session) exists(name string) (found bool) {

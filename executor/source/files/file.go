@@ -84,24 +84,30 @@ func warning(d *hcl.Diagnostic) *hcl.Diagnostic {
 	return d
 }
 
-// examine reads a file, and reports all that is wrong with it.
-func (s *Source) examine(ctx context.Context, t *table, f *file) hcl.Diagnostics {
+// open finds a file's format and columns.
+func (s *Source) open(ctx context.Context, f *file, block *hclspec.Staging) *hcl.Diagnostic {
 	conn, err := s.connect(ctx)
-	if err != nil {
-		return hcl.Diagnostics{f.problem("Cannot read file", "%s", diag.Sentence(err))}
-	}
 	switch name := strings.ToLower(f.Name); {
+	case err != nil:
 	case filepath.Ext(name) == ".parquet":
 		err = f.openParquet(ctx, conn)
 	case slices.Contains([]string{".csv", ".tsv"}, filepath.Ext(strings.TrimSuffix(name, ".gz"))):
-		err = s.openText(f, t.Block.Format)
+		err = s.openText(f, block.Format)
 	default:
-		return hcl.Diagnostics{f.problem("Unknown file format",
-			"files matches it, but only .csv, .tsv, .csv.gz, .tsv.gz and .parquet can be read. Rename it, or narrow the pattern.")}
+		return f.problem("Unknown file format", "files matches it, but only .csv, .tsv, .csv.gz, .tsv.gz and .parquet can be read. Rename it, or narrow the pattern.")
 	}
 	if err != nil {
-		return hcl.Diagnostics{f.problem("Cannot read file", "%s", diag.Sentence(err))}
+		return f.problem("Cannot read file", "%s", diag.Sentence(err))
 	}
+	return nil
+}
+
+// examine reads a file, and reports all that is wrong with it.
+func (s *Source) examine(ctx context.Context, t *table, f *file) hcl.Diagnostics {
+	if failure := s.open(ctx, f, t.Block); failure != nil {
+		return hcl.Diagnostics{failure}
+	}
+	conn := s.conn
 	if problems := f.findLayout(t.Block, s.block.Timezone, s.now); problems.HasErrors() {
 		return problems
 	}

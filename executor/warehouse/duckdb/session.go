@@ -42,18 +42,10 @@ func (s *session) Query(ctx context.Context, query string, scan func(*sql.Rows) 
 	return errorOf(ctx, rows.Err())
 }
 
-func (s *session) Relations(ctx context.Context, schemas []string) (relations []state.Relation, err error) {
-	query := fmt.Sprintf(`SELECT lower(schema_name), lower(table_name) FROM duckdb_tables() WHERE database_name = '%[1]s'
-UNION ALL SELECT lower(schema_name), lower(view_name) FROM duckdb_views() WHERE database_name = '%[1]s'`, catalog)
-	err = s.Query(ctx, query, func(rows *sql.Rows) error {
-		var r state.Relation
-		err := rows.Scan(&r.Schema, &r.Name)
-		if slices.Contains(schemas, r.Schema) {
-			relations = append(relations, r)
-		}
-		return err
-	})
-	return relations, err
+func (s *session) Relations(ctx context.Context, schemas []string) (state.Catalog, error) {
+	query := fmt.Sprintf("SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns() WHERE database_name = '%s' AND lower(schema_name) IN (%s) ORDER BY column_index",
+		catalog, warehouse.TextList(sqlDialect, schemas))
+	return warehouse.ReadCatalog(ctx, s, query, strings.ToLower)
 }
 
 func (s *session) Commit(ctx context.Context, definitions []string, write func() error) error {

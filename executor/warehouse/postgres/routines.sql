@@ -65,6 +65,16 @@ BEGIN
   END LOOP;
 END $$;
 
+-- Drops the indexes that Chronoform has made.
+CREATE OR REPLACE PROCEDURE SCHEMA.cf_unindex(relation regclass) LANGUAGE plpgsql AS $$
+DECLARE
+  r record;
+BEGIN
+  FOR r IN SELECT indexrelid::regclass AS name FROM pg_index WHERE indrelid = relation AND indexrelid::regclass::text ~ '(^|\.)cf_[0-9a-f]{24}$' LOOP
+    EXECUTE format('DROP INDEX %s', r.name);
+  END LOOP;
+END $$;
+
 -- Puts a draft in a table's place. Users' views are pointed at it, never dropped: one that cannot follow is an error.
 CREATE OR REPLACE PROCEDURE SCHEMA.cf_replace(draft regclass, schema_name text, table_name text, own_view text, view_query text) LANGUAGE plpgsql
 SET enable_nestloop = on AS $$
@@ -76,7 +86,6 @@ DECLARE
   views text[];
   statement text;
   rights aclitem[];
-  r record;
 BEGIN
   IF (SELECT relrowsecurity FROM pg_class WHERE oid = old) THEN
     RAISE EXCEPTION '% has row-level security, which a table with other columns would lose; put the policy on a view, or switch it off and on around this apply', old;
@@ -110,9 +119,7 @@ BEGIN
     ELSE
       CALL cf_inherit(draft, old);
       EXECUTE format('ALTER TABLE %s RENAME TO cf_old_%s', old, old::oid);
-      FOR r IN SELECT indexrelid::regclass AS name FROM pg_index WHERE indrelid = old AND indexrelid::regclass::text ~ '(^|\.)cf_[0-9a-f]{24}$' LOOP
-        EXECUTE format('DROP INDEX %s', r.name);
-      END LOOP;
+      CALL cf_unindex(old);
     END IF;
     EXECUTE format('ALTER TABLE %s SET SCHEMA %s', draft, schema_name);
     EXECUTE format('ALTER TABLE %s RENAME TO %s', draft, table_name);

@@ -37,20 +37,11 @@ func (s *session) Close() error {
 	return s.Conn.Close()
 }
 
-func (s *session) Relations(ctx context.Context, schemas []string) (relations []state.Relation, err error) {
-	names := make([]string, len(schemas))
-	for i, schema := range schemas {
-		names[i] = sqlDialect.Text(schema)
-	}
-	query := "SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace " +
-		"WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname IN (" + strings.Join(names, ", ") + ")"
-	err = s.Query(ctx, query, func(rows *sql.Rows) error {
-		var r state.Relation
-		err := rows.Scan(&r.Schema, &r.Name)
-		relations = append(relations, r)
-		return err
-	})
-	return relations, err
+func (s *session) Relations(ctx context.Context, schemas []string) (state.Catalog, error) {
+	query := `SELECT n.nspname, c.relname, coalesce(a.attname, ''), coalesce(format_type(a.atttypid, a.atttypmod), '')
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname IN (` + warehouse.TextList(sqlDialect, schemas) + ") ORDER BY a.attnum"
+	return warehouse.ReadCatalog(ctx, s, query, func(name string) string { return name })
 }
 
 // Commit sends the check of the lock and the COMMIT as one message, so no pause can come between.

@@ -71,22 +71,16 @@ func (s *session) batch(ctx context.Context, statements []string) error {
 	return err
 }
 
-func (s *session) Relations(ctx context.Context, schemas []string) (relations []state.Relation, err error) {
-	names := make([]string, len(schemas))
-	for i, schema := range schemas {
-		names[i] = sqlDialect.Text(strings.ToUpper(schema))
-	}
-	query := "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema IN (" + strings.Join(names, ", ") + ")"
-	err = s.Query(ctx, query, func(rows *sql.Rows) error {
-		var schema, name string
-		err := rows.Scan(&schema, &name)
-		// A name that was quoted in another case is another table.
+func (s *session) Relations(ctx context.Context, schemas []string) (state.Catalog, error) {
+	query := `SELECT table_schema, table_name, column_name,
+  CASE data_type WHEN 'NUMBER' THEN 'decimal(' || numeric_precision || ',' || numeric_scale || ')' WHEN 'FLOAT' THEN 'double' ELSE data_type END
+FROM information_schema.columns WHERE table_schema IN (` + strings.ToUpper(warehouse.TextList(sqlDialect, schemas)) + ") ORDER BY ordinal_position"
+	return warehouse.ReadCatalog(ctx, s, query, func(name string) string {
 		if lower := strings.ToLower(name); sqlDialect.Ident(lower) == `"`+strings.ReplaceAll(name, `"`, `""`)+`"` {
-			relations = append(relations, state.Relation{Schema: strings.ToLower(schema), Name: lower})
+			return lower
 		}
-		return err
+		return strconv.Quote(name) // A name that was quoted in another case is another name.
 	})
-	return relations, err
 }
 
 // lostMark is in the error of a batch whose lock was lost.

@@ -40,9 +40,9 @@ func (l *Lease) with(use func(state.Store, *Conn) error) error {
 }
 
 // Missing returns the DDL that creates the lock, given the relations in its schema; nil if it exists.
-func (l *Lease) Missing(ctx context.Context, conn *Conn, relations []state.Relation, create bool) ([]string, error) {
+func (l *Lease) Missing(ctx context.Context, conn *Conn, relations state.Catalog, create bool) ([]string, error) {
 	table := l.Layout.LockTable()
-	if slices.Contains(relations, table) {
+	if _, exists := relations[table]; exists {
 		return nil, nil
 	} else if !create {
 		return nil, warehouse.ErrAbsent

@@ -1,0 +1,93 @@
+package command
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/chronoform/chronoform/cmd/internal/view"
+	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/diag"
+)
+
+// A saved plan is one line with planMark, the format's version and the SHA-256 of the rest, which is a planFile as JSON.
+const (
+	planMark        = "chronoform-plan "
+	planFileVersion = 1
+)
+
+type planFile struct {
+	executor.SavedPlan
+	// Warnings holds each one's summary and detail.
+	Warnings [][2]string                  `json:"warnings,omitempty"`
+	SQL      map[hclspec.Address][]string `json:"sql,omitempty"`
+}
+
+func (f planFile) shown() view.Plan {
+	shown := view.Plan{Plan: f.Plan, Warehouse: f.Warehouse, SQL: f.SQL}
+	for _, warning := range f.Warnings {
+		shown.Problems = append(shown.Problems, diag.Warningf(hcl.Range{}, warning[0], "%s", warning[1]))
+	}
+	return shown
+}
+
+func (a *app) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(a.dir, name)
+}
+
+// clearPlan removes an earlier plan, so that a failure leaves none to be applied by mistake. It touches no other file.
+func (a *app) clearPlan(name string) error {
+	existing, err := os.ReadFile(a.path(name))
+	switch {
+	case filepath.Ext(name) == ".hcl":
+		return fmt.Errorf("-out: %s would be taken for a part of the project; choose another name, such as chronoform.plan", name)
+	case err != nil || len(existing) == 0:
+		return nil //nolint:nilerr // Writing reports what is wrong with the path.
+	case !bytes.HasPrefix(existing, []byte(planMark)):
+		return fmt.Errorf("-out: %s exists and is not a saved plan; choose another name", name)
+	}
+	return os.Remove(a.path(name))
+}
+
+func (a *app) writePlan(name string, saved executor.SavedPlan, shown view.Plan) error {
+	file := planFile{SavedPlan: saved, SQL: shown.SQL}
+	for _, warning := range shown.Problems {
+		file.Warnings = append(file.Warnings, [2]string{warning.Summary, warning.Detail})
+	}
+	body, err := json.Marshal(file)
+	if err == nil {
+		err = os.WriteFile(a.path(name), fmt.Appendf(nil, "%s%d %x\n%s", planMark, planFileVersion, sha256.Sum256(body), body), sharedFileMode)
+	}
+	if err != nil {
+		return fmt.Errorf("save the plan: %w", err)
+	}
+	return nil
+}
+
+func (a *app) readPlan(name string) (file planFile, err error) {
+	content, err := os.ReadFile(a.path(name))
+	if err != nil {
+		return file, fmt.Errorf("read the saved plan: %w; a relative path starts at the project", err)
+	}
+	header, body, _ := bytes.Cut(content, []byte("\n"))
+	var version int
+	var sum string
+	switch _, err := fmt.Sscanf(string(header), planMark+"%d %s", &version, &sum); {
+	case err != nil:
+		return file, fmt.Errorf("%s is not a saved plan; make one with plan -out FILE, or name a project's directory with -chdir", name)
+	case version > planFileVersion:
+		return file, fmt.Errorf("%s was saved by a newer Chronoform; upgrade, or plan again", name)
+	case sum != fmt.Sprintf("%x", sha256.Sum256(body)) || json.Unmarshal(body, &file) != nil || file.Plan == nil:
+		return file, fmt.Errorf("%s was cut short or changed after it was saved; plan again", name)
+	}
+	return file, nil
+}

@@ -1,0 +1,50 @@
+package view
+
+import (
+	"bufio"
+	"cmp"
+	"database/sql"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/diag"
+)
+
+// violation shows a failed check with its sample rows, indented.
+func (s stream) violation(v executor.Violation) {
+	const widest = 60
+	var text strings.Builder
+	table := &tableRows{out: bufio.NewWriter(&text), styles: plain, columns: v.Columns}
+	for _, sample := range v.Samples {
+		clipped := make([]sql.NullString, len(sample))
+		for i, value := range sample {
+			clipped[i] = sql.NullString{String: ansi.Truncate(inert(value.String), widest, "..."), Valid: value.Valid}
+		}
+		_ = table.Row(clipped) // A builder takes all.
+	}
+	_, _ = table.printPage(), table.out.Flush()
+	if more := v.Rows - int64(len(v.Samples)); more > 0 {
+		text.WriteString("and " + diag.Number(more) + " more\n")
+	}
+	s.printf("\n  %s: %s\n\n%s", inert(v.Check), inert(v.Rule), paragraph(text.String(), "    "))
+}
+
+// failedChecks shows those that have kept a table from committing.
+func (v *View) failedChecks(violations []executor.Violation, table hclspec.Address) {
+	remedy := ""
+	for _, violation := range violations {
+		if violation.Table == table && violation.Severity == hclspec.Error {
+			v.err.violation(violation)
+			if violation.Over == hclspec.History {
+				remedy = "A later change does not mend the past: to accept it, set the check's since to a time after it."
+			}
+			remedy = cmp.Or(remedy, "Capture goes on. Mend the data at its source, and the next apply catches up.")
+		}
+	}
+	if remedy != "" {
+		v.err.printf("\n  %s\n", remedy)
+	}
+}

@@ -1,0 +1,87 @@
+package view
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/state"
+)
+
+// UseEvents makes all that an apply shows a line of JSON on standard output.
+func (v *View) UseEvents() { v.events = true }
+
+// event has the member that is named like its type.
+type event struct {
+	Time       time.Time       `json:"time"`
+	Type       string          `json:"type"`
+	Plan       *jsonPlan       `json:"plan,omitempty"`
+	Diagnostic *jsonDiagnostic `json:"diagnostic,omitempty"`
+	Step       *jsonStep       `json:"step,omitempty"`
+	Check      *jsonCheck      `json:"check,omitempty"`
+	Result     *jsonResult     `json:"result,omitempty"`
+}
+
+type jsonStep struct {
+	Address    hclspec.Address `json:"address"`
+	Action     string          `json:"action"`
+	Status     state.Status    `json:"status"`
+	DurationMS int64           `json:"duration_ms"`
+	Window     state.Span      `json:"window,omitzero"`
+	Keys       int64           `json:"keys_in_scope"`
+	Read       int64           `json:"rows_read"`
+	Inserted   int64           `json:"rows_inserted"`
+	Deleted    int64           `json:"rows_deleted"`
+	Error      string          `json:"error,omitempty"`
+}
+
+type jsonCheck struct {
+	Name     string               `json:"name"`
+	Table    hclspec.Address      `json:"table"`
+	Severity hclspec.Severity     `json:"severity"`
+	Rule     string               `json:"rule"`
+	Rows     int64                `json:"rows"`
+	At       time.Time            `json:"at,omitzero"`
+	Samples  []map[string]*string `json:"samples"`
+}
+
+type jsonResult struct {
+	Run        state.RunID  `json:"run"`
+	Status     state.Status `json:"status"`
+	DurationMS int64        `json:"duration_ms"`
+}
+
+func (s stream) emit(e event) {
+	e.Time = time.Now().UTC()
+	encoder := json.NewEncoder(s)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(e) // A reader that has gone must not stop the apply.
+}
+
+func (s stream) emitDiagnostic(d jsonDiagnostic) { s.emit(event{Type: "diagnostic", Diagnostic: &d}) }
+
+func (s stream) emitStep(step state.Step) {
+	s.emit(event{Type: "step", Step: &jsonStep{step.Address, step.Action, step.Status, step.Duration.Milliseconds(), step.Window,
+		step.Keys, step.Read, step.Inserted, step.Deleted, step.Error}})
+}
+
+func (s stream) emitResult(result executor.Result) {
+	for _, v := range result.Violations {
+		check := jsonCheck{Name: v.Check, Table: v.Table, Severity: v.Severity, Rule: v.Rule, Rows: v.Rows, At: v.At}
+		for _, sample := range v.Samples {
+			row := map[string]*string{}
+			for i, value := range sample {
+				if row[v.Columns[i].Name] = nil; value.Valid {
+					row[v.Columns[i].Name] = &value.String
+				}
+			}
+			check.Samples = append(check.Samples, row)
+		}
+		s.emit(event{Type: "check", Check: &check})
+	}
+	for _, warning := range result.Warnings {
+		s.emitDiagnostic(jsonDiagnostic{Severity: "warning", Summary: warning})
+	}
+	s.emit(event{Type: "result", Result: &jsonResult{result.Run, result.Status, result.Duration.Milliseconds()}})
+}

@@ -1,0 +1,56 @@
+package expr
+
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// ConstantParts returns, in written order, the parts of a row expression that Check takes by their
+// value alone, other than literals. Writing the values in their place leaves the meaning as it is.
+func ConstantParts(e hclsyntax.Expression) (parts []hclsyntax.Expression) {
+	var inner []hclsyntax.Expression
+	switch e := e.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		return nil
+	case *hclsyntax.ParenthesesExpr:
+		inner = append(inner, e.Expression)
+	case *hclsyntax.TemplateWrapExpr:
+		inner = append(inner, e.Wrapped)
+	case *hclsyntax.TemplateExpr:
+		inner = e.Parts
+	case *hclsyntax.UnaryOpExpr:
+		inner = append(inner, e.Val)
+	case *hclsyntax.BinaryOpExpr:
+		inner = append(inner, e.LHS, e.RHS)
+	case *hclsyntax.ConditionalExpr:
+		inner = append(inner, e.Condition, e.TrueResult, e.FalseResult)
+	case *hclsyntax.TupleConsExpr:
+		inner = e.Exprs
+	case *hclsyntax.ObjectConsExpr:
+		for _, item := range e.Items {
+			if hcl.ExprAsKeyword(item.KeyExpr) == "" {
+				parts = append(parts, item.KeyExpr)
+			}
+			parts = append(parts, ConstantParts(item.ValueExpr)...)
+		}
+		return parts
+	case *hclsyntax.FunctionCallExpr:
+		if f, isRowFunction := functions()[Op(e.Name)]; !isRowFunction || !f.takes(e) {
+			return []hclsyntax.Expression{e}
+		}
+		if inner = e.Args; Op(e.Name) != OpContains {
+			break
+		}
+		if _, written := inner[0].(*hclsyntax.TupleConsExpr); !written {
+			parts, inner = append(parts, inner[0]), inner[1:]
+		}
+	default:
+		if isConstant(e) {
+			return []hclsyntax.Expression{e}
+		}
+	}
+	for _, part := range inner {
+		parts = append(parts, ConstantParts(part)...)
+	}
+	return parts
+}

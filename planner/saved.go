@@ -1,0 +1,91 @@
+package planner
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/state"
+)
+
+// Fingerprints returns a hash of each applied definition. Runs that only move data leave them as they are.
+func Fingerprints(st *state.State) map[hclspec.Address]string {
+	prints := map[hclspec.Address]string{}
+	for address, definition := range st.Definitions {
+		encoded, _ := json.Marshal(definition) // Plain data cannot fail.
+		prints[address] = fmt.Sprintf("%.16x", sha256.Sum256(encoded))
+	}
+	return prints
+}
+
+// Redefined lists the tables and sources whose fingerprints differ.
+func Redefined(then, now map[hclspec.Address]string) []hclspec.Address {
+	both := maps.Clone(now)
+	maps.Copy(both, then)
+	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(both), hclspec.Address.Compare), func(a hclspec.Address) bool { return then[a] == now[a] })
+}
+
+// Exceeds tells what a plan would do, besides moving data, that an approved one for the same definitions has not said.
+func (p *Plan) Exceeds(approved *Plan) (excess []string) {
+	for _, capture := range p.Sources {
+		i := slices.IndexFunc(approved.Sources, func(c Capture) bool { return c.Address == capture.Address })
+		for _, statement := range capture.Statements {
+			if !approved.Request.Offline && (i < 0 || !slices.Contains(approved.Sources[i].Statements, statement)) {
+				excess = append(excess, fmt.Sprintf("%s would be changed at its server: %s", capture.Address, statement))
+			}
+		}
+	}
+	said := map[hclspec.Address]*Change{}
+	for _, c := range approved.Tables {
+		said[c.Address] = c
+	}
+	for _, c := range p.Tables {
+		if said[c.Address] == nil && c.Action == Create && approved.Request.Offline { // Discovered, and known after apply.
+			continue
+		}
+		if how := c.exceeds(cmp.Or(said[c.Address], &Change{Action: None})); how != "" {
+			excess = append(excess, c.Address.String()+" "+how)
+		}
+	}
+	return excess
+}
+
+func (c *Change) exceeds(approved *Change) string {
+	switch {
+	case c.Blocked && approved.Redefines():
+		return "cannot be changed, since " + c.Reason
+	case c.Table != nil && approved.Table != nil && c.Redefines() && !slices.EqualFunc(c.Table.Columns, approved.Table.Columns, sameType):
+		changes := diffSettings(typeSettings(approved.Table.Columns), typeSettings(c.Table.Columns))
+		return "has other columns at its source now: " + describeColumnEdits(changes)
+	case c.Action.Builds() && !approved.Action.Builds(), c.Action == Destroy && approved.Action != Destroy:
+		return fmt.Sprintf("would get a %s: %s", c.Action, c.Reason)
+	case c.Redefines() && !approved.Redefines(), c.Table != nil && approved.Table != nil && c.Redefines() && !slices.Equal(c.Definition, approved.Definition):
+		return "would get another definition: " + c.Reason
+	case c.Loss != "" && approved.Loss == "":
+		return "would lose history: " + c.Loss
+	case c.Restates && !approved.Restates && !approved.Action.Builds():
+		return "has late changes, which would restate complete history"
+	}
+	return ""
+}
+
+func sameType(a, b expr.Column) bool {
+	return a.Name == b.Name && a.Type == b.Type
+}
+
+func describeColumnEdits(edits []Edit) string {
+	switch {
+	case len(edits) == 0:
+		return "their order has changed"
+	case edits[0].Old == "":
+		return edits[0].Name + " is new"
+	case edits[0].New == "":
+		return edits[0].Name + " is gone"
+	}
+	return fmt.Sprintf("%s is %s, not %s", edits[0].Name, edits[0].New, edits[0].Old)
+}

@@ -1,0 +1,63 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/chronoform/chronoform/hclspec/expr"
+)
+
+// Catalog holds the tables and views that exist, with their columns in order. A type that is none
+// of the language's is unknown, and nothing is said of NULL.
+type Catalog map[Relation][]expr.Column
+
+// Has reports whether a table or a view exists.
+func (s *State) Has(r Relation) bool {
+	_, exists := s.Relations[s.stored(r)]
+	return exists
+}
+
+// Add notes that a table or a view exists now.
+func (s *State) Add(r Relation) {
+	if !s.Has(r) {
+		s.Relations[s.stored(r)] = nil
+	}
+}
+
+func (s *State) stored(r Relation) Relation {
+	r.Name = s.dialect.Fit(r.Name)
+	return r
+}
+
+// Lacks tells how a relation fails to have these columns; it is empty if it has them all.
+func (s *State) Lacks(r Relation, wanted []expr.Column) string {
+	if !s.Has(r) {
+		return fmt.Sprintf("%s is missing from the warehouse", r)
+	}
+	found := s.Relations[s.stored(r)]
+	for _, column := range wanted {
+		i := slices.IndexFunc(found, func(c expr.Column) bool { return c.Name == s.dialect.Fit(column.Name) })
+		if i < 0 {
+			return fmt.Sprintf("%s has lost its column %q", r, column.Name)
+		} else if s.dialect.TypeName(found[i].Type) != s.dialect.TypeName(column.Type) {
+			return fmt.Sprintf("column %q of %s is no longer %s", column.Name, r, column.Type)
+		}
+	}
+	return ""
+}
+
+// Drift is Lacks for a relation that must have no other column, and these in this order.
+func (s *State) Drift(r Relation, wanted []expr.Column) string {
+	if lack := s.Lacks(r, wanted); lack != "" {
+		return lack
+	}
+	for i, column := range s.Relations[s.stored(r)] {
+		at := slices.IndexFunc(wanted, func(c expr.Column) bool { return s.dialect.Fit(c.Name) == column.Name })
+		if at < 0 {
+			return fmt.Sprintf("%s has got a column %q", r, column.Name)
+		} else if at != i {
+			return fmt.Sprintf("the columns of %s have another order", r)
+		}
+	}
+	return ""
+}
