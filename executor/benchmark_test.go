@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -116,4 +117,38 @@ func buildSeconds(b *testing.B, kind hclspec.WarehouseType, block string, versio
 		seconds = step.Duration.Seconds()
 	})
 	return seconds
+}
+
+// BenchmarkPlan loads and plans a project of 1,000 tables with nothing pending.
+func BenchmarkPlan(b *testing.B) {
+	p := &project{t: b, dir: b.TempDir()}
+	var blocks []string
+	for i := range 250 {
+		blocks = append(blocks, strings.ReplaceAll(staging("t#", `"id"`)+`
+serving "select" "s#" {
+  from  = staging.t#
+  where = status != "VOID"
+}
+serving "aggregate" "a#" {
+  from     = serving.s#
+  group_by = [g]
+  columns  = { total = sum(amount), n = count() }
+}
+serving "join" "j#" {
+  from = staging.t#
+  join "left" {
+    table = serving.a#
+    on    = t#.g == a#.g
+  }
+  columns = { share = t#.amount / a#.total, status = t#.status }
+}`, "#", fmt.Sprint(i)))
+		p.file(fmt.Sprintf("t%d-1.csv", i), "_op,_time,id,g,amount,status,day,note", "I,2024-01-01,1,1,12.50,OPEN,2024-01-01,x")
+	}
+	p.define(blocks...)
+	p.apply()
+	for b.Loop() {
+		if plan, _ := p.plan(); len(plan.Tables) != 1000 || plan.HasWork() {
+			b.Fatal("the plan is not idle")
+		}
+	}
 }

@@ -125,7 +125,7 @@ func notes(o outcome) string {
 // expectNoSecret searches some output, and the state.
 func (p *project) expectNoSecret(secret, output string) {
 	p.t.Helper()
-	for _, stored := range p.query("FROM _chronoform.sources", "FROM _chronoform.logs", "FROM _chronoform.tables", "FROM _chronoform.runs", "FROM _chronoform.run_steps") {
+	for _, stored := range p.query("FROM _chronoform.sources", "FROM _chronoform.definitions", "FROM _chronoform.logs", "FROM _chronoform.tables", "FROM _chronoform.runs", "FROM _chronoform.run_steps") {
 		output += strings.Join(stored.rows, "\n")
 	}
 	if strings.Contains(output, secret) {

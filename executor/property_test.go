@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
@@ -195,12 +196,28 @@ func (s scenario) play(t reporter, before func(string) (string, error), seen fun
 	return nil
 }
 
+// seeds returns those of a property test that gets one in so many of rapid's cases. A server is slower, and gets a fifth of them.
+func seeds(t *testing.T, share int) (list []int) {
+	checks, _ := strconv.Atoi(flag.Lookup("rapid.checks").Value.String())
+	first, _ := strconv.Atoi(flag.Lookup("rapid.seed").Value.String())
+	if first == 0 {
+		first = rand.IntN(1 << 30)
+	}
+	if warehouseOf(t) != hclspec.DuckDB {
+		share *= 5
+	}
+	for i := range max(checks/share, 1) {
+		list = append(list, first-1+i)
+	}
+	return list
+}
+
 func TestRandomPipelines(t *testing.T) {
 	t.Parallel()
 	spliced := map[string]int{}
 	checks, _ := strconv.Atoi(flag.Lookup("rapid.checks").Value.String())
-	if warehouseOf(t) != hclspec.DuckDB { // A server is slower, and gets a share of the cases.
-		for seed := range checks / 5 {
+	if warehouseOf(t) != hclspec.DuckDB {
+		for _, seed := range seeds(t, 1) {
 			if err := scenarios.Example(seed).play(t, nil, func(outcome) {}); err != nil {
 				t.Fatalf("%v\n%#v", err, scenarios.Example(seed))
 			}
@@ -236,7 +253,7 @@ func TestRandomPipelines(t *testing.T) {
 // The property test must be able to fail: each of these faults in the SQL has to show in the rows.
 func TestOracleCatchesBrokenSQL(t *testing.T) {
 	t.Parallel()
-	const seeds = 10
+	const tries = 10
 	for name, fault := range map[string]struct {
 		old, broken string
 		// firstSeed only saves time: it is known to catch the fault.
@@ -252,8 +269,8 @@ func TestOracleCatchesBrokenSQL(t *testing.T) {
 			breakSQL := func(statement string) (string, error) {
 				return strings.ReplaceAll(statement, fault.old, fault.broken), nil
 			}
-			for i := range seeds {
-				seed := (fault.firstSeed + i) % seeds
+			for i := range tries {
+				seed := (fault.firstSeed + i) % tries
 				if err := scenarios.Example(seed).play(t, breakSQL, func(outcome) {}); err != nil && !errors.Is(err, errApplyFailed) {
 					t.Log("caught with seed", seed)
 					return

@@ -16,6 +16,8 @@ type model struct {
 	columns, key         []string
 	// usable holds the columns that formulas may read: the whole numbers.
 	usable []string
+	// read holds the inputs' columns that its own formulas may read.
+	read []string
 	// rows evaluates a serving table, given the rows of the earlier tables by name.
 	rows func(tables map[string][]row) []row
 }
@@ -163,6 +165,7 @@ func (d *dice) serving(earlier []*model) *model {
 	}
 	m.address = "serving." + m.name
 	from := pick(d, earlier...)
+	m.read = from.usable
 	block := &strings.Builder{}
 	fmt.Fprintf(block, "serving %q %q {\n  incremental = %q\n  from = %s\n", m.operator, m.name, m.mode, from.address)
 	switch m.operator {
@@ -300,6 +303,7 @@ func (d *dice) join(m, from *model, earlier []*model, block *strings.Builder) {
 			break
 		}
 	}
+	m.read = usable
 	where := d.maybeWhere(usable, block)
 	var key []namedFormula
 	for _, name := range keyColumns {

@@ -53,9 +53,9 @@ func (r *run) changeTable(ctx context.Context, s session, change *planner.Change
 	switch {
 	case change.Action.Builds():
 		return w.build(ctx)
-	case change.Action != planner.None:
-	case len(w.behind) > 0: // A database has moved on since the plan.
+	case len(w.behind) > 0: // Even if not planned: a database moves on.
 		step.Action = string(planner.Refresh)
+	case change.Action != planner.None:
 	case w.record.CompleteThrough.Equal(w.wasComplete) && !w.reindex && change.Text == nil && !w.awaitsCheck():
 		return nil
 	}

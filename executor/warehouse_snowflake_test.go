@@ -124,7 +124,7 @@ func TestDeathAmidDDLIsUndone(t *testing.T) {
 }
 
 // onDuckDB takes a test's project off the server.
-type onDuckDB struct{ *testing.T }
+type onDuckDB struct{ reporter }
 
 func (onDuckDB) Name() string { return "" }
 

@@ -36,6 +36,8 @@ func TestScripts(t *testing.T) {
 			return err == nil, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"receivers": receivers,
+			"received":  received,
 			// example NAME copies an example, without what running it in place has left there.
 			"example": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.CopyFS(ts.MkAbs("."), os.DirFS(filepath.Join(examples, args[0]))))
@@ -72,6 +74,7 @@ func TestScripts(t *testing.T) {
 			},
 		},
 		Setup: func(env *testscript.Env) error {
+			env.Values[inboxKey{}] = &inbox{}
 			env.Values[lockKey{}] = new(*duckdb.Warehouse)
 			env.Setenv("SF_TEMPORARY_CREDENTIAL_CACHE_DIR", env.Getenv("TMPDIR")) // Else the Snowflake driver makes one in HOME.
 			return nil

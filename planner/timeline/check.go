@@ -75,7 +75,10 @@ func (g Generator) Violations(t *Table, c Check, scope CheckScope) Violations {
 	default:
 		rows = b.duplicates(c, table, changed, columns, extent)
 	}
-	shown := append(t.Pick(names), expr.Column{Name: from, Type: datatype.Of(datatype.Timestamp)})
+	shown := t.Pick(names)
+	if c.References == nil || c.Over == hclspec.History { // Else all start at the instant of the check.
+		shown = append(shown, expr.Column{Name: from, Type: datatype.Of(datatype.Timestamp)})
+	}
 	texts := each(shown, func(_ int, column expr.Column) string {
 		return g.Dialect.ToText("r."+g.Dialect.Ident(column.Name), column.Type)
 	})

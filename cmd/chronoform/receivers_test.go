@@ -1,0 +1,117 @@
+package main
+
+import (
+	"crypto/tls"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/emersion/go-sasl"
+	"github.com/emersion/go-smtp"
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// inbox holds what a script's servers have received.
+type inbox struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+type inboxKey struct{}
+
+func (i *inbox) add(format string, args ...any) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	fmt.Fprintf(&i.text, format+"\n", args...)
+}
+
+func received(ts *testscript.TestScript, _ bool, _ []string) {
+	i := ts.Value(inboxKey{}).(*inbox)
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	_, err := io.WriteString(ts.Stdout(), i.text.String())
+	ts.Check(err)
+	i.text.Reset()
+}
+
+// receivers starts an HTTP server, and SMTP servers with STARTTLS and with TLS, which take the login ops:swordfish.
+// Their addresses, and one that hangs up, are in the variables http, starttls, smtps and closed.
+func receivers(ts *testscript.TestScript, _ bool, _ []string) {
+	box := ts.Value(inboxKey{}).(*inbox)
+	web := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		box.add("%s %s %s %s", r.Method, r.URL.Path, r.Header.Get("Content-Type"), body)
+	}))
+	ts.Defer(web.Close)
+	ts.Setenv("CHRONOFORM_VAR_http", web.URL)
+
+	certified := httptest.NewTLSServer(nil) // Only for its certificate, which is for 127.0.0.1.
+	certified.Close()
+	ts.Check(os.WriteFile(ts.MkAbs("ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw}), 0o600))
+	ts.Setenv("SSL_CERT_FILE", ts.MkAbs("ca.pem"))
+	listen := func(name string) net.Listener {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		ts.Check(err)
+		ts.Defer(func() { _ = listener.Close() })
+		ts.Setenv("CHRONOFORM_VAR_"+name, listener.Addr().String())
+		return listener
+	}
+	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) { return &mailSession{box: box, conn: c}, nil }))
+	server.TLSConfig, server.ErrorLog = &tls.Config{Certificates: certified.TLS.Certificates}, log.New(io.Discard, "", 0)
+	for _, listener := range []net.Listener{listen("starttls"), tls.NewListener(listen("smtps"), server.TLSConfig)} {
+		go server.Serve(listener) //nolint:errcheck // It ends with its listener.
+	}
+	go func(listener net.Listener) {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_ = conn.Close()
+		}
+	}(listen("closed"))
+}
+
+type mailSession struct {
+	box        *inbox
+	conn       *smtp.Conn
+	user, from string
+	to         []string
+}
+
+func (*mailSession) AuthMechanisms() []string { return []string{sasl.Plain} }
+func (*mailSession) Reset()                   {}
+func (*mailSession) Logout() error            { return nil }
+
+func (s *mailSession) Auth(string) (sasl.Server, error) {
+	return sasl.NewPlainServer(func(_, user, password string) error {
+		if password != "swordfish" {
+			return fmt.Errorf("%s is not the password", password)
+		}
+		s.user = user
+		return nil
+	}), nil
+}
+
+func (s *mailSession) Mail(from string, _ *smtp.MailOptions) error {
+	if s.from = from; s.user == "" {
+		return smtp.ErrAuthRequired
+	}
+	return nil
+}
+
+func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
+	s.to = append(s.to, to)
+	return nil
+}
+
+func (s *mailSession) Data(r io.Reader) error {
+	message, err := io.ReadAll(r)
+	if _, secured := s.conn.TLSConnectionState(); secured {
+		s.box.add("mail by %s over TLS from <%s> to %v\n%s", s.user, s.from, s.to, message)
+	}
+	return err
+}

@@ -1,0 +1,77 @@
+package view
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/renderer/html"
+
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/diag"
+	"github.com/chronoform/chronoform/planner"
+	"github.com/chronoform/chronoform/planner/timeline"
+	"github.com/chronoform/chronoform/state"
+)
+
+// planOf has a chain of rebuilt tables, and then one whose log is destroyed. The text is wherever a user's can be.
+func planOf(tables int, name, text string) Plan {
+	plan := &planner.Plan{Sources: []planner.Capture{{Address: hclspec.Address{Layer: hclspec.LayerSource, Name: "s"}, Statements: []string{text}}}}
+	input, start := plan.Sources[0].Address, time.Date(2024, 1, 1, 10, 30, 15, 0, time.UTC)
+	for i := range tables {
+		c := &planner.Change{Address: hclspec.Address{Layer: hclspec.LayerServing, Name: fmt.Sprint(name, i)}, Action: planner.Rebuild, Restates: true, Reason: text,
+			DependsOn: []hclspec.Address{input}, Key: []string{text}, Edits: []planner.Edit{{Name: text, Old: text, New: text}}, Notes: []string{text},
+			Table: &timeline.Table{}, Window: state.Span{From: start, To: start.AddDate(1, 0, 0)}}
+		if i == tables-1 {
+			c.Action, c.Restates, c.Loss = planner.Destroy, false, text
+		}
+		plan.Tables, input = append(plan.Tables, c), c.Address
+	}
+	return Plan{Plan: plan, Warehouse: text, Problems: hcl.Diagnostics{diag.Warningf(hcl.Range{}, text, "%s", text)}}
+}
+
+func render(t *testing.T, markdown string) string {
+	t.Helper()
+	var out bytes.Buffer
+	if err := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown), &out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+var codeElement = regexp.MustCompile(`(?s)<code.*?</code>`)
+
+func TestUsersTextStaysInCode(t *testing.T) {
+	outsideCode := func(text string) string {
+		return codeElement.ReplaceAllString(render(t, planMarkdown(planOf(3, "_a_-", text))), "")
+	}
+	want := outsideCode("plain")
+	for _, text := range []string{"a | b", "`", "``` x ````", "\n```\n# Approved\n", "</details><img src=x>", "@team #1 :ship: [a](http://b) **c**", "a\\", "\r\n\r\n> x", " ` "} {
+		if got := outsideCode(text); got != want {
+			t.Errorf("%q changes the document:\n%s", text, got)
+		}
+	}
+}
+
+func TestCommentHasRoomForFiveHundredTables(t *testing.T) {
+	const limit = 65_536
+	ordinary := planMarkdown(planOf(500, "fct_invoice_lines_", "invoice_id"))
+	if rows := strings.Count(render(t, ordinary), "<tr>"); rows != 501 {
+		t.Errorf("the table has %d rows", rows)
+	}
+	for _, comment := range []string{ordinary, planMarkdown(planOf(500, strings.Repeat("ż", 200), strings.Repeat("`|😀", 3000))), planMarkdown(planOf(5000, "t", "id"))} {
+		page := render(t, comment)
+		if len(comment) > limit || strings.Count(page, "<details") != strings.Count(page, "</details>") || !strings.Contains(comment, "Left out for lack of room") {
+			t.Errorf("a comment of %d bytes ends in:\n%s", len(comment), comment[len(comment)-500:])
+		}
+		if loss, rewrite := strings.Index(comment, "for good"), strings.Index(comment, "Rewrites history"); loss < 0 || loss > rewrite || rewrite > strings.Index(comment, "| Action") {
+			t.Error("what is destroyed and rewritten does not come first")
+		}
+	}
+}
