@@ -1,6 +1,9 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
+ACTIONLINT_VERSION := v1.7.12
+ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
+
 SQLGLOT_VERSION := 28.10.1
 # A Python that has sqlglot. By default one is made in bin/.
 PYTHON ?= bin/sqlglot/bin/python
@@ -18,19 +21,20 @@ test:
 	@.ci/postgres
 	go test -vet=off -ldflags=-w -timeout 20m ./...
 
-lint: $(GOLANGCI_LINT)
+lint: $(GOLANGCI_LINT) $(ACTIONLINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go build ./...
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+	$(ACTIONLINT) .github/workflows/*.yml examples/ci/github/*.yml
 
 bench:
 	@.ci/postgres
 	go test ./executor -run '^$$' -bench . -benchtime 3x -timeout 0
 
-# The property test, with a fresh seed and many more cases.
+# The property tests, with a fresh seed and many more cases.
 soak:
-	go test ./executor -run TestRandomPipelines -rapid.seed 0 -rapid.checks 500 -timeout 0
+	go test ./executor -run '^TestRandom' -rapid.seed 0 -rapid.checks 500 -timeout 0
 
 # Parses all that the tests send to the loopback Snowflake with an independent parser.
 sqlglot: $(filter bin/%,$(PYTHON))
@@ -45,3 +49,7 @@ bin/sqlglot/bin/python:
 $(GOLANGCI_LINT):
 	GOFLAGS= GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
+
+$(ACTIONLINT):
+	GOFLAGS= GOBIN=$(CURDIR)/bin go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
+	mv bin/actionlint $@

@@ -57,7 +57,7 @@ func TestAppliedDefinitionsNeedNoVariableOrFile(t *testing.T) {
 	t.Parallel()
 	var columns []string
 	for i, c := range expressions {
-		columns = append(columns, fmt.Sprintf("c%d = %s", i, c[0]))
+		columns = append(columns, fmt.Sprintf("e%d = %s", i, c[0]))
 	}
 	p := oneRow(t, "serving \"select\" \"x\" {\n from = staging.t\n columns = {\n"+strings.Join(columns, "\n")+"\n}\n}", `
 variable "set" { default = ["b", "a$${x}"] }
