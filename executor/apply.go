@@ -67,9 +67,11 @@ func (p *Project) Apply(ctx context.Context, plan *planner.Plan, options ApplyOp
 	r := &run{Project: p, id: p.state.LastRun + 1, progress: options.Progress,
 		sql: timeline.Generator{Layout: p.Layout(), Granularity: plan.Granularity, Run: p.state.LastRun + 1}}
 	ctx = warehouse.WithTag(ctx, fmt.Sprintf("run=%d", r.id))
-	err := r.commit(ctx, func(s session) error {
-		return s.store.StartRun(ctx, state.Run{ID: r.id, Started: started, Actor: actor(), Version: options.Version})
-	})
+	record := state.Run{ID: r.id, Started: started, Actor: actor(), Version: options.Version, Command: plan.Request.Command()}
+	if p.approved != nil && !plan.Request.DataOnly {
+		record.PlanSaved = p.approved.Made
+	}
+	err := r.commit(ctx, func(s session) error { return s.store.StartRun(ctx, record) })
 	if err != nil {
 		return Result{}, err
 	}

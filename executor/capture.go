@@ -129,6 +129,14 @@ func (r *run) plannedLogs(plan planner.Capture) (logs map[hclspec.Address]state.
 				before = &log.Shape
 			}
 			definitions = combined(definitions, r.sql.DefineLog(change.Address, before, change.Shape))
+			purged := map[string]state.RunID{}
+			maps.Copy(purged, log.Purged)
+			for _, name := range log.Names() {
+				if _, kept := change.Shape.Column(name); !kept {
+					purged[name] = r.id
+				}
+			}
+			log.Purged = purged
 			log.Source, log.Table, log.Discovered, log.Released = plan.Address.Name, change.Table, change.Discovered, false
 			log.Key, log.Shape, log.Fixtures = change.Key, change.Shape, change.Fixtures
 			logs[change.Address] = log

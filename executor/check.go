@@ -53,18 +53,14 @@ type dueCheck struct {
 func (w *tableWork) dueChecks() (due []dueCheck, checked map[string]state.Checked) {
 	checked = map[string]state.Checked{}
 	for _, c := range w.change.Table.Checks {
-		whole := w.record.Built == w.id || slices.ContainsFunc(w.change.Edits, func(e planner.Edit) bool { return e.Name == planner.CheckPrefix+c.Name })
+		whole := w.record.Built == w.id || w.edits(c)
 		if c.References == nil {
 			if whole || w.record.Changed == w.id {
 				due = append(due, dueCheck{c, timeline.CheckScope{Journaled: !whole}})
 			}
 			continue
 		}
-		other := w.record
-		if address := c.References.Table.Address; address != w.change.Address {
-			w.locked(func(st *state.State) { other = st.Tables[address] })
-		}
-		last := w.record.Checked[c.Name]
+		other, last := w.referenced(c), w.record.Checked[c.Name]
 		scope := timeline.CheckScope{Through: slices.MinFunc([]time.Time{w.record.CompleteThrough, other.CompleteThrough}, time.Time.Compare)}
 		if !whole && max(w.record.Restated, other.Restated) <= last.Run && !last.Through.After(scope.Through) {
 			scope.Passed = last.Through
@@ -104,7 +100,42 @@ func (w *tableWork) check(ctx context.Context, draft string) error {
 	if failures != nil {
 		return errors.New(strings.Join(failures, "; "))
 	}
+	return w.warnOfUnchecked(ctx, draft)
+}
+
+// warnOfUnchecked tells of open rows without a match that are too new for their check. Behind a table that
+// seldom changes they would pass in silence for good.
+func (w *tableWork) warnOfUnchecked(ctx context.Context, draft string) error {
+	for _, c := range w.change.Table.Checks {
+		if c.References == nil || w.record.Changed != w.id && !w.edits(c) {
+			continue
+		}
+		other := w.referenced(c).CompleteThrough
+		if !other.Before(w.record.CompleteThrough) {
+			continue
+		}
+		c.Over = hclspec.Current
+		v, err := w.runCheck(ctx, dueCheck{c, timeline.CheckScope{Draft: draft, Passed: other, Through: timeline.Forever.Add(-time.Microsecond)}})
+		if err != nil {
+			return fmt.Errorf("check %q: %w", c.Name, err)
+		} else if v.Rows > 0 {
+			w.warn(fmt.Sprintf("%s: check %q finds no match for %s, but cannot judge until %s is complete past %s.",
+				v.Table, c.Name, diag.Count(v.Rows, "new row"), c.References.Table.Address, datatype.FormatTime(other)))
+		}
+	}
 	return nil
+}
+
+func (w *tableWork) edits(c timeline.Check) bool {
+	return slices.ContainsFunc(w.change.Edits, func(e planner.Edit) bool { return e.Name == planner.CheckPrefix+c.Name })
+}
+
+func (w *tableWork) referenced(c timeline.Check) state.Table {
+	other := w.record
+	if address := c.References.Table.Address; address != w.change.Address {
+		w.locked(func(st *state.State) { other = st.Tables[address] })
+	}
+	return other
 }
 
 func (w *tableWork) runCheck(ctx context.Context, due dueCheck) (Violation, error) {

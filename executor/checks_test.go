@@ -107,7 +107,7 @@ func TestReferencesCheck(t *testing.T) {
 	p.file("u-1.csv", counterHeader, "I,2024-01-01,0,1")
 	tick("u", "02")
 	tick("t", "20")
-	p.expectViolations(state.Succeeded) // The other table has not got as far as row 3.
+	contains(t, fmt.Sprint(p.expectViolations(state.Succeeded).Warnings), "no match for 1 new row, but cannot judge until staging.u is complete past 2024-01-01 23:59:59")
 
 	p.file("u-2.csv", counterHeader, "I,2024-01-04,0,3")
 	tick("u", "05")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/executor/warehouse"
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
@@ -209,4 +210,107 @@ func TestDestroyReleasesTheSlot(t *testing.T) {
 	expectRows(t, s.slots("slot_name"))
 	s.expect("SELECT table_name FROM information_schema.tables WHERE table_schema IN ('changes', 'staging', 'serving')")
 	expectActions(t, s.apply().plan, "create t, create x")
+}
+
+func TestListingTheColumnsKeepsNewOnesOut(t *testing.T) {
+	t.Parallel()
+	p := newCounter(t)
+	p.define(staging("t", `"id"`), `serving "select" "x" { from = staging.t }`)
+	p.apply()
+	p.define(staging("t", `"id"`), "serving \"select\" \"x\" {\n from = staging.t\n columns = [id, g]\n}")
+	expectActions(t, p.apply().plan, "alter x")
+	p.file("t-3.csv", counterHeader+",salary", "I,2024-01-03,3,3,900")
+	p.applyWith(dataOnly)
+	p.expect("SELECT * FROM x", "1,1", "2,2", "3,3")
+}
+
+func TestSavedPlanIsRefusedAfterANewerOne(t *testing.T) {
+	t.Parallel()
+	p := newCounter(t)
+	p.apply()
+	p.define(staging("t", `"id"`, `exclude_columns = ["g"]`))
+	reverted := p.save(planner.Request{})
+	p.define(staging("t", `"id"`), counted)
+	if refusal := p.applySaved(p.save(planner.Request{})); refusal != "" {
+		t.Fatal(refusal)
+	}
+	contains(t, p.applySaved(reverted), "A newer plan")
+}
+
+func TestDataOnlyPassesOverEditsOfOtherBlocks(t *testing.T) {
+	t.Parallel()
+	p := newCounter(t)
+	p.write("main.hcl", strings.Replace(filesSource, `"data"`, `"elsewhere"`, 1)+staging("t", `"id"`)+counted)
+	p.write("elsewhere/t-9.csv", counterHeader+"\nI,2024-01-09,9,9\n")
+	plan, _ := p.plan()
+	contains(t, fmt.Sprint(plan.Sources[0].Edits), `{path "data" "elsewhere" true}`)
+	p.write("more.hcl", `locals { unused = var.missing }
+settings { granularity = "week" }
+source "files" "new" {}
+notify "webhook" "n" { url = "ftp://x" }`)
+	p.loading = hclspec.Options{WithoutTables: true, DataOnly: true}
+	p.applyWith(dataOnly)
+	p.expectCounted()
+
+	p.write("main.hcl", strings.Replace(filesSource, `"data"`, `local.unused`, 1))
+	contains(t, p.try(context.Background(), dataOnly).step("source.erp").Error, "Source has an error")
+}
+
+func TestFailedEditOfALogLeavesNothingStale(t *testing.T) {
+	t.Parallel()
+	p := newCounter(t)
+	p.define(staging("t", `"id"`))
+	p.apply()
+	p.define(staging("t", `"id"`, `exclude_columns = ["g"]`), check("staging.t", "assert = false"))
+	p.fails("staging.t")
+	plan, _ := p.plan()
+	expectActions(t, plan, "rebuild t")
+	p.define(staging("t", `"id"`))
+	p.apply()
+	p.expect("SELECT count(g) FROM staging.t", "0")
+
+	p.define(staging("t", `"id"`, `exclude_columns = ["g"]`), check("staging.t", "assert = false"))
+	p.fails("staging.t")
+	p.applyWith(dataOnly) // The check was never applied.
+	p.expect("SELECT * FROM t", "1", "2")
+}
+
+func TestTableStaysUntilItsReaderHasMovedOff(t *testing.T) {
+	t.Parallel()
+	p := newCounter(t)
+	p.file("u-1.csv", counterHeader, "I,2024-01-01,1,1")
+	p.define(staging("u", `"id"`), strings.Replace(counted, "staging.t", "staging.u", 1), check("serving.s", "assert = false"),
+		"removed {\n from = staging.t\n destroy = true\n}")
+	if o := p.try(context.Background(), planner.Request{}); o.step("staging.t").Status != state.Skipped {
+		t.Fatalf("%+v", o.Steps)
+	}
+	p.applyWith(dataOnly)
+	p.expectCounted()
+}
+
+func TestFailedDestroyKeepsTheSlot(t *testing.T) {
+	onPostgres(t, func(t *testing.T) {
+		s := newShop(t, "CREATE TABLE t (id int PRIMARY KEY)", staged("t"))
+		s.apply()
+		s.byHand("CREATE VIEW serving.report AS SELECT * FROM staging.t")
+		s.db.Exec("INSERT INTO t VALUES (1); DELETE FROM t")
+		if o := s.try(context.Background(), planner.Request{Destroy: true}); o.step("source.shop").Status != state.Skipped {
+			t.Fatalf("%+v", o.Steps)
+		}
+		s.apply()
+		s.expect("SELECT _op FROM changes.t", "I", "D")
+	})
+}
+
+func TestLogThatLostEntriesIsNotBuiltFrom(t *testing.T) {
+	t.Parallel()
+	p := newCounter(t)
+	p.apply()
+	p.byHand("DELETE FROM changes.t WHERE id = '2'")
+	o := p.try(context.Background(), planner.Request{Rebuild: addresses("staging.t")})
+	contains(t, o.step("staging.t").Error, "has 1 row, but 3 were captured", "-adopt staging.t")
+	p.expect("SELECT count(*) FROM staging.t", "3")
+	contains(t, change(p.applyWith(planner.Request{Adopt: addresses("staging.t")}).plan, "staging.t").Loss, "deleted from its log")
+	p.applyWith(planner.Request{Rebuild: addresses("staging.t")})
+	p.expectTimeline("serving.s", "1,1,01-01,open")
 }

@@ -43,7 +43,7 @@ type Project struct {
 	sources map[hclspec.Address]source.Source
 	// start is what the last plan has started from. approved is the saved plan that it repeats, or nil.
 	start    planner.Start
-	approved *planner.Plan
+	approved *SavedPlan
 }
 
 // Open opens the warehouse and reads its state. With Write, it first undoes what a dead apply has left
@@ -118,6 +118,11 @@ func (s session) guard(ctx context.Context, query string) error {
 		}
 		return errors.New(message)
 	})
+}
+
+func (s session) count(ctx context.Context, table state.Relation) (rows int64, err error) {
+	err = s.Query(ctx, "SELECT COUNT(*) FROM "+s.store.Layout.Quote(table), func(r *sql.Rows) error { return r.Scan(&rows) })
+	return rows, err
 }
 
 func (p *Project) withSession(ctx context.Context, use func(context.Context, session) error) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
 )
@@ -29,7 +30,7 @@ type SavedPlan struct {
 
 // Save returns what pins the plan that Plan returned.
 func (p *Project) Save(plan *planner.Plan) SavedPlan {
-	return SavedPlan{Made: time.Now().UTC(), Warehouse: p.Name(), Place: p.place(), Applied: planner.Fingerprints(p.state), Wanted: p.config.Definitions(), Plan: plan}
+	return SavedPlan{Made: time.Now().UTC().Truncate(time.Microsecond), Warehouse: p.Name(), Place: p.place(), Applied: planner.Fingerprints(p.state), Wanted: p.config.Definitions(), Plan: plan}
 }
 
 func (p *Project) place() string {
@@ -50,6 +51,8 @@ func (p *Project) Replan(ctx context.Context, saved SavedPlan) (*planner.Plan, h
 		return nil, stale("Another warehouse has taken the place of the one that it was made for.")
 	case len(redefined) > 0:
 		return nil, stale("Since it was made, an apply has changed the definition of %s.", firstFew(redefined, ", "))
+	case saved.Made.Before(p.state.NewestPlan) && !saved.Plan.Request.DataOnly:
+		return nil, stale("A newer plan, made at %s, has been applied.", datatype.FormatTime(p.state.NewestPlan.Truncate(time.Second)))
 	}
 	request := saved.Plan.Request
 	if request.Offline = false; !request.DataOnly && !request.Destroy {
@@ -58,7 +61,7 @@ func (p *Project) Replan(ctx context.Context, saved SavedPlan) (*planner.Plan, h
 			return nil, diags
 		}
 	}
-	p.approved = saved.Plan
+	p.approved = &saved
 	plan, diags := p.Plan(ctx, request)
 	if plan == nil {
 		return nil, diags
@@ -83,6 +86,6 @@ func firstFew[T string | hclspec.Address](items []T, separator string) string {
 
 // mayDiscover leaves a table that has turned up since a saved plan to the next apply.
 func (p *Project) mayDiscover(address hclspec.Address) bool {
-	return p.approved == nil || p.approved.Request.Offline ||
-		slices.ContainsFunc(p.approved.Tables, func(c *planner.Change) bool { return c.Address == address })
+	return p.approved == nil || p.approved.Plan.Request.Offline ||
+		slices.ContainsFunc(p.approved.Plan.Tables, func(c *planner.Change) bool { return c.Address == address })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/dialect"
 	"github.com/chronoform/chronoform/planner/timeline"
@@ -132,9 +133,34 @@ func (w *tableWork) build(ctx context.Context) error {
 	}
 	w.record.Built, w.record.Changed, w.record.Restated, w.record.Journal = w.id, w.id, w.id, nil
 	w.step.Window = w.change.Window
+	log, err := w.vetLog(ctx)
+	if err != nil {
+		return err
+	}
 	return w.save(ctx, build.Definitions, func() error {
+		if w.change.AdoptsLog {
+			if err := w.store.SaveLog(ctx, w.change.Address, log); err != nil {
+				return err
+			}
+		}
 		return w.Query(ctx, build.Count, func(r *sql.Rows) error { return r.Scan(&w.step.Inserted) })
 	})
+}
+
+// vetLog keeps a staging table's past from being computed again from a log that has lost entries.
+// It returns the log's record with the number that it really has.
+func (w *tableWork) vetLog(ctx context.Context) (log state.Log, err error) {
+	address := w.change.Address
+	if w.change.Table.Fold == nil {
+		return log, nil
+	}
+	w.locked(func(st *state.State) { log = st.Logs[address] })
+	captured := log.Entries
+	if log.Entries, err = w.count(ctx, w.sql.Log(address)); err == nil && log.Entries != captured && !w.change.AdoptsLog {
+		err = fmt.Errorf("its log %s has %s, but %s were captured. Restore it from a backup; or, if it was edited on purpose, apply with -adopt %s",
+			w.sql.Log(address), diag.Count(log.Entries, "row"), diag.Number(captured), address)
+	}
+	return log, err
 }
 
 // noteUnjournaled records, for the readers that a build spares, from when it takes in new changes or drops unread ones.
@@ -191,6 +217,11 @@ func (w *tableWork) refresh(ctx context.Context) (err error) {
 		return w.save(ctx, definitions, func() error { return nil })
 	}
 	w.step.Window = state.Span{From: cut.Time, To: slices.MaxFunc([]time.Time{cut.Time, w.change.Window.To}, time.Time.Compare)}
+	if !cut.Time.After(w.wasComplete) {
+		if _, err := w.vetLog(ctx); err != nil {
+			return err
+		}
+	}
 	refresh := w.sql.Refresh(t, cut.Time)
 	if err := w.runSteps(ctx, refresh.Steps); err != nil {
 		return err

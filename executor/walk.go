@@ -33,7 +33,7 @@ type task struct {
 
 func (r *run) tasks(plan *planner.Plan) (tasks []*task) {
 	for _, capture := range plan.Sources {
-		tasks = append(tasks, &task{address: capture.Address, action: CaptureAction, idle: !capture.HasWork(),
+		tasks = append(tasks, &task{address: capture.Address, action: CaptureAction, inputs: capture.After, idle: !capture.HasWork(),
 			perform: func(ctx context.Context, s session, step *state.Step) error { return r.capture(ctx, s, capture, step) }})
 	}
 	for _, change := range plan.Tables {
@@ -44,6 +44,9 @@ func (r *run) tasks(plan *planner.Plan) (tasks []*task) {
 				change.Action = planner.Alter
 			}
 			t.action = string(change.Action)
+		}
+		if change.Error != "" {
+			t.action = string(planner.Refresh)
 		}
 		if t.idle = change.Action == planner.None && !change.Blocked; !change.Held() || change.Error != "" {
 			t.perform = func(ctx context.Context, s session, step *state.Step) error {

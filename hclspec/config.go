@@ -50,6 +50,8 @@ type Options struct {
 	WarehouseOnly bool
 	// WithoutTables reads the sources and the notify blocks too, for a project that gets its definitions from elsewhere.
 	WithoutTables bool
+	// DataOnly makes warnings of the errors in blocks, since Pinned fails what needs one of those.
+	DataOnly bool
 }
 
 func (o Options) env(name string) (string, bool) {
@@ -104,9 +106,15 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 	d := &decoder{config: &Config{Dir: dir, Files: map[string][]byte{}}, options: options}
 	bodies := d.parse()
 	if d.config.Invalid = d.diags.HasErrors(); d.config.Invalid {
-		return d.config, d.diags // Half-parsed files would only add false errors.
+		diags, blocks := slices.Clone(d.diags), d.blocksByType(bodies)
+		d.decodeConstants(blocks["variable"], blocks["locals"])
+		for _, b := range blocks["notify"] { // So that someone hears of it.
+			d.decodeNotify(b)
+		}
+		return d.config, diags // The missing files would only add false errors.
 	}
 	blocks := d.blocksByType(bodies)
+	misspelt := len(d.diags) // An unknown block may be meant to choose the warehouse.
 	d.decodeConstants(blocks["variable"], blocks["locals"])
 	d.decodeSettings(blocks["settings"])
 	d.decodeWarehouses(blocks["warehouse"])
@@ -122,6 +130,11 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 		d.decodeTables(blocks)
 	}
 	d.constants.finish()
+	for _, problem := range d.diags[misspelt:] {
+		if options.DataOnly && !d.config.Invalid && problem.Subject != nil && d.config.Files[problem.Subject.Filename] != nil {
+			problem.Severity = hcl.DiagWarning
+		}
+	}
 	return d.config, d.diags
 }
 
@@ -200,8 +213,9 @@ func (d *decoder) parse() []hcl.Body {
 		}
 		d.config.Files[name] = text
 		file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-		d.diags = append(d.diags, diags...)
-		bodies = append(bodies, file.Body)
+		if d.diags = append(d.diags, diags...); !diags.HasErrors() {
+			bodies = append(bodies, file.Body)
+		}
 	}
 	return bodies
 }

@@ -96,8 +96,10 @@ func (c *constants) finish() {
 	}
 	for _, d := range c.diags {
 		// A function's error may quote its arguments, or anything derived from them.
-		if d.EvalContext != nil && cty.ObjectVal(d.EvalContext.Variables).ContainsMarked() {
-			d.Detail = "The expression uses a sensitive value, so the details are left out. Try it with a value that is not sensitive."
+		for context := d.EvalContext; context != nil; context = context.Parent() {
+			if cty.ObjectVal(context.Variables).ContainsMarked() {
+				d.Detail = "The expression uses a sensitive value, so the details are left out. Try it with a value that is not sensitive."
+			}
 		}
 		d.Expression, d.EvalContext = nil, nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/chronoform/chronoform/hclspec/diag"
 )
@@ -24,6 +25,8 @@ type Definitions struct {
 // SourceDefinition is how a source is read.
 type SourceDefinition struct {
 	Type SourceType `json:"type"`
+	// PathText is the expression of path. The values of its variables belong to the machine, and are left out.
+	PathText string `json:"path,omitempty"`
 	// Timezone is the IANA zone of commit times that name none. It is empty where a server is to tell.
 	Timezone    string `json:"timezone,omitempty"`
 	Publication string `json:"publication,omitempty"`
@@ -92,11 +95,27 @@ func (c *Config) pinnedSource(address Address, definition SourceDefinition) *Sou
 		s.Unset = hcl.Diagnostics{diag.Errorf(hcl.Range{}, "Source has no block",
 			"The project has no source %q %q, which tells where it is. Run this from a version of the project that has it.", definition.Type, address.Name)}
 	}
+	if s.Invalid {
+		s.Invalid, s.Unset = false, hcl.Diagnostics{diag.Errorf(s.DeclRange, "Source has an error", "Mend its block, which tells where it is.")}
+	} else if s.PathText != definition.PathText && s.PathText != "" && definition.PathText != "" {
+		s.pinPath(definition.PathText)
+	}
 	if s.SourceDefinition = definition; s.Discover != nil {
 		s.Discover = new(*s.Discover)
 		s.Discover.DeclRange, s.Discover.plain = s.DeclRange, s.defaultSchema()
 	}
 	return &s
+}
+
+// pinPath puts an earlier path in the place of an edited one, if that needs no variable.
+func (s *Source) pinPath(text string) {
+	if e, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos); !diags.HasErrors() {
+		if value, diags := e.Value(nil); !diags.HasErrors() && value.Type() == cty.String {
+			s.Path, s.Unset = value.AsString(), nil
+			return
+		}
+	}
+	s.Unset = hcl.Diagnostics{diag.Errorf(s.DeclRange, "Path was edited", "It was %s. Undo the edit; or plan it, and apply that.", text)}
 }
 
 // Emptied returns the project without any table, and with removed blocks that destroy these.

@@ -120,3 +120,23 @@ func hasInfinity(value cty.Value) bool {
 	}
 	return false
 }
+
+// Unformatted returns frozen blocks without their comments, spaces and separators.
+func Unformatted(frozen string) string {
+	tokens, _ := hclsyntax.LexConfig([]byte(frozen), "", hcl.InitialPos) // Whoever loads it reports any error.
+	var words []string
+	for _, token := range tokens {
+		if token.Type != hclsyntax.TokenComment && token.Type != hclsyntax.TokenNewline && token.Type != hclsyntax.TokenComma {
+			words = append(words, string(token.Bytes))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// SplitChecks cuts a staging table's frozen text into its own block and its checks.
+func SplitChecks(frozen string) (block, checks string) {
+	if i := strings.Index("\n"+frozen, "\ncheck \""); i >= 0 { // The block's own lines are indented.
+		return frozen[:i], frozen[i:]
+	}
+	return frozen, ""
+}

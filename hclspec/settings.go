@@ -51,6 +51,9 @@ func (d *decoder) decodeSettings(blocks hcl.Blocks) {
 		return
 	}
 	b := d.open(block, []string{"granularity", "schema_prefix"})
+	if d.options.WithoutTables || d.options.WarehouseOnly {
+		delete(b.attrs, "granularity")
+	}
 	d.config.Settings = Settings{
 		Granularity:  choice(b, "granularity", Second, Microsecond, Millisecond, Minute, Hour, Day),
 		SchemaPrefix: strings.ToLower(b.text("schema_prefix")),

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
@@ -101,6 +102,9 @@ func (d *decoder) decodeSource(block *hcl.Block) {
 }
 
 func (b body) filesSource(s *Source) {
+	if at := b.rangeOf("path"); b.has("path") {
+		s.PathText = string(hclwrite.Format(at.SliceBytes(b.config.Files[at.Filename])))
+	}
 	s.Unset = b.postpone("path")
 	s.Path, s.Timezone = b.requiredText("path"), cmp.Or(b.timezone(), "UTC")
 	s.Block = b.close()

@@ -50,8 +50,10 @@ func (p *planning) capture(source hclspec.Address) Capture {
 		change := LogChange{Address: node.Address, Key: t.block.Key, Table: s.Origin(), Discovered: s.Discovered, Fixtures: block.Fixtures != "",
 			Shape: t.shape, Changes: arrivals.Changes, Files: arrivals.Files}
 		redefined := log.Released || log.Discovered != s.Discovered || log.Source != source.Name || log.Table != s.Origin() || !slices.Equal(t.shape.Excluded, log.Excluded)
-		if redefined {
-			change.Text = p.newText(node.Address)
+		if text := p.newText(node.Address); redefined && text != nil { // New checks count once the table has passed them.
+			block, _ := hclspec.SplitChecks(*text)
+			_, checks := hclspec.SplitChecks(p.state.Definitions[node.Address].Text)
+			change.Text = new(block + checks)
 		}
 		if arrivals.Method != "" || log.Released || log.Discovered != s.Discovered || !slices.EqualFunc(t.shape.Columns, log.Columns, sameColumn) {
 			capture.Logs = append(capture.Logs, change)

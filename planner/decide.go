@@ -59,6 +59,9 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) (work backlog) {
 	if slices.Contains(p.request.Rebuild, c.Address) {
 		distrust = "requested with -rebuild"
 	}
+	if c.AdoptsLog = slices.Contains(p.request.Adopt, c.Address); c.AdoptsLog {
+		distrust, c.Loss = "requested with -adopt", cmp.Or(c.Loss, "all history that was deleted from its log")
+	}
 	t.lineage = p.lineage(t, distrust != "")
 	c.Lineage = t.lineage
 
@@ -81,10 +84,7 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) (work backlog) {
 	default:
 		c.Reason = "up to date"
 	}
-	// A text that means the same stays, so that only an edit outdates a saved plan.
-	if text := p.newText(t.Address); c.Redefines() || text != nil && (*text == "" || p.state.Definitions[t.Address].Text == "") {
-		c.Text = text
-	}
+	c.Text = p.newText(t.Address) // Even one that means the same today: a source's next column can tell them apart.
 	if c.Action.Builds() {
 		c.Notes = append(c.Notes, buildNotes(t)...)
 	}

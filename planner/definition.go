@@ -104,6 +104,7 @@ func sourceDefinition(s hclspec.SourceDefinition) definition {
 	sorted := func(texts []string) string { return list(slices.Sorted(slices.Values(texts))) }
 	var d definition
 	d.setPassive("type", quoted(string(s.Type)))
+	d.setPassive("path", s.PathText)
 	d.setPassive("timezone", quoted(s.Timezone))
 	d.setPassive("publication", quoted(s.Publication))
 	d.setPassive("slot", quoted(s.Slot))
@@ -146,6 +147,9 @@ func servingDefinition(t *timeline.Table) definition {
 	d.set("key", list(t.Key))
 	for i, column := range t.Columns {
 		d.setExpression("columns."+column.Name, t.Values[i])
+	}
+	if t.AllColumns {
+		d.setPassive("columns", "all, also new ones")
 	}
 	d.setExpression("having", t.Having)
 	d.setPassive("incremental", quoted(string(t.Incremental)))

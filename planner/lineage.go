@@ -54,7 +54,8 @@ func (p *planning) lineage(t *table, afresh bool) state.Lineage {
 func (p *planning) stagingMeanings(t *table) (rows, columns []string) {
 	rows = []string{string(p.config.Settings.Granularity), p.backdating(t)}
 	for i, column := range t.Columns {
-		if columns = append(columns, t.Fold.Sources[i].Name); slices.Contains(t.Key, column.Name) {
+		source := t.Fold.Sources[i].Name
+		if columns = append(columns, fmt.Sprintf("%s %d", source, p.state.Logs[t.Address].Purged[source])); slices.Contains(t.Key, column.Name) {
 			rows = append(rows, columns[i], column.Type.String())
 		}
 	}

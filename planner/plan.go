@@ -55,6 +55,8 @@ type Capture struct {
 	Edits      []Edit                    `json:"edits,omitempty"`
 	// Statements is what the apply changes at the source itself.
 	Statements []string `json:"statements,omitempty"`
+	// After lists the tables that must be gone before the source lets go of their changes.
+	After []hclspec.Address `json:"after,omitempty"`
 	// Logs lists the logs that get entries or change their definition.
 	Logs []LogChange `json:"logs,omitempty"`
 }
@@ -87,7 +89,7 @@ type Change struct {
 	Error   string `json:"error,omitempty"`
 	// Unknown means that its columns are known only after apply, since no source was contacted.
 	Unknown bool `json:"unknown,omitempty"`
-	// After lists the other tables that its checks read.
+	// After lists the other tables that its checks read; or, if it is removed, those that have read it so far.
 	After []hclspec.Address `json:"after,omitempty"`
 	// DependsOn lists a staging table's source, or a serving table's inputs.
 	DependsOn      []hclspec.Address `json:"depends_on"`
@@ -112,6 +114,8 @@ type Change struct {
 	Lineage    state.Lineage   `json:"lineage,omitzero"`
 	// Text, if not nil, replaces its applied text, as in hclspec.Definitions.
 	Text *string `json:"text,omitempty"`
+	// AdoptsLog means that the build accepts a log that was edited by hand.
+	AdoptsLog bool `json:"adopts_log,omitempty"`
 	// Behind holds the inputs that a refresh is expected to read.
 	Behind timeline.Behind `json:"behind,omitempty"`
 }
@@ -157,12 +161,24 @@ type Request struct {
 	// Resync compares these staging tables, and all of these sources, with a fresh snapshot.
 	Resync []hclspec.Address `json:"resync,omitempty"`
 	// Adopt declares that the warehouse was moved, not copied, and takes these sources' positions along.
+	// For a staging table it declares that its log was edited on purpose, and builds from that as it is.
 	Adopt []hclspec.Address `json:"adopt,omitempty"`
 	// DataOnly goes by the applied definitions, and Destroy by none. See AsApplied and AsDestroyed.
 	DataOnly bool `json:"data_only,omitempty"`
 	Destroy  bool `json:"destroy,omitempty"`
 	// Offline contacts no source. Such a plan cannot be applied as it is.
 	Offline bool `json:"offline,omitempty"`
+}
+
+// Command names the kind of run, as its record does.
+func (r Request) Command() string {
+	switch {
+	case r.Destroy:
+		return "destroy"
+	case r.DataOnly:
+		return "apply -data-only"
+	}
+	return "apply"
 }
 
 // Resyncs reports whether the table is to be compared with a fresh snapshot.

@@ -42,7 +42,7 @@ func Make(config *hclspec.Config, st Start, observed Observations, request Reque
 		}
 	}
 	if !request.DataOnly {
-		plan.Tables = append(plan.Tables, p.removals()...)
+		p.addRemovals(plan)
 	}
 	p.addMoves(plan)
 	if p.diags.HasErrors() {

@@ -11,18 +11,31 @@ import (
 	"github.com/chronoform/chronoform/hclspec/diag"
 )
 
-// removals plans the tables that the state has and the configuration lacks.
-func (p *planning) removals() (changes []*Change) {
-	for _, address := range managed(p.state) {
+// addRemovals plans the tables that the state has and the configuration lacks. Each goes only once nothing
+// reads it, and a source is released only once its last table has gone, so that a failure loses nothing.
+func (p *planning) addRemovals(plan *Plan) {
+	tables := managed(p.state)
+	for _, address := range tables {
 		if p.tables[address] != nil {
 			continue
 		}
 		change := p.removal(address)
-		if change != nil && (len(p.request.Targets) == 0 || slices.Contains(p.request.Targets, address)) {
-			changes = append(changes, change)
+		if change == nil || len(p.request.Targets) > 0 && !slices.Contains(p.request.Targets, address) {
+			continue
+		}
+		for _, reader := range tables {
+			if _, reads := p.state.Tables[reader].Consumed[address]; reads && reader != address {
+				change.After = append(change.After, reader)
+			}
+		}
+		plan.Tables = append(plan.Tables, change)
+		for i, capture := range plan.Sources {
+			inUse := func(node *Node) bool { return slices.Contains(node.Inputs, capture.Address) }
+			if capture.Address.Name == p.state.Logs[address].Source && !slices.ContainsFunc(p.graph.Nodes, inUse) {
+				plan.Sources[i].After = append(capture.After, address)
+			}
 		}
 	}
-	return changes
 }
 
 func (p *planning) removal(address hclspec.Address) *Change {

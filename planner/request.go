@@ -29,7 +29,9 @@ func (p *planning) checkRequest() {
 		p.checkNamesDatabase("-resync", address, hclspec.LayerSource, hclspec.LayerStaging)
 	}
 	for _, address := range p.request.Adopt {
-		p.checkNamesDatabase("-adopt", address, hclspec.LayerSource)
+		if address.Layer != hclspec.LayerStaging || !p.selected[address] {
+			p.checkNamesDatabase("-adopt", address, hclspec.LayerSource)
+		}
 	}
 }
 

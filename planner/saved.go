@@ -17,6 +17,7 @@ import (
 func Fingerprints(st *state.State) map[hclspec.Address]string {
 	prints := map[hclspec.Address]string{}
 	for address, definition := range st.Definitions {
+		definition.Text = hclspec.Unformatted(definition.Text)
 		encoded, _ := json.Marshal(definition) // Plain data cannot fail.
 		prints[address] = fmt.Sprintf("%.16x", sha256.Sum256(encoded))
 	}

@@ -109,7 +109,7 @@ type entry struct {
 func (b *binder) columns() (entries []entry) {
 	if b.block.Columns == nil && b.block.Operator == hclspec.Select {
 		b.table.open = b.table.open || b.scope.Inputs[0].Open
-		b.table.notes = b.scope.Inputs[0].Notes
+		b.table.notes, b.table.AllColumns = b.scope.Inputs[0].Notes, true
 		for _, column := range b.table.From.Columns {
 			entries = append(entries, entry{expr.Named{Name: column.Name, Value: b.note(column.Ref(""), nil)}, b.block.DeclRange})
 		}

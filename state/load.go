@@ -43,9 +43,10 @@ func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
 		func() error { return s.loadStamps(ctx, st) },
 		func() error {
 			var intents int
-			err := s.Conn.Query(ctx, fmt.Sprintf("SELECT (SELECT COALESCE(MAX(run), 0) FROM %s), (SELECT COUNT(*) FROM %s)", s.name(runsTable), s.name(intentsTable)),
-				func(r *sql.Rows) error { return r.Scan(&st.LastRun, &intents) })
-			st.Interrupted = st.Interrupted || intents > 0
+			var newestPlan sql.NullTime
+			err := s.Conn.Query(ctx, fmt.Sprintf("SELECT (SELECT COALESCE(MAX(run), 0) FROM %[1]s), (SELECT MAX(plan_saved_at) FROM %[1]s), (SELECT COUNT(*) FROM %[2]s)", s.name(runsTable), s.name(intentsTable)),
+				func(r *sql.Rows) error { return r.Scan(&st.LastRun, &newestPlan, &intents) })
+			st.Interrupted, st.NewestPlan = st.Interrupted || intents > 0, newestPlan.Time
 			return err
 		},
 	} {

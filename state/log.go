@@ -58,6 +58,8 @@ type Log struct {
 	Arrivals int64 `json:"arrivals"`
 	// Emptied is the _arrival of the last TRUNCATE. Nothing before it is still alive.
 	Emptied int64 `json:"emptied,omitempty"`
+	// Purged holds the last run that purged each column, whose values are others if it is included again.
+	Purged map[string]RunID `json:"purged,omitempty"`
 	// Unfolded sums up the runs that the staging table may not have consumed yet.
 	Unfolded Batches `json:"unfolded,omitempty"`
 	// Released means that a removed block let go of the log and kept it.

@@ -27,6 +27,10 @@ type Run struct {
 	// Actor is user@host, and Version that of Chronoform.
 	Actor   string
 	Version string
+	// Command is the kind of run, as in "apply -data-only".
+	Command string
+	// PlanSaved is when the saved plan that it deploys was made; zero without one.
+	PlanSaved time.Time
 }
 
 // Step is what a run did to one source or table.
@@ -57,7 +61,7 @@ type Counts struct {
 func (s Store) StartRun(ctx context.Context, run Run) error {
 	abandon := fmt.Sprintf("UPDATE %s SET status = %s WHERE status = %s", s.name(runsTable), s.text(string(Interrupted)), s.text(string(Running)))
 	return s.exec(ctx, "record the run", abandon, s.insert(runsTable, []string{
-		number(run.ID), s.text(string(Running)), instant(run.Started), "NULL", s.text(run.Actor), s.text(run.Version), "NULL"}))
+		number(run.ID), s.text(string(Running)), instant(run.Started), "NULL", s.text(run.Actor), s.text(run.Version), "NULL", s.text(run.Command), instant(run.PlanSaved)}))
 }
 
 // FinishRun records how a run ended.

@@ -45,7 +45,7 @@ var (
 	repeatsTable = recordTable{"repeats", []recordColumn{{"address", text}, {"run", bigint}, {"file_name", text}, {"file_row", bigint},
 		{"arrival", bigint}, {"logged_arrival", bigint}}}
 	runsTable = recordTable{"runs", []recordColumn{{"run", bigint}, {"status", text}, {"started_at", timestamp},
-		{"finished_at", timestamp}, {"actor", text}, {"version", text}, {"error", text}}}
+		{"finished_at", timestamp}, {"actor", text}, {"version", text}, {"error", text}, {"command", text}, {"plan_saved_at", timestamp}}}
 	stepsTable = recordTable{"run_steps", []recordColumn{{"run", bigint}, {"address", text}, {"action", text}, {"status", text},
 		{"started_at", timestamp}, {"duration_ms", bigint}, {"window_from", timestamp}, {"window_to", timestamp},
 		{"keys_in_scope", bigint}, {"rows_read", bigint}, {"rows_inserted", bigint}, {"rows_deleted", bigint}, {"error", text}}}

@@ -20,6 +20,8 @@ type State struct {
 	// ID identifies the warehouse's state; empty before the first apply.
 	ID      string
 	LastRun RunID
+	// NewestPlan is the latest Run.PlanSaved.
+	NewestPlan time.Time
 	// Interrupted means that an apply has left an intent or a draft behind.
 	Interrupted bool
 	Tables      map[hclspec.Address]Table

@@ -49,6 +49,8 @@ plan:
   rules:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
+    # Running an old job again must not deploy old definitions.
+    - test "$(git ls-remote origin "refs/heads/$CI_DEFAULT_BRANCH" | cut -f1)" = "$CI_COMMIT_SHA"
     - chronoform plan -out merged.plan
   artifacts:
     paths: [merged.plan]

@@ -68,6 +68,8 @@ type Table struct {
 	// Values holds the expression of each of Columns.
 	Values []*expr.Node `json:"values,omitempty"`
 	Having *expr.Node   `json:"having,omitempty"`
+	// AllColumns means that the block lists none, so the table gets each new column of its input.
+	AllColumns bool `json:"all_columns,omitempty"`
 	// Narrowed means that Key is shorter than the derived one, so its uniqueness must be checked.
 	Narrowed bool `json:"narrowed,omitempty"`
 }

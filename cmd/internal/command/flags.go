@@ -45,7 +45,7 @@ func (f *projectFlags) addSelection(cmd *cobra.Command) []string {
 	cmd.Flags().Var(addresses{&f.request.Targets}, "target", "only this table and what it reads, or what reads this source; may be repeated")
 	cmd.Flags().Var(addresses{&f.request.Rebuild}, "rebuild", "build this table and what reads it in full; may be repeated")
 	cmd.Flags().Var(addresses{&f.request.Resync}, "resync", "compare this staging table, or all of this source, with a fresh snapshot; may be repeated")
-	cmd.Flags().Var(addresses{&f.request.Adopt}, "adopt", "keep this source's replication slot after moving the warehouse; may be repeated")
+	cmd.Flags().Var(addresses{&f.request.Adopt}, "adopt", "keep this source's replication slot after moving the warehouse, or accept this staging table's edited log; may be repeated")
 	return []string{"data-only", "target", "rebuild", "resync", "adopt"}
 }
 

@@ -59,6 +59,7 @@ func (p planned) shown() view.Plan {
 // it looks at the sources if it can, so that wrong column names come up in the same go.
 func (f *projectFlags) withPlan(ctx context.Context, access warehouse.Access, use func(planned) error) (err error) {
 	f.options.WithoutTables = f.saved != nil || f.request.DataOnly || f.request.Destroy
+	f.options.DataOnly = f.request.DataOnly
 	diags := f.load()
 	var project *executor.Project
 	if !f.config.Invalid {

@@ -31,6 +31,8 @@ jobs:
           go-version: "1.26"
           cache-dependency-path: .github/workflows/*.yml
       - run: go install -tags minicore_disabled "github.com/chronoform/chronoform/cmd/chronoform@$CHRONOFORM_VERSION"
+      # Running an old job again must not deploy old definitions.
+      - run: test "$(git ls-remote origin "$GITHUB_REF" | cut -f1)" = "$GITHUB_SHA"
       - run: chronoform plan -out merged.plan -format markdown >>"$GITHUB_STEP_SUMMARY"
         env:
           CHRONOFORM_VAR_warehouse_url: ${{ secrets.WAREHOUSE_URL }}
