@@ -76,6 +76,8 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 	for _, c := range [][2]string{
 		{"sum", aggregate("sum(v)")}, {"float_sum", aggregate("sum(v / 7)")}, {"max", aggregate("max(v)")}, {"count_distinct", aggregate("count_distinct(v)")},
+		{"top", "serving \"top\" \"x\" {\n from = staging.overlapping\n group_by = [g]\n order_by = [desc(v)]\n}"},
+		{"full_join", join("full", "a.id == b.id")}, {"semi_join", strings.Replace(join("semi", "a.id == b.id && a.v < b.v"), ", b = b.v", "", 1)},
 		{"inner_join", join("inner", "a.id == b.id")}, {"left_join", join("left", "a.id == b.id")},
 		{"left_join_inequality", join("left", "a.id == b.id && a.v < b.v")}, {"join_without_equality", join("inner", "a.v < b.v")},
 	} {

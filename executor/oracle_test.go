@@ -12,15 +12,20 @@ import (
 // The oracle knows nothing of periods, journals or SQL. It evaluates the ordinary query on the rows
 // of one instant, for every instant, and shares no code with the product.
 
-// value is a number or NULL. A condition is 1, 0 or NULL.
+// value is a number, a word or NULL. A condition is 1, 0 or NULL.
 type value struct {
 	n     float64
 	valid bool
+	word  string
 }
 
 var null value
 
-func number(n int) value { return value{float64(n), true} }
+func number(n int) value { return float(float64(n)) }
+
+func float(n float64) value { return value{n: n, valid: true} }
+
+func word(text string) value { return value{word: text, valid: true} }
 
 func truth(b bool) value {
 	if b {
@@ -32,8 +37,8 @@ func truth(b bool) value {
 func (v value) isTrue() bool { return v == number(1) }
 
 func (v value) String() string {
-	if !v.valid {
-		return ""
+	if !v.valid || v.word != "" {
+		return v.word
 	}
 	return strconv.FormatFloat(v.n+0, 'f', -1, 64)
 }
@@ -80,20 +85,43 @@ func aliased(alias string, r row) row {
 	return out
 }
 
-func nestedLoopJoin(left, right []row, alias string, on formula, outer bool) (joined []row) {
+func nestedLoopJoin(left, right []row, alias string, on formula, kind string) (joined []row) {
+	add := func(r row, side string, kinds ...string) {
+		if slices.Contains(kinds, kind) {
+			r = maps.Clone(r)
+			r[alias+"_join.side"], joined = word(side), append(joined, r)
+		}
+	}
+	rightMatched := map[int]bool{}
 	for _, l := range left {
 		matched := false
-		for _, r := range right {
+		for i, r := range right {
 			pair := aliased(alias, r)
 			if maps.Copy(pair, l); on.eval(pair).isTrue() {
-				joined, matched = append(joined, pair), true
+				add(pair, "both", "inner", "left", "full")
+				matched, rightMatched[i] = true, true
 			}
 		}
-		if outer && !matched {
-			joined = append(joined, l)
+		if matched {
+			add(l, "", "semi")
+		} else {
+			add(l, "left", "left", "full", "anti")
+		}
+	}
+	for i, r := range right {
+		if !rightMatched[i] {
+			add(aliased(alias, r), "right", "full")
 		}
 	}
 	return joined
+}
+
+// compareValues puts NULL last in both directions.
+func compareValues(a, b value, descending bool) int {
+	if !a.valid || !b.valid {
+		return cmp.Compare(truth(b.valid).n, truth(a.valid).n)
+	}
+	return cmp.Or(cmp.Compare(a.n, b.n), cmp.Compare(a.word, b.word)) * either(descending, -1, 1)
 }
 
 func groupRows(rows []row, by []namedFormula) [][]row {
@@ -128,7 +156,7 @@ func aggregateValues(function string, all []value) value {
 	case len(numbers) == 0:
 		return null
 	}
-	return value{map[string]float64{"sum": sum, "avg": sum / float64(len(numbers)), "min": numbers[0], "max": numbers[len(numbers)-1]}[function], true}
+	return float(map[string]float64{"sum": sum, "avg": sum / float64(len(numbers)), "min": numbers[0], "max": numbers[len(numbers)-1]}[function])
 }
 
 // event is a row of a change file.

@@ -156,7 +156,7 @@ func normalizeNumbers(version string) string {
 	values := strings.Split(version, ",")
 	for i, text := range values {
 		if n, err := strconv.ParseFloat(text, 64); err == nil {
-			values[i] = value{n, true}.String()
+			values[i] = float(n).String()
 		}
 	}
 	return strings.Join(values, ",")
@@ -229,7 +229,9 @@ func TestRandomPipelines(t *testing.T) {
 		err := s.play(t, nil, func(o outcome) {
 			for _, m := range s.tables {
 				if step := o.step(m.address); step.Action == string(planner.Refresh) && step.Deleted > 0 {
-					spliced[m.operator+" "+m.mode]++
+					for _, feature := range append(m.joins, m.operator, m.mode) {
+						spliced[feature]++
+					}
 				}
 			}
 		})
@@ -241,11 +243,9 @@ func TestRandomPipelines(t *testing.T) {
 	if checks < defaultChecks {
 		return
 	}
-	for _, operator := range []string{"select", "aggregate", "join"} {
-		for _, mode := range []string{"key_and_time", "key", "time", "none"} {
-			if spliced[operator+" "+mode] == 0 && !t.Failed() {
-				t.Errorf("no scenario refreshed a %s with incremental = %q", operator, mode)
-			}
+	for _, feature := range slices.Concat(operators, joinTypes, modes) {
+		if spliced[feature] == 0 && !t.Failed() {
+			t.Errorf("no scenario refreshed a table with %q", feature)
 		}
 	}
 }

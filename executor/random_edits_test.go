@@ -37,6 +37,8 @@ func (d *dice) edit(s scenario) edit {
 	case m.rows == nil:
 		return pick(d, edit{table: m, old: "source =", new: "rename = { a = \"b\", b = \"a\" }\nsource ="}, edit{table: m, old: `b = "bigint"`, new: `b = "decimal(9,0)"`},
 			edit{table: m, old: `a = "bigint"`, new: `a = "decimal(9,0)"`})
+	case m.operator == "union":
+		return edit{table: m, old: "incremental =", new: "description = \"x\"\n  incremental ="}
 	case kind < 6:
 		unread := either(m.operator == "aggregate", d.aggregateCall(m.read, "sum", "max"), d.scalar(m.read))
 		return edit{table: m, old: "columns = { ", new: fmt.Sprintf("columns = { %s = %s + 1, ", d.name(), unread.hcl)}

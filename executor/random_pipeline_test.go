@@ -1,7 +1,9 @@
 package executor_test
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -14,6 +16,8 @@ type model struct {
 	address, name, block string
 	operator, mode       string
 	columns, key         []string
+	// joins holds the types of its join steps, and words the columns that are text.
+	joins, words []string
 	// usable holds the columns that formulas may read: the whole numbers.
 	usable []string
 	// read holds the inputs' columns that its own formulas may read.
@@ -62,14 +66,14 @@ func binary(a formula, op string, b formula) formula {
 			return null
 		}
 		return map[string]value{
-			"+": {x.n + y.n, true}, "-": {x.n - y.n, true}, "%": {math.Mod(x.n, y.n), true}, "&&": number(1), "||": number(0),
+			"+": float(x.n + y.n), "-": float(x.n - y.n), "%": float(math.Mod(x.n, y.n)), "&&": number(1), "||": number(0),
 			"==": truth(x == y), "!=": truth(x != y), "<": truth(x.n < y.n), "<=": truth(x.n <= y.n), ">=": truth(x.n >= y.n),
 		}[op]
 	}}
 }
 
 func orZero(f formula) formula {
-	return formula{"coalesce(" + f.hcl + ", 0)", func(rows ...row) value { return value{f.eval(rows...).n, true} }}
+	return formula{"coalesce(" + f.hcl + ", 0)", func(rows ...row) value { return float(f.eval(rows...).n) }}
 }
 
 func (d *dice) scalar(columns []string) formula {
@@ -144,31 +148,47 @@ func (d *dice) values(usable, key []string) (values []namedFormula) {
 }
 
 // lay gives the model its columns: the key, then the values.
-func (m *model) lay(key, values []namedFormula) []namedFormula {
+func (m *model) lay(key, values []namedFormula, words ...string) []namedFormula {
 	all := slices.Concat(key, values)
 	for i, c := range all {
 		if m.columns = append(m.columns, c.name); i < len(key) {
 			m.key = append(m.key, c.name)
 		}
-		if !strings.HasPrefix(c.hcl, "avg(") {
+		if slices.Contains(words, c.hcl) {
+			m.words = append(m.words, c.name)
+		} else if !strings.HasPrefix(c.hcl, "avg(") {
 			m.usable = append(m.usable, c.name)
 		}
 	}
 	return all
 }
 
+// The features, each as often as it is to be drawn.
+var (
+	operators = []string{"select", "aggregate", "aggregate", "join", "join", "join", "join", "top", "union"}
+	joinTypes = []string{"inner", "inner", "left", "left", "left", "full", "full", "semi", "anti"}
+	modes     = []string{"key_and_time", "key_and_time", "key_and_time", "key", "time", "none"}
+)
+
 func (d *dice) serving(earlier []*model) *model {
 	m := &model{
 		name:     fmt.Sprintf("t%d", len(earlier)),
-		operator: pick(d, "select", "aggregate", "aggregate", "join", "join", "join"),
-		mode:     pick(d, "key_and_time", "key_and_time", "key_and_time", "key", "time", "none"),
+		operator: pick(d, operators...),
+		mode:     pick(d, modes...),
 	}
 	m.address = "serving." + m.name
 	from := pick(d, earlier...)
 	m.read = from.usable
 	block := &strings.Builder{}
-	fmt.Fprintf(block, "serving %q %q {\n  incremental = %q\n  from = %s\n", m.operator, m.name, m.mode, from.address)
+	fmt.Fprintf(block, "serving %q %q {\n  incremental = %q\n", m.operator, m.name, m.mode)
+	if m.operator != "union" {
+		fmt.Fprintf(block, "  from = %s\n", from.address)
+	}
 	switch m.operator {
+	case "union":
+		d.union(m, from, earlier, block)
+	case "top":
+		d.top(m, from, block)
 	case "select":
 		d.selection(m, from, block)
 	case "aggregate":
@@ -188,10 +208,79 @@ func (d *dice) selection(m, from *model, block *strings.Builder) {
 	}
 	values := d.values(from.usable, from.key)
 	fmt.Fprintf(block, "  columns = %s\n", mapOf(values))
-	all := m.lay(key, values)
+	all := m.lay(key, values, from.words...)
 	m.rows = func(tables map[string][]row) (out []row) {
 		for _, r := range keep(tables[from.name], where) {
 			out = append(out, evaluate(all, r))
+		}
+		return out
+	}
+}
+
+// union takes the tables with the key of one, so that some columns match and others are missing.
+func (d *dice) union(m, from *model, earlier []*model, block *strings.Builder) {
+	origin := d.name()
+	m.columns, m.key, m.words = []string{origin}, append([]string{origin}, from.key...), []string{origin}
+	var branches []*model
+	var addresses []string
+	for _, in := range earlier {
+		if !slices.Equal(in.key, from.key) || in != from && d.oneIn(4) {
+			continue
+		}
+		branches, addresses = append(branches, in), append(addresses, in.address)
+		for _, c := range in.columns {
+			if slices.Contains(m.columns, c) {
+				continue
+			}
+			if m.columns = append(m.columns, c); slices.Contains(in.usable, c) {
+				m.usable = append(m.usable, c)
+			} else if slices.Contains(in.words, c) {
+				m.words = append(m.words, c)
+			}
+		}
+	}
+	fmt.Fprintf(block, "  from = [%s]\n  origin_column = %q\n", strings.Join(addresses, ", "), origin)
+	m.rows = func(tables map[string][]row) (out []row) {
+		for _, in := range branches {
+			for _, r := range tables[in.name] {
+				r = maps.Clone(r)
+				r[origin], out = word(in.name), append(out, r)
+			}
+		}
+		return out
+	}
+}
+
+func (d *dice) top(m, from *model, block *strings.Builder) {
+	where := d.maybeWhere(from.usable, block)
+	var by []namedFormula
+	for range pick(d, 1, 1, 1, 0, 2) {
+		by = append(by, namedFormula{d.name(), binary(d.scalar(from.usable), "%", constant(3))})
+	}
+	var order []formula
+	var descending []bool
+	var written []string
+	for i := range 1 + d.below(2) {
+		order, descending = append(order, d.scalar(from.usable)), append(descending, d.oneIn(2))
+		written = append(written, fmt.Sprintf(either(descending[i], "desc(%s)", "%s"), order[i].hcl))
+	}
+	for _, name := range from.key {
+		order, descending = append(order, column(name)), append(descending, false)
+	}
+	values := d.values(from.usable, nil)
+	fmt.Fprintf(block, "  group_by = %s\n  order_by = [%s]\n  columns = %s\n", mapOf(by), strings.Join(written, ", "), mapOf(values))
+	all := m.lay(by, values)
+	m.rows = func(tables map[string][]row) (out []row) {
+		for _, group := range groupRows(keep(tables[from.name], where), by) {
+			slices.SortFunc(group, func(a, b row) (sign int) {
+				for i, f := range order {
+					sign = cmp.Or(sign, compareValues(f.eval(a), f.eval(b), descending[i]))
+				}
+				return sign
+			})
+			if len(group) > 0 {
+				out = append(out, evaluate(all, group[0]))
+			}
 		}
 		return out
 	}
@@ -239,89 +328,5 @@ func (d *dice) aggregate(m, from *model, block *strings.Builder) {
 			out = append(out, evaluate(all, group...))
 		}
 		return keep(out, having)
-	}
-}
-
-func qualified(alias string, columns []string) (names []string) {
-	for _, c := range columns {
-		names = append(names, alias+"."+c)
-	}
-	return names
-}
-
-// on draws a join condition, and returns the right columns that it fixes.
-func (d *dice) on(left, right, rightKey []string) (on formula, fixed []string) {
-	var conjuncts []formula
-	equate := func(own string) {
-		conjuncts, fixed = append(conjuncts, binary(column(own), "==", d.scalar(left))), append(fixed, own)
-	}
-	switch d.below(6) {
-	case 0, 1:
-		for _, own := range rightKey {
-			equate(own)
-		}
-	case 2, 3:
-		equate(pick(d, right...))
-	case 4:
-		conjuncts = append(conjuncts, binary(d.scalar(left), "==", orZero(column(pick(d, right...)))))
-	}
-	if len(conjuncts) == 0 || d.oneIn(3) {
-		conjuncts = append(conjuncts, binary(d.scalar(left), pick(d, "<", "<=", ">="), column(pick(d, right...))))
-	}
-	if d.oneIn(4) {
-		conjuncts = append(conjuncts, d.condition(pick(d, left, right, slices.Concat(left, right))))
-	}
-	on = conjuncts[0]
-	for _, c := range conjuncts[1:] {
-		on = binary(on, "&&", c)
-	}
-	return on, fixed
-}
-
-func (d *dice) join(m, from *model, earlier []*model, block *strings.Builder) {
-	type step struct {
-		table *model
-		alias string
-		outer bool
-		on    formula
-	}
-	block.WriteString("  as = \"f\"\n")
-	usable, keyColumns := qualified("f", from.usable), qualified("f", from.key)
-	var steps []step
-	for i := range pick(d, 1, 1, 2, 2, 3) {
-		s := step{table: pick(d, earlier...), alias: fmt.Sprintf("j%d", i), outer: d.below(3) > 0}
-		if len(keyColumns)+len(s.table.key) > 5 { // Keeps results small.
-			s.table = earlier[0]
-		}
-		own, ownKey := qualified(s.alias, s.table.usable), qualified(s.alias, s.table.key)
-		var fixed []string
-		s.on, fixed = d.on(usable, own, ownKey)
-		usable = append(usable, own...)
-		keyColumns = append(keyColumns, slices.DeleteFunc(ownKey, func(c string) bool { return slices.Contains(fixed, c) })...)
-		fmt.Fprintf(block, "  join %q {\n    table = %s\n    as = %q\n    on = %s\n  }\n", either(s.outer, "left", "inner"), s.table.address, s.alias, s.on.hcl)
-		if steps = append(steps, s); len(keyColumns) > 3 {
-			break
-		}
-	}
-	m.read = usable
-	where := d.maybeWhere(usable, block)
-	var key []namedFormula
-	for _, name := range keyColumns {
-		key = append(key, namedFormula{d.name(), column(name)})
-	}
-	all := m.lay(key, d.values(usable, keyColumns))
-	fmt.Fprintf(block, "  columns = %s\n", mapOf(all))
-	m.rows = func(tables map[string][]row) (out []row) {
-		var rows []row
-		for _, r := range tables[from.name] {
-			rows = append(rows, aliased("f", r))
-		}
-		for _, s := range steps {
-			rows = nestedLoopJoin(rows, tables[s.table.name], s.alias, s.on, s.outer)
-		}
-		for _, r := range keep(rows, where) {
-			out = append(out, evaluate(all, r))
-		}
-		return out
 	}
 }

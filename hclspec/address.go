@@ -70,8 +70,12 @@ func (b body) reference(name string, layers ...Layer) Reference {
 	if attr == nil {
 		return Reference{}
 	}
-	ref := Reference{Range: attr.Expr.Range()}
-	if address, ok := addressIn(attr.Expr); ok && slices.Contains(layers, address.Layer) {
+	return b.referenceIn(attr.Expr, name, layers...)
+}
+
+func (b body) referenceIn(e hcl.Expression, name string, layers ...Layer) Reference {
+	ref := Reference{Range: e.Range()}
+	if address, ok := addressIn(e); ok && slices.Contains(layers, address.Layer) {
 		ref.Address = address
 		return ref
 	}

@@ -16,7 +16,7 @@ import (
 // The attributes that are not constants.
 var (
 	referenceAttributes = []string{"source", "from", "to", "table"}
-	rowAttributes       = []string{"where", "on", "having", "assert", "group_by", "columns", "key", "unique"}
+	rowAttributes       = []string{"where", "on", "having", "assert", "group_by", "order_by", "columns", "key", "unique"}
 )
 
 // freeze writes a block so that it needs no variable, local or file. It is empty for a block with an error.
@@ -97,6 +97,17 @@ func RenameTable(frozen string, from, to Address) string {
 			block.Labels[last], renamed = to.Name, true
 		}
 		text += writeBlock(block.Type, block.Labels, block.Body, func(body *hclsyntax.Body, attr *hclsyntax.Attribute) string {
+			if list, isUnion := attr.Expr.(*hclsyntax.TupleConsExpr); isUnion && attr.Name == "from" {
+				var tables []string
+				for _, e := range list.Exprs {
+					address, _ := addressIn(e)
+					if address == from {
+						address, renamed = to, true
+					}
+					tables = append(tables, address.String())
+				}
+				return "[" + strings.Join(tables, ", ") + "]"
+			}
 			if address, _ := addressIn(attr.Expr); address != from || !slices.Contains(referenceAttributes, attr.Name) {
 				return string(attr.Expr.Range().SliceBytes([]byte(frozen)))
 			}

@@ -13,8 +13,13 @@ type JoinType string
 const (
 	InnerJoin JoinType = "inner"
 	LeftJoin  JoinType = "left"
+	FullJoin  JoinType = "full"
+	SemiJoin  JoinType = "semi"
 	AntiJoin  JoinType = "anti"
 )
+
+// Filters reports whether the join only keeps or drops rows, and adds no column.
+func (t JoinType) Filters() bool { return t == SemiJoin || t == AntiJoin }
 
 // JoinStep is a join block within a serving block.
 type JoinStep struct {
@@ -26,12 +31,12 @@ type JoinStep struct {
 
 func (b body) decodeJoins(s *Serving) {
 	if len(b.blocks) == 0 && !b.failed() {
-		b.errorf(b.block.DefRange, "Nothing to join", `Add a join "inner" or join "left" block with table and on, or use serving "select".`)
+		b.errorf(b.block.DefRange, "Nothing to join", `Add a block such as join "left", with table and on, or use serving "select".`)
 	}
 	for _, block := range b.blocks {
 		inner := b.open(block, []string{"table!", "on!", "as"})
 		step := JoinStep{
-			Type:  oneOf(b.decoder, block.Labels[0], block.LabelRanges[0], "join type", InnerJoin, LeftJoin),
+			Type:  oneOf(b.decoder, block.Labels[0], block.LabelRanges[0], "join type", InnerJoin, LeftJoin, FullJoin, SemiJoin, AntiJoin),
 			Table: inner.input("table"),
 			On:    inner.rowExpression("on"),
 		}

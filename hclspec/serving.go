@@ -18,6 +18,8 @@ const (
 	Select    Operator = "select"
 	Aggregate Operator = "aggregate"
 	Join      Operator = "join"
+	Top       Operator = "top"
+	Union     Operator = "union"
 )
 
 // Incremental tells along which dimensions a refresh narrows its work.
@@ -53,6 +55,11 @@ type Serving struct {
 	Key         []Entry
 	KeyRange    hcl.Range
 	Incremental Incremental
+	OrderBy     []Ordering
+	// Others holds a union's tables after From.
+	Others       []Input
+	OriginColumn string
+	OriginRange  hcl.Range
 }
 
 // Input is a table that a serving table reads, and the name that expressions use for it.
@@ -71,9 +78,9 @@ type Entry struct {
 // Address returns the table's address.
 func (s *Serving) Address() Address { return Address{LayerServing, s.Name} }
 
-// Inputs returns the from table, then each joined table.
+// Inputs returns the from table, then each other one.
 func (s *Serving) Inputs() []Input {
-	inputs := []Input{s.From}
+	inputs := append([]Input{s.From}, s.Others...)
 	for _, step := range s.Joins {
 		inputs = append(inputs, step.Table)
 	}
@@ -83,13 +90,17 @@ func (s *Serving) Inputs() []Input {
 func (d *decoder) decodeServing(block *hcl.Block) {
 	attributes := []string{"from!", "as", "where", "columns", "incremental"}
 	var nested []hcl.BlockHeaderSchema
-	operator := oneOf(d, block.Labels[0], block.LabelRanges[0], "operator", Select, Aggregate, Join)
+	operator := oneOf(d, block.Labels[0], block.LabelRanges[0], "operator", Select, Aggregate, Join, Top, Union)
 	switch {
 	case string(operator) != block.Labels[0]:
 		d.config.Serving = append(d.config.Serving, &Serving{Block: d.unreadable(block)})
 		return
 	case operator == Aggregate:
 		attributes = append(attributes, "group_by", "having")
+	case operator == Top:
+		attributes = append(attributes, "group_by", "order_by!")
+	case operator == Union:
+		attributes = []string{"from!", "origin_column", "incremental"}
 	case operator == Join:
 		attributes = append(attributes, "key")
 		nested = append(nested, hcl.BlockHeaderSchema{Type: "join", LabelNames: []string{"type"}})
@@ -97,16 +108,18 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 	b := d.open(block, attributes, nested...)
 	s := &Serving{
 		Operator:    operator,
-		From:        b.input("from"),
 		Where:       b.rowExpression("where"),
 		GroupBy:     b.entries("group_by"),
 		Columns:     b.entries("columns"),
 		Having:      b.rowExpression("having"),
+		OrderBy:     b.orderBy(),
 		Key:         b.entries("key"),
 		KeyRange:    b.rangeOf("key"),
 		Incremental: choice(b, "incremental", ByKeyAndTime, ByKey, ByTime, Whole),
 	}
-	if operator == Join {
+	if operator == Union {
+		b.decodeUnion(s)
+	} else if s.From = b.input("from"); operator == Join {
 		b.decodeJoins(s)
 	}
 	s.Block = b.close()

@@ -185,6 +185,7 @@ func buildNotes(t *table) (notes []string) {
 			notes = append(notes, note)
 		}
 	}
+	notes = append(notes, t.remarks...)
 	for _, call := range expr.Collect((*expr.Node).IsAggregate, append(slices.Clone(t.Values), t.Having)...) {
 		if (call.Op == expr.OpSum || call.Op == expr.OpAvg) && call.Args[0].Type.Kind == datatype.Double {
 			notes = append(notes, fmt.Sprintf("%s adds its doubles at %d decimal places.", call, timeline.DoubleSumScale))

@@ -133,10 +133,30 @@ func describeInput(in timeline.Input) string {
 	return in.Address.String() + " as " + in.Alias
 }
 
+func describeOrder(order []timeline.Ordering, describe func(*expr.Node) string) string {
+	var entries []string
+	for _, o := range order {
+		if text := describe(o.Value); o.Descending {
+			entries = append(entries, "desc("+text+")")
+		} else {
+			entries = append(entries, text)
+		}
+	}
+	return list(entries)
+}
+
 func servingDefinition(t *timeline.Table) definition {
 	var d definition
 	d.set("operator", quoted(string(t.Operator)))
-	d.set("from", describeInput(t.From))
+	if t.Operator == hclspec.Union {
+		var tables []string
+		for _, branch := range t.Branches {
+			tables = append(tables, branch.Address.String())
+		}
+		d.set("from", list(tables))
+	} else {
+		d.set("from", describeInput(t.From))
+	}
 	for i, step := range t.Joins {
 		d.set(fmt.Sprintf("join[%d]", i), fmt.Sprintf("%s %s on %s", step.Type, describeInput(step.Table), step.On))
 	}
@@ -144,9 +164,12 @@ func servingDefinition(t *timeline.Table) definition {
 	for _, group := range t.GroupBy {
 		d.setExpression("group_by."+group.Name, group.Value)
 	}
+	d.set("order_by", describeOrder(t.OrderBy, (*expr.Node).String))
 	d.set("key", list(t.Key))
 	for i, column := range t.Columns {
-		d.setExpression("columns."+column.Name, t.Values[i])
+		if t.Operator != hclspec.Union {
+			d.setExpression("columns."+column.Name, t.Values[i])
+		}
 	}
 	if t.AllColumns {
 		d.setPassive("columns", "all, also new ones")

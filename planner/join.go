@@ -9,38 +9,88 @@ import (
 	"github.com/chronoform/chronoform/planner/timeline"
 )
 
-// joinSteps types each step, and returns the key parts that the steps add.
-func (b *binder) joinSteps() (key []keyPart) {
+// joinSteps types each step, and returns the key with the parts that the steps add.
+func (b *binder) joinSteps(key []keyPart) []keyPart {
 	for _, written := range b.block.Joins {
 		if slices.ContainsFunc(b.scope.Inputs, func(in expr.Input) bool { return in.Alias == written.Table.Alias }) {
 			continue // Reported when the block was decoded.
 		}
 		step := timeline.JoinStep{Type: written.Type, Table: b.addInput(written.Table)}
-		before := len(b.diags)
+		before, last := len(b.diags), len(b.scope.Inputs)-1
 		step.On = b.condition(written.On)
-		if step.Type == hclspec.LeftJoin {
-			columns := b.scope.Inputs[len(b.scope.Inputs)-1].Columns
-			for i := range columns {
-				columns[i].Nullable = true
+		switch step.Type {
+		case hclspec.SemiJoin, hclspec.AntiJoin:
+			b.scope.Inputs, b.scope.Filters = b.scope.Inputs[:last], append(b.scope.Filters, step.Table.Alias)
+		case hclspec.LeftJoin:
+			allowNull(b.scope.Inputs[last:])
+		case hclspec.FullJoin:
+			allowNull(b.scope.Inputs)
+			for i, part := range key {
+				key[i].Value = orNull(part.Value)
 			}
+			step.Side = b.addSide(written.Table)
 		}
 		if step.On == nil || b.diags[before:].HasErrors() || step.On.Reads("") {
 			b.table.open, b.table.untyped = true, true // Which key columns the condition fixes is not known.
 			continue
 		}
-		for _, column := range step.FreeKey() {
-			column.Nullable = column.Nullable || step.Type == hclspec.LeftJoin
-			key = append(key, keyPart{expr.Named{Name: column.Text, Value: column}, true})
+		for _, column := range step.AddedKey() {
+			if step.Type != hclspec.InnerJoin && column != step.Side {
+				column = orNull(column)
+			}
+			key = append(key, keyPart{expr.Named{Name: column.Text, Value: column}, step.Table.Alias})
 		}
 		b.table.Joins = append(b.table.Joins, step)
 	}
 	return key
 }
 
+func allowNull(inputs []expr.Input) {
+	for _, in := range inputs {
+		for i := range in.Columns {
+			in.Columns[i].Nullable = true
+		}
+	}
+}
+
+func orNull(column *expr.Node) *expr.Node {
+	nullable := *column
+	nullable.Nullable = true
+	return &nullable
+}
+
+// addSide brings a full join's side into scope.
+func (b *binder) addSide(joined hclspec.Input) *expr.Node {
+	side := timeline.Side(joined.Alias)
+	if slices.ContainsFunc(b.block.Inputs(), func(in hclspec.Input) bool { return in.Alias == side.Table }) {
+		b.errorf(joined.Range, "Table name used twice", `%q stands for this join itself. Give one of the tables another name with as = "...".`, side.Table)
+	}
+	b.scope.Inputs = append(b.scope.Inputs, expr.Input{Alias: side.Table, Columns: []expr.Column{{Name: side.Text, Type: side.Type}}})
+	return side
+}
+
+func (b *binder) hasFullJoin() bool {
+	return slices.ContainsFunc(b.block.Joins, func(s hclspec.JoinStep) bool { return s.Type == hclspec.FullJoin })
+}
+
+// keyFullJoin sets the incremental key. Rows without a from row cannot be found by its key.
+func (b *binder) keyFullJoin() {
+	t := b.table
+	if t.IncrementalKey = nil; t.SplitsByKey() {
+		t.IncrementalKey = t.Key[:min(len(t.Key), len(t.From.Key)+len(t.Joins[0].Table.Key))] // Shorter only after an error.
+	} else if t.Incremental.UsesKey() {
+		t.remarks = append(t.remarks, "A refresh covers all keys. For one by key, make each full join the first join of a table.")
+	}
+}
+
 // narrowKey keeps the key parts that the key attribute lists. It names them as the input or as
 // this table does.
 func (b *binder) narrowKey(derived []keyPart) []keyPart {
 	if b.block.Key == nil || b.table.open {
+		return derived
+	}
+	if b.hasFullJoin() {
+		b.errorf(b.block.KeyRange, "Key cannot be narrowed", "A full join needs the keys of both sides, since either may be missing. Remove key.")
 		return derived
 	}
 	var choices []string
@@ -57,10 +107,10 @@ func (b *binder) narrowKey(derived []keyPart) []keyPart {
 	}
 	var narrowed []keyPart
 	for i, part := range derived {
-		if !listed[i] && !part.joined {
+		if !listed[i] && part.joined == "" {
 			b.errorf(b.block.KeyRange, "Key too narrow", "key must keep the whole key of the from table. Add %s.", part.Value)
 		}
-		if listed[i] || !part.joined {
+		if listed[i] || part.joined == "" {
 			narrowed = append(narrowed, part)
 		}
 	}
@@ -82,6 +132,6 @@ func (b *binder) findKeyPart(derived []keyPart, written hclspec.Entry) int {
 		}
 	}
 	return slices.IndexFunc(derived, func(part keyPart) bool {
-		return part.Name == written.Name || part.joined && part.Value.Table+"_"+part.Name == written.Name
+		return part.Name == written.Name || part.joined != "" && part.joined+"_"+part.Name == written.Name
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
@@ -71,7 +72,7 @@ func (p *planning) servingMeanings(t *timeline.Table) (rows, columns []string) {
 			return resolve(t.GroupBy[slices.IndexFunc(t.GroupBy, func(g expr.Named) bool { return g.Name == n.Text })].Value)
 		case expr.OpColumn:
 			i := slices.IndexFunc(inputs, func(in timeline.Input) bool { return in.Alias == n.Table })
-			if i < 0 { // Of one of several tables that are not seen yet.
+			if i < 0 { // A full join's side, or of one of several tables that are not seen yet.
 				return n
 			}
 			return &expr.Node{Op: n.Op, Table: fmt.Sprintf("input%d", i), Text: token(p.tables[inputs[i].Address].lineage.Columns[n.Text])}
@@ -98,8 +99,15 @@ func (p *planning) servingMeanings(t *timeline.Table) (rows, columns []string) {
 	for _, group := range t.GroupBy {
 		rows = append(rows, meaning(group.Value))
 	}
-	for _, value := range t.Values {
-		columns = append(columns, meaning(value))
+	if t.Operator == hclspec.Top {
+		rows = append(rows, describeOrder(t.TotalOrder(), meaning))
+	}
+	for i, value := range t.Values {
+		text := meaning(value)
+		for _, branch := range t.Branches {
+			text += ", " + meaning(branch.Values[i])
+		}
+		columns = append(columns, text)
 	}
 	return rows, columns
 }

@@ -22,8 +22,8 @@ type binder struct {
 // keyPart is a part of a serving table's key, before it has its place among the columns.
 type keyPart struct {
 	expr.Named
-	// joined means that it comes from a joined table, so it can take its alias as a prefix.
-	joined bool
+	// joined is the alias of the joined table that it comes from, which it can take as a prefix; or empty.
+	joined string
 }
 
 func (p *planning) compileServing(s *hclspec.Serving) *table {
@@ -33,7 +33,11 @@ func (p *planning) compileServing(s *hclspec.Serving) *table {
 		return t
 	}
 	b := &binder{planning: p, block: s, table: t}
-	b.scope = expr.Scope{Qualified: s.Operator == hclspec.Join, Warehouse: string(p.config.Warehouse.Type)}
+	b.scope = expr.Scope{Qualified: s.Operator == hclspec.Join || s.Operator == hclspec.Union, Warehouse: string(p.config.Warehouse.Type)}
+	if s.Operator == hclspec.Union {
+		b.union()
+		return t
+	}
 	t.From = b.addInput(s.From)
 
 	var key []keyPart
@@ -41,13 +45,18 @@ func (p *planning) compileServing(s *hclspec.Serving) *table {
 		key = append(key, keyPart{Named: expr.Named{Name: column.Text, Value: column}})
 	}
 	if s.Operator == hclspec.Join {
-		key = b.narrowKey(append(key, b.joinSteps()...))
+		key = b.narrowKey(b.joinSteps(key))
 	}
 	t.Where = b.condition(s.Where)
-	if s.Operator == hclspec.Aggregate {
+	if s.Operator == hclspec.Aggregate || s.Operator == hclspec.Top {
 		key = b.groups()
 	}
-	b.placeColumns(key, b.columns())
+	for _, o := range s.OrderBy {
+		t.OrderBy = append(t.OrderBy, timeline.Ordering{Value: b.note(expr.CheckOrdered(o.Value, b.scope)), Descending: o.Descending})
+	}
+	if b.placeColumns(key, b.columns()); b.hasFullJoin() && !t.open {
+		b.keyFullJoin()
+	}
 	if s.Having != nil {
 		for i, column := range t.Columns {
 			b.scope.Outputs = append(b.scope.Outputs, expr.Named{Name: column.Name, Value: t.Values[i]})
@@ -68,7 +77,7 @@ func (b *binder) addInput(in hclspec.Input) timeline.Input {
 	}
 	b.table.untyped = b.table.untyped || source.open
 	// Without the input's key, this table's key columns are not known either.
-	b.table.open = b.table.open || source.open && len(source.Key) == 0 && b.block.Operator != hclspec.Aggregate
+	b.table.open = b.table.open || source.open && len(source.Key) == 0 && b.block.Operator != hclspec.Aggregate && b.block.Operator != hclspec.Top
 	b.scope.Inputs = append(b.scope.Inputs, expr.Input{Alias: in.Alias, Columns: slices.Clone(source.Columns), Open: source.open, Notes: source.notes})
 	if !b.scope.Qualified {
 		in.Alias = ""
@@ -94,9 +103,14 @@ func (b *binder) groups() (key []keyPart) {
 	for _, entry := range b.block.GroupBy {
 		group := expr.Named{Name: entry.Name, Value: b.note(expr.Check(entry.Value, b.scope))}
 		t.GroupBy = append(t.GroupBy, group)
-		key = append(key, keyPart{Named: expr.Named{Name: group.Name, Value: group.GroupRef()}})
+		if t.Operator == hclspec.Aggregate {
+			group.Value = group.GroupRef()
+		}
+		key = append(key, keyPart{Named: group})
 	}
-	b.scope.Grouped, b.scope.Groups = true, t.GroupBy
+	if t.Operator == hclspec.Aggregate {
+		b.scope.Grouped, b.scope.Groups = true, t.GroupBy
+	}
 	return key
 }
 
@@ -107,7 +121,7 @@ type entry struct {
 }
 
 func (b *binder) columns() (entries []entry) {
-	if b.block.Columns == nil && b.block.Operator == hclspec.Select {
+	if b.block.Columns == nil && (b.block.Operator == hclspec.Select || b.block.Operator == hclspec.Top) {
 		b.table.open = b.table.open || b.scope.Inputs[0].Open
 		b.table.notes, b.table.AllColumns = b.scope.Inputs[0].Notes, true
 		for _, column := range b.table.From.Columns {
@@ -127,7 +141,9 @@ func (b *binder) placeColumns(key []keyPart, entries []entry) {
 	t := b.table
 	names := make([]string, len(key))
 	for i, part := range key {
-		names[i] = listedAs(part, entries)
+		if name := listedAs(part, entries); !slices.Contains(names, name) { // Two groups may have one expression.
+			names[i] = name
+		}
 	}
 	add := func(column expr.Named, at hcl.Range, remedy string) {
 		if b.checkColumnName(t, column.Name, at, remedy) {
@@ -141,8 +157,8 @@ func (b *binder) placeColumns(key []keyPart, entries []entry) {
 		if names[i] != "" {
 			continue
 		}
-		if part.joined && taken(part.Name) {
-			part.Name = part.Value.Table + "_" + part.Name
+		if part.joined != "" && taken(part.Name) {
+			part.Name = part.joined + "_" + part.Name
 		}
 		names[i] = part.Name
 		add(part.Named, b.block.DeclRange, "Give the key column another name, as in columns = { other = "+part.Value.String()+" }.")
@@ -157,7 +173,7 @@ func (b *binder) placeColumns(key []keyPart, entries []entry) {
 	}
 	for i, name := range names {
 		if slices.Contains(t.Names(), name) {
-			if t.Key = append(t.Key, name); !key[i].joined {
+			if t.Key = append(t.Key, name); key[i].joined == "" {
 				t.IncrementalKey = append(t.IncrementalKey, name)
 			}
 		}
@@ -167,8 +183,7 @@ func (b *binder) placeColumns(key []keyPart, entries []entry) {
 // listedAs returns the name of the entry that is a bare reference to a key part, if there is one.
 func listedAs(part keyPart, entries []entry) (name string) {
 	for _, e := range entries {
-		v := e.Value
-		if v.Op == part.Value.Op && v.Table == part.Value.Table && v.Text == part.Value.Text && (name == "" || e.Name == part.Name) {
+		if e.Value.Op == part.Value.Op && e.Value.String() == part.Value.String() && (name == "" || e.Name == part.Name) {
 			name = e.Name
 		}
 	}

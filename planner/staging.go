@@ -24,6 +24,8 @@ type table struct {
 	open, untyped bool
 	// notes tell, by column, which value made it text.
 	notes map[string]string
+	// remarks tell what a reviewer could not guess from a serving block.
+	remarks []string
 	// block is a staging table's, with its key filled in.
 	block *hclspec.Staging
 	// shape is that of a staging table's log after the capture.

@@ -35,6 +35,16 @@ func CheckCondition(source Source, scope Scope) (*Node, hcl.Diagnostics) {
 	return c.expect(source.Syntax, conditions, "A condition"), c.diags
 }
 
+// CheckOrdered is Check for an expression that rows are sorted by.
+func CheckOrdered(source Source, scope Scope) (*Node, hcl.Diagnostics) {
+	c := &checker{scope: scope, constants: source.Constants}
+	n := c.expect(source.Syntax, ordered, "order_by")
+	if n.Op == OpLiteral && n.Type.Kind != datatype.Unknown {
+		n = c.fail(source.Range(), "Constant in order_by", "This is the same for all rows. Write a column's name without quotes, as in order_by = [desc(amount)].")
+	}
+	return n, c.diags
+}
+
 type checker struct {
 	scope     Scope
 	constants *hcl.EvalContext

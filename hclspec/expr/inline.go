@@ -35,6 +35,9 @@ func ConstantParts(e hclsyntax.Expression) (parts []hclsyntax.Expression) {
 		}
 		return parts
 	case *hclsyntax.FunctionCallExpr:
+		if value, _ := Direction(e); value != e {
+			return ConstantParts(value)
+		}
 		if f, isRowFunction := functions()[Op(e.Name)]; !isRowFunction || !f.takes(e) {
 			return []hclsyntax.Expression{e}
 		}
@@ -53,4 +56,12 @@ func ConstantParts(e hclsyntax.Expression) (parts []hclsyntax.Expression) {
 		parts = append(parts, ConstantParts(part)...)
 	}
 	return parts
+}
+
+// Direction takes desc() or asc() off an entry of order_by.
+func Direction(e hclsyntax.Expression) (value hclsyntax.Expression, descending bool) {
+	if call, ok := e.(*hclsyntax.FunctionCallExpr); ok && len(call.Args) == 1 && !call.ExpandFinal && (call.Name == "desc" || call.Name == "asc") {
+		return call.Args[0], call.Name == "desc"
+	}
+	return e, false
 }

@@ -95,6 +95,17 @@ type Node struct {
 	weight int
 }
 
+// Text returns a literal.
+func Text(value string) *Node {
+	return &Node{Op: OpLiteral, Type: datatype.Of(datatype.Text), Text: value}
+}
+
+// Null returns the NULL of a type.
+func Null(t datatype.Type) *Node { return &Node{Op: OpLiteral, Type: t, Nullable: true} }
+
+// As converts the expression to a type that holds all its values.
+func (n *Node) As(t datatype.Type) *Node { return widen(n, t) }
+
 // Column is a column of a table. Names are in lower case.
 type Column struct {
 	Name     string        `json:"name"`

@@ -22,6 +22,8 @@ const (
 // Scope is what an expression can name.
 type Scope struct {
 	Inputs []Input
+	// Filters holds the aliases of the semi and anti joins so far, which have left no columns.
+	Filters []string
 	// Qualified keeps the alias in column references, as a join needs.
 	Qualified bool
 	// Self holds the earlier entries of columns.
@@ -134,6 +136,9 @@ func (c *checker) reference(t hcl.Traversal) *Node {
 			return c.column([]Input{input}, name, at)
 		}
 		aliases = append(aliases, input.Alias)
+	}
+	if slices.Contains(c.scope.Filters, names[0]) {
+		return c.fail(at, "Table only filters", `A semi or anti join adds no columns, so %s can be read only in its own on. For its columns, use join "left".`, names[0])
 	}
 	return c.fail(at, "Unknown table", "No table called %q can be read here.%s", names[0], hint(names[0], aliases))
 }

@@ -58,6 +58,10 @@ func (b *builder) operator() string {
 		return b.aggregate()
 	case hclspec.Join:
 		return b.join()
+	case hclspec.Top:
+		return b.top()
+	case hclspec.Union:
+		return b.branches()
 	default:
 		return b.read(t.From, b.outputs(b.compile(t.Values...)), b.compile(t.Where), b.scoped(t.From.Refs(t.From.Key)))
 	}
@@ -71,6 +75,10 @@ func (b *builder) canonical() bool {
 		return b.totals().canonical()
 	case hclspec.Join:
 		return t.joinIsCanonical()
+	case hclspec.Top:
+		return false
+	case hclspec.Union: // Two exact numbers can be one double.
+		return expr.Collect(func(n *expr.Node) bool { return n.Op == expr.OpWiden && n.Unwidened() == n }, t.Expressions()...) == nil
 	default:
 		return t.showsVersionsOf(t.From)
 	}

@@ -73,8 +73,9 @@ var (
 type builder struct {
 	Generator
 	table *Table
-	// scope is nil in a full build.
-	scope *scope
+	// scope is nil in a full build. scopeTable is that of the part under way.
+	scope      *scope
+	scopeTable string
 	// excerpts holds, by alias, the rows that stand for an input in a query without scope.
 	excerpts map[string]string
 	steps    []Step
@@ -84,7 +85,7 @@ type builder struct {
 }
 
 func (g Generator) builder(t *Table) *builder {
-	return &builder{Generator: g, table: t, uses: map[string]int{}}
+	return &builder{Generator: g, table: t, scopeTable: scopeTable, uses: map[string]int{}}
 }
 
 func (b *builder) name(hint string) string {
@@ -170,6 +171,10 @@ func each[T any](items []T, sql func(int, T) string) fields {
 		list[i] = sql(i, item)
 	}
 	return list
+}
+
+func numberedNames(prefix string, count int) fields {
+	return each(make(fields, count), func(i int, _ string) string { return fmt.Sprintf("%s%d", prefix, i) })
 }
 
 func (b *builder) idents(names []string) fields {

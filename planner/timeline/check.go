@@ -93,7 +93,7 @@ func (c Check) referring() []*expr.Node {
 
 // duplicates returns the rows that share values with another at some instant of the extent, where a changed row has those.
 func (b *builder) duplicates(c Check, table, changed string, columns fields, extent string) string {
-	values := each(c.Unique, func(i int, _ *expr.Node) string { return fmt.Sprintf("_cf_u%d", i) })
+	values := numberedNames("_cf_u", len(c.Unique))
 	valued := func(rows string) string {
 		return fmt.Sprintf("(SELECT %s FROM %s r WHERE %s)", columns.plus(period).plus(b.compile(c.Unique...).as(values)...), rows, extent)
 	}

@@ -16,8 +16,11 @@ var byEnd = dialect.IndexKey{SQL: to}
 // ownIndexes serve the splice, and readers that narrow by time alone.
 func (b *builder) ownIndexes() []dialect.Index {
 	t := b.table
-	own := Input{Schema: t.Schema}
-	return []dialect.Index{{byEnd}, b.index(own.Refs(t.IncrementalKey), t.Pick(t.IncrementalKey))}
+	own, indexes := Input{Schema: t.Schema}, []dialect.Index{{byEnd}}
+	for _, p := range t.parts() {
+		indexes = append(indexes, b.index(own.Refs(p.IncrementalKey), t.Pick(p.IncrementalKey)))
+	}
+	return indexes
 }
 
 // index ends in active_to. Where like has a column that is nullable, the value is compared null-safely.
@@ -58,10 +61,16 @@ func (g Generator) analyzedIndexes(address hclspec.Address, indexes []dialect.In
 }
 
 func (b *builder) inputIndexes() (statements []string) {
-	t := b.table
+	for _, p := range b.table.parts() {
+		statements = append(statements, b.indexesFor(p.Table)...)
+	}
+	return statements
+}
+
+func (b *builder) indexesFor(t *Table) (statements []string) {
 	for i, in := range t.Inputs() {
 		var indexes []dialect.Index
-		if key, _ := t.scopeOfFrom(); i == 0 && t.keyed() {
+		if key, _ := t.scopeOf(i); (i == 0 || t.Operator == hclspec.Union) && t.keyed() {
 			indexes = append(indexes, b.index(key, t.Pick(t.IncrementalKey)))
 		}
 		for _, step := range t.Joins { // Each side of an equality is looked up from the other.

@@ -27,7 +27,7 @@ func (b *builder) join() string {
 	key := t.From.Refs(t.From.Key)
 	used := slices.Concat(key, t.Values, []*expr.Node{t.Where})
 	for _, step := range t.Joins {
-		used = slices.Concat(used, step.FreeKey(), []*expr.Node{step.On})
+		used = slices.Concat(used, step.AddedKey(), []*expr.Node{step.On})
 	}
 	columnsOf := func(in Input) []*expr.Node {
 		return slices.DeleteFunc(expr.Columns(used...), func(c *expr.Node) bool { return c.Table != in.Alias })
@@ -40,7 +40,11 @@ func (b *builder) join() string {
 			rows = b.store(Scratch, "joined", "SELECT * FROM %s r", rows)
 		}
 		rows = b.newPairing(step, columns, columnsOf(step.Table)).join(rows, key)
-		columns, key = append(columns, columnsOf(step.Table)...), append(key, step.FreeKey()...)
+		if key = append(key, step.AddedKey()...); step.Side != nil {
+			columns = append(append(columns, columnsOf(step.Table)...), step.Side)
+		} else if !step.Type.Filters() {
+			columns = append(columns, columnsOf(step.Table)...)
+		}
 	}
 	rows = b.with("rows", "SELECT %s\nFROM %s r%s", b.outputs(b.compileJoined(t.Values...)).plus(period), rows, where(b.compileJoined(t.Where)...))
 	if t.Narrowed {
@@ -54,7 +58,7 @@ func (b *builder) join() string {
 func (t *Table) joinIsCanonical() bool {
 	for _, step := range t.Joins {
 		showsMatch := slices.ContainsFunc(step.Table.Refs(step.Table.Names()), func(c *expr.Node) bool { return !c.Nullable && t.shows(c) })
-		if !t.showsVersionsOf(step.Table) || step.Type == hclspec.LeftJoin && !showsMatch {
+		if step.Side != nil || step.Type.Filters() || !t.showsVersionsOf(step.Table) || step.Type == hclspec.LeftJoin && !showsMatch {
 			return false
 		}
 	}

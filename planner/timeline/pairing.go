@@ -47,7 +47,7 @@ func (b *builder) newPairing(step JoinStep, leftColumns, rightColumns []*expr.No
 	if fallible {
 		p.sought = p.rightEqual
 	}
-	p.equal = each(p.leftEqual, func(i int, _ string) string { return fmt.Sprintf("_cf_e%d", i) })
+	p.equal = numberedNames("_cf_e", len(p.leftEqual))
 	return p
 }
 
@@ -70,19 +70,27 @@ func (p *pairing) join(rows string, key []*expr.Node) string {
 		relation: fmt.Sprintf("(SELECT %[1]s, MIN(%[2]s) AS _cf_cut FROM %[3]s r GROUP BY %[1]s)", p.equal, from, left),
 		matches:  equalities(p.sought, p.equal.of("s")),
 	}
-	right := p.read(p.step.Table, p.compile(p.rightColumns...).as(p.joinNames(p.rightColumns)).plus(p.rightEqual.as(p.equal)...), p.filter, wanted)
+	filter := p.filter
+	if p.step.Type == hclspec.FullJoin { // It keeps the rows that cannot match.
+		filter, wanted = nil, narrowing{}
+	}
+	right := p.read(p.step.Table, p.compile(p.rightColumns...).as(p.joinNames(p.rightColumns)).plus(p.rightEqual.as(p.equal)...), filter, wanted)
 	if fence := p.Dialect.Fence(); p.keyless && fence != "" { // Seen through, 1 = 1 would leave nothing to hash on.
 		left, right = "(SELECT * FROM "+left+" r"+fence+")", "(SELECT * FROM "+right+" r"+fence+")"
 	}
-	if p.step.Type == hclspec.AntiJoin && len(p.residual) == 0 { // Many rows of one value count as one match.
-		right, p.rightColumns = p.union(right, p.equal, p.equal), nil
+	if p.step.Type.Filters() && len(p.residual) == 0 { // Many rows of one value count as one match.
+		right = p.union(right, p.equal, p.equal)
 	}
 	busy := p.busyKeys(left, right)
 	switch {
-	case p.step.Type == hclspec.InnerJoin:
+	case p.step.Side != nil:
+		return p.sided(left, right, p.pairs(left, "JOIN", right, busy), key)
+	case p.step.Type == hclspec.InnerJoin, p.step.Type == hclspec.SemiJoin && len(p.residual) == 0:
 		return p.pairs(left, "JOIN", right, busy)
+	case p.step.Type == hclspec.SemiJoin:
+		return p.union(p.pairs(left, "JOIN", right, busy), p.joinNames(key).plus("_cf_since"), p.joinNames(p.leftColumns).plus("_cf_since"))
 	case p.step.Type == hclspec.AntiJoin:
-		return p.unmatched(left, p.pairs(left, "JOIN", right, busy), key)
+		return p.unmatched(left, p.pairs(left, "JOIN", right, busy), p.joinNames(p.leftColumns), key, "_cf_since")
 	case len(p.residual) == 0:
 		return p.pairs(left, "LEFT JOIN", p.withGaps(right), busy)
 	}
@@ -97,7 +105,7 @@ GROUP BY %[1]s HAVING COUNT(*) > %[6]d`,
 		p.equal.of("l"), left, p.equal, right, all(equalities(p.equal.of("l"), p.equal.of("r"))...), p.Dialect.BusyKeyRows())
 }
 
-// pairs returns the matching rows for the time that they overlap, with the left row's start as _cf_since.
+// pairs returns the matching rows for the time that they overlap, with their own starts as _cf_since and _cf_right_since.
 // Comparing all pairs of a key is fastest, but quadratic, so busy keys go through blocks.
 func (p *pairing) pairs(left, join, right, busy string) string {
 	isBusy := fmt.Sprintf("EXISTS (SELECT 1 FROM %s b WHERE %s)", busy, all(equalities(p.equal.of("b"), p.equal.of("r"))...))
@@ -105,8 +113,13 @@ func (p *pairing) pairs(left, join, right, busy string) string {
 		return fmt.Sprintf("(SELECT * FROM %s r WHERE %s)", rows, condition)
 	}
 	pair := func(left, join, right string, on ...string) string {
-		columns := p.joinNames(p.leftColumns).plus(p.joinNames(p.rightColumns)...).plus(
-			later("l."+from, "r."+from)+" AS "+from, earlier("l."+to, "r."+to)+" AS "+to, "l."+from+" AS _cf_since")
+		columns := p.joinNames(p.leftColumns).plus(later("l."+from, "r."+from)+" AS "+from, earlier("l."+to, "r."+to)+" AS "+to, "l."+from+" AS _cf_since")
+		if !p.step.Type.Filters() {
+			columns = columns.plus(p.joinNames(p.rightColumns)...)
+		}
+		if p.step.Type == hclspec.FullJoin {
+			columns = columns.plus("r." + from + " AS _cf_right_since")
+		}
 		return fmt.Sprintf("SELECT %s\nFROM %s l\n%s %s r ON %s", columns, left, join, right, all(append(on, p.residual...)...))
 	}
 	calm := pair(only(left, "NOT "+isBusy), join, right,
@@ -124,8 +137,8 @@ UNION SELECT %[1]s, %[2]s FROM %[5]s UNION SELECT %[1]s, %[3]s FROM %[5]s`, p.eq
 	return p.with("pairs", "%s\nUNION ALL %s\nUNION ALL %s", calm, rightStartsWithin, leftStartsWithin)
 }
 
-func (p *pairing) noMatch() fields {
-	return each(p.rightColumns, func(_ int, column *expr.Node) string { return p.null(column.Type) })
+func (b *builder) nulls(columns []*expr.Node) fields {
+	return each(columns, func(_ int, column *expr.Node) string { return b.null(column.Type) })
 }
 
 // withGaps adds to the right table a row of NULLs wherever an equality value has no row, so that
@@ -135,7 +148,7 @@ func (p *pairing) withGaps(right string) string {
 		p.equal, period, right, forever)
 	gaps := p.gaps(covered, p.equal, p.equal, beginning)
 	return p.with("with_gaps", "SELECT %s FROM %s r\nUNION ALL SELECT %s FROM %s r",
-		p.joinNames(p.rightColumns).plus(p.equal...).plus(period), right, p.noMatch().plus(p.equal...).plus(period), gaps)
+		p.joinNames(p.rightColumns).plus(p.equal...).plus(period), right, p.nulls(p.rightColumns).plus(p.equal...).plus(period), gaps)
 }
 
 // union merges the periods of each partition that overlap or touch.
@@ -148,19 +161,17 @@ FROM %[5]s r`, carried, from, to, byStart, periods)
 FROM %[5]s r WHERE _cf_reach IS NULL OR _cf_reach < %[2]s`, carried, from, byStart, to, reach)
 }
 
-// unmatched returns the parts of each left row that none of its matches covers.
-func (p *pairing) unmatched(left, pairs string, key []*expr.Node) string {
-	columns := p.joinNames(p.leftColumns)
-	covered := p.with("covered", "SELECT %[1]s, _cf_since, %[2]s, %[3]s FROM %[4]s r\nUNION ALL SELECT %[1]s, %[2]s, %[3]s, %[3]s FROM %[5]s r",
-		columns, from, to, pairs, left)
-	return p.gaps(covered, p.joinNames(key).plus("_cf_since"), columns, "_cf_since")
+// unmatched returns the parts of one side's rows that none of their matches covers. The pairs have each one's start as since.
+func (p *pairing) unmatched(rows, pairs string, columns fields, key []*expr.Node, since string) string {
+	covered := p.with("covered", "SELECT %s FROM %s r\nUNION ALL SELECT %s FROM %s r", columns.plus(since, period), pairs, columns.plus(from, to, to), rows)
+	return p.gaps(covered, p.joinNames(key).plus(since), columns, since)
 }
 
 // withUnmatched adds those parts to the pairs.
 func (p *pairing) withUnmatched(left, pairs string, key []*expr.Node) string {
 	columns := p.joinNames(p.leftColumns)
 	return p.with("with_unmatched", "SELECT %s FROM %s r\nUNION ALL SELECT %s FROM %s r",
-		columns.plus(p.joinNames(p.rightColumns)...).plus(period), pairs, columns.plus(p.noMatch()...).plus(period), p.unmatched(left, pairs, key))
+		columns.plus(p.joinNames(p.rightColumns)...).plus(period), pairs, columns.plus(p.nulls(p.rightColumns)...).plus(period), p.unmatched(left, pairs, columns, key, "_cf_since"))
 }
 
 // gaps returns the time from start on that no period of a partition covers. Each partition must

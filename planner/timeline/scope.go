@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -33,13 +34,17 @@ func (g Generator) Scope(t *Table, behind Behind) Scope {
 		b.guardKeySpellings()
 		b.scopeFold(behind[t.Address])
 	} else {
-		b.scopeServing(behind)
+		for _, p := range t.parts() {
+			b.table, b.scopeTable = p.Table, p.scopeTable
+			b.scopeServing(behind)
+		}
 	}
 	keys := "0"
 	if t.keyed() {
 		keys = "COUNT(*)"
 	}
-	return Scope{Steps: b.steps, Summary: "SELECT " + keys + ", MIN(_cf_cut) FROM " + scopeTable}
+	cuts := each(t.parts(), func(_ int, p part) string { return "SELECT _cf_cut FROM " + p.scopeTable })
+	return Scope{Steps: b.steps, Summary: "SELECT " + keys + ", MIN(_cf_cut) FROM (" + strings.Join(cuts, " UNION ALL ") + ") r"}
 }
 
 func (b *builder) scopeServing(behind Behind) {
@@ -58,10 +63,10 @@ func (b *builder) scopeServing(behind Behind) {
 		switch {
 		case !t.keyed():
 			part = fmt.Sprintf("SELECT _cf_cut FROM %s r", part)
-		case i > 0:
+		case i > 0 && t.Operator == hclspec.Join:
 			part = fmt.Sprintf("SELECT %s FROM %s r", b.joinNames(t.From.Refs(t.From.Key)).as(key).plus("_cf_cut"), b.mapBack(i, part, consumed))
 		default:
-			values, filter := t.scopeOfFrom()
+			values, filter := t.scopeOf(i)
 			part = fmt.Sprintf("SELECT %s FROM %s r%s", b.compile(values...).as(key).plus("_cf_cut"), part, where(b.compile(filter)...))
 		}
 		if parts != "" {
@@ -73,13 +78,15 @@ func (b *builder) scopeServing(behind Behind) {
 	if !t.Incremental.UsesTime() {
 		cut = "MIN(" + beginning + ")"
 	}
-	b.store(Lookup, "scope", "SELECT %s FROM %s r %s", key.plus(cut+" AS _cf_cut"), b.with("affected", "%s", parts), clause("GROUP BY", key))
+	b.store(Lookup, strings.TrimPrefix(b.scopeTable, "cf_"), "SELECT %s FROM %s r %s", key.plus(cut+" AS _cf_cut"), b.with("affected", "%s", parts), clause("GROUP BY", key))
 }
 
-// scopeOfFrom returns the incremental key in terms of the from table, and what a row of it must meet to matter.
-func (t *Table) scopeOfFrom() (key []*expr.Node, filter *expr.Node) {
+// scopeOf returns the incremental key in terms of an input, other than a joined one, and what a row of that must meet to matter.
+func (t *Table) scopeOf(input int) (key []*expr.Node, filter *expr.Node) {
 	switch t.Operator {
-	case hclspec.Aggregate:
+	case hclspec.Union:
+		return t.pick(t.Branches[input].Values, t.Key), nil
+	case hclspec.Aggregate, hclspec.Top:
 		for _, group := range t.GroupBy {
 			key = append(key, group.Value)
 		}
@@ -113,7 +120,7 @@ func (b *builder) scopedBy(key fields) narrowing {
 	if b.scope == nil || !t.keyed() {
 		return narrowing{}
 	}
-	return narrowing{scopeTable, b.same(t.Pick(t.IncrementalKey), key, b.idents(t.IncrementalKey).of("s"))}
+	return narrowing{b.scopeTable, b.same(t.Pick(t.IncrementalKey), key, b.idents(t.IncrementalKey).of("s"))}
 }
 
 // narrow returns the FROM and WHERE clauses for the rows of a table whose end compares with the cut

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -37,21 +38,30 @@ func (g Generator) Refresh(t *Table, earliest time.Time) Refresh {
 	b.scope = &scope{earliest}
 	columns, key := b.idents(t.Names()), b.idents(t.Key)
 
-	// Rows that end right at the cut are read too: the recomputed ones may continue them.
-	clauses, cut := b.narrow(t.Address, b.scopedBy(b.idents(t.IncrementalKey).of("r")), ">=", nil)
-	stored := b.store(Lookup, "stored", "SELECT %s\n%s", columns.plus(from, to).of("r").plus(cut+" AS _cf_cut"), clauses)
-	kept := fmt.Sprintf("(SELECT %s, _cf_cut AS %s FROM %s r WHERE %s < _cf_cut)", columns.plus(from), to, stored, from)
-
-	var wanted string
-	if t.Fold != nil {
-		wanted = b.fold(kept)
-	} else {
-		recomputed := b.operator()
-		wanted = b.coalesce(b.with("spliced", "SELECT %[1]s FROM %[2]s r\nUNION ALL SELECT %[1]s FROM %[3]s r", columns.plus(period), kept, recomputed))
+	var storedParts, wanted fields
+	for _, p := range t.parts() {
+		b.table, b.scopeTable = p.Table, p.scopeTable
+		// Rows that end right at the cut are read too: the recomputed ones may continue them.
+		clauses, cut := b.narrow(t.Address, b.scopedBy(b.idents(p.IncrementalKey).of("r")), ">=", b.compile(p.owns))
+		stored := b.store(Lookup, "stored", "SELECT %s\n%s", columns.plus(from, to).of("r").plus(cut+" AS _cf_cut"), clauses)
+		kept := fmt.Sprintf("(SELECT %s, _cf_cut AS %s FROM %s r WHERE %s < _cf_cut)", columns.plus(from), to, stored, from)
+		var rows string
+		if t.Fold != nil {
+			rows = b.fold(kept)
+		} else {
+			recomputed := b.operator()
+			rows = b.coalesce(b.with("spliced", "SELECT %[1]s FROM %[2]s r\nUNION ALL SELECT %[1]s FROM %[3]s r", columns.plus(period), kept, recomputed))
+		}
+		if p.owns != nil { // The next part starts statements of its own.
+			rows = b.store(Scratch, "part", "SELECT * FROM %s r", rows)
+		}
+		storedParts, wanted = storedParts.plus(stored), wanted.plus(rows)
 	}
 	version := columns.plus(from)
-	images := b.with("images", "SELECT %[1]s, %[2]s AS _cf_old_to, %[3]s AS _cf_new_to FROM %[4]s r\nUNION ALL SELECT %[1]s, %[3]s, %[2]s FROM %[5]s r",
-		version, to, noTime, stored, wanted)
+	images := b.with("images", "%s", strings.Join(each(wanted, func(i int, rows string) string {
+		return fmt.Sprintf("SELECT %[1]s, %[2]s AS _cf_old_to, %[3]s AS _cf_new_to FROM %[4]s r\nUNION ALL SELECT %[1]s, %[3]s, %[2]s FROM %[5]s r",
+			version, to, noTime, storedParts[i], rows)
+	}), "\nUNION ALL "))
 	difference := b.finish(`SELECT %[1]s, MAX(_cf_old_to), MAX(_cf_new_to), %[2]d
 FROM %[3]s r
 GROUP BY %[1]s

@@ -65,6 +65,9 @@ type Table struct {
 	Joins    []JoinStep       `json:"joins,omitempty"`
 	Where    *expr.Node       `json:"where,omitempty"`
 	GroupBy  []expr.Named     `json:"group_by,omitempty"`
+	OrderBy  []Ordering       `json:"order_by,omitempty"`
+	// Branches holds all of a union's inputs. From and Values repeat the first.
+	Branches []Branch `json:"branches,omitempty"`
 	// Values holds the expression of each of Columns.
 	Values []*expr.Node `json:"values,omitempty"`
 	Having *expr.Node   `json:"having,omitempty"`
@@ -94,11 +97,18 @@ type JoinStep struct {
 	Type  hclspec.JoinType `json:"type"`
 	Table Input            `json:"table"`
 	On    *expr.Node       `json:"on"`
+	// Side is nil unless the step is a full join, or a part of one.
+	Side *expr.Node `json:"side,omitempty"`
 }
 
-// FreeKey returns the joined table's key columns that the condition does not fix. They tell apart
-// the matches of one row, and so become part of the join's key.
-func (s JoinStep) FreeKey() []*expr.Node {
+// AddedKey returns what tells apart the rows that the step makes of one: the joined table's key columns
+// that the condition does not fix; of a full join, all of them and the side.
+func (s JoinStep) AddedKey() []*expr.Node {
+	if s.Side != nil {
+		return append(s.Table.Refs(s.Table.Key), s.Side)
+	} else if s.Type.Filters() {
+		return nil
+	}
 	return slices.DeleteFunc(s.Table.Refs(s.Table.Key), func(column *expr.Node) bool {
 		return slices.ContainsFunc(s.On.Conjuncts(), func(condition *expr.Node) bool {
 			own, _, ok := condition.Equates(s.Table.Alias)
@@ -142,6 +152,9 @@ func (t *Table) Inputs() []Input {
 		return nil
 	}
 	inputs := []Input{t.From}
+	for _, branch := range t.Branches[min(1, len(t.Branches)):] {
+		inputs = append(inputs, branch.Input)
+	}
 	for _, step := range t.Joins {
 		inputs = append(inputs, step.Table)
 	}
@@ -156,6 +169,12 @@ func (t *Table) Expressions() []*expr.Node {
 	}
 	for _, step := range t.Joins {
 		all = append(all, step.On)
+	}
+	for _, o := range t.OrderBy {
+		all = append(all, o.Value)
+	}
+	for _, branch := range t.Branches {
+		all = append(all, branch.Values...)
 	}
 	return all
 }
