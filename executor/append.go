@@ -90,11 +90,10 @@ func miscount(err error, loaded, announced int64) error {
 }
 
 // write appends the entries and saves the log's record, within the transaction.
-func (a *logAppend) write(ctx context.Context) (err error) {
+func (a *logAppend) write(ctx context.Context) error {
 	e := a.entries
-	a.logged, err = a.load(ctx, timeline.Workspace{Relation: a.sql.Log(a.address), Columns: timeline.LogColumns(a.log.Shape)}, e.Batches...)
-	if err != nil || a.logged != e.Rows {
-		return miscount(err, a.logged, e.Rows)
+	if err := a.loadBatches(ctx); err != nil {
+		return err
 	}
 	if a.logged > a.log.Arrivals/10 { // Statistics cost as much for a small change, which hardly alters them.
 		if err := a.analyze(ctx, a.sql.Log(a.address)); err != nil {
@@ -117,6 +116,14 @@ func (a *logAppend) write(ctx context.Context) (err error) {
 		return err
 	}
 	return a.store.SaveLog(ctx, a.address, a.log)
+}
+
+func (a *logAppend) loadBatches(ctx context.Context) (err error) {
+	a.logged, err = a.load(ctx, timeline.Workspace{Relation: a.sql.Log(a.address), Columns: timeline.LogColumns(a.log.Shape)}, a.entries.Batches...)
+	if err != nil || a.logged != a.entries.Rows {
+		return miscount(err, a.logged, a.entries.Rows)
+	}
+	return nil
 }
 
 // grow runs a statement that adds entries, and shrink one that deletes some.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -61,21 +62,15 @@ type run struct {
 // shows in the result. An error means that the run itself could not be started or recorded.
 func (p *Project) Apply(ctx context.Context, plan *planner.Plan, options ApplyOptions) (Result, error) {
 	started := time.Now()
-	if err := p.prepare(ctx, plan); err != nil {
-		return Result{}, err
-	}
-	r := &run{Project: p, id: p.state.LastRun + 1, progress: options.Progress,
-		sql: timeline.Generator{Layout: p.Layout(), Granularity: plan.Granularity, Run: p.state.LastRun + 1}}
-	ctx = warehouse.WithTag(ctx, fmt.Sprintf("run=%d", r.id))
-	record := state.Run{ID: r.id, Started: started, Actor: actor(), Version: options.Version, Command: plan.Request.Command()}
+	record := state.Run{Started: started, Version: options.Version, Command: plan.Request.Command()}
 	if p.approved != nil && !plan.Request.DataOnly {
 		record.PlanSaved = p.approved.Made
 	}
-	err := r.commit(ctx, func(s session) error { return s.store.StartRun(ctx, record) })
+	r, err := p.startRun(ctx, plan, record)
 	if err != nil {
 		return Result{}, err
 	}
-	p.state.LastRun = r.id
+	r.progress, ctx = options.Progress, warehouse.WithTag(ctx, fmt.Sprintf("run=%d", r.id))
 	if r.move(ctx, plan) {
 		r.walk(ctx, r.tasks(plan), cmp.Or(options.Parallelism, DefaultParallelism))
 	}
@@ -94,6 +89,20 @@ func (p *Project) Apply(ctx context.Context, plan *planner.Plan, options ApplyOp
 	err = r.finish(context.WithoutCancel(ctx), result.Status, strings.Join(failures, "\n"))
 	result.Duration = time.Since(started)
 	return result, err
+}
+
+func (p *Project) startRun(ctx context.Context, plan *planner.Plan, record state.Run) (*run, error) {
+	if err := p.prepare(ctx, plan); err != nil {
+		return nil, err
+	}
+	record.ID, record.Actor = p.state.LastRun+1, actor()
+	r := &run{Project: p, id: record.ID, sql: timeline.Generator{Layout: p.Layout(), Granularity: plan.Granularity, Run: record.ID}}
+	ctx = warehouse.WithTag(ctx, fmt.Sprintf("run=%d", r.id))
+	if err := r.commit(ctx, func(s session) error { return s.store.StartRun(ctx, record) }); err != nil {
+		return nil, err
+	}
+	p.state.LastRun = r.id
+	return r, nil
 }
 
 // prepare takes the lock and creates the state, if need be, and checks that the plan still holds.
@@ -140,19 +149,44 @@ func (r *run) commit(ctx context.Context, write func(session) error) error {
 
 // finish records the steps that committed nothing, prunes the journals and closes the run.
 func (r *run) finish(ctx context.Context, status state.Status, message string) error {
-	return r.commit(ctx, func(s session) error {
-		for _, step := range r.steps {
-			if step.Status != state.Succeeded {
-				if err := s.store.RecordStep(ctx, r.id, step); err != nil {
-					return err
+	return r.withRetries(ctx, func(ctx context.Context, s session) error {
+		return s.Commit(ctx, r.summary(), func() error {
+			for _, step := range r.steps {
+				if step.Status != state.Succeeded {
+					if err := s.store.RecordStep(ctx, r.id, step); err != nil {
+						return err
+					}
 				}
 			}
-		}
-		if err := r.prune(ctx, s); err != nil {
-			return err
-		}
-		return s.store.FinishRun(ctx, r.id, status, time.Now(), message)
+			if err := r.prune(ctx, s); err != nil {
+				return err
+			}
+			return s.store.FinishRun(ctx, r.id, status, time.Now(), message)
+		})
 	})
+}
+
+// summary returns the DDL of the view of all staging tables' changes, if that may be out of date.
+func (r *run) summary() []string {
+	outdated := r.state.Unfinished || !r.state.Has(r.sql.StagingChanges()) || slices.ContainsFunc(r.steps, func(step state.Step) bool {
+		action := planner.Action(step.Action)
+		return step.Address.Layer == hclspec.LayerStaging && (action.Builds() || action == planner.Move || action == planner.Destroy)
+	})
+	var tables []hclspec.Address
+	for _, address := range slices.SortedFunc(maps.Keys(r.state.Tables), hclspec.Address.Compare) {
+		if address.Layer != hclspec.LayerStaging {
+			continue
+		}
+		if r.state.Tables[address].Built == r.id || timeline.Drift(r.Layout(), r.state, address, r.state.Tables[address].Columns) == "" {
+			tables = append(tables, address)
+		} else {
+			outdated = true
+		}
+	}
+	if !outdated {
+		return nil
+	}
+	return []string{r.sql.Summary(tables, r.state)}
 }
 
 // prune deletes the journal entries that every reader has read.

@@ -100,7 +100,7 @@ func (p *project) mirrorQuery(opened *executor.Project, queries []string, run fu
 	defer func() { p.must(s.Close()) }()
 	copied := map[string]bool{}
 	for _, text := range queries {
-		query, err := opened.NewQuery(text, inspect.Moment{})
+		query, err := opened.NewQuery(context.Background(), text, inspect.Moment{})
 		p.must(err)
 		if strings.Contains(text, "information_schema") {
 			run(opened.Browse, query)
@@ -116,7 +116,7 @@ func (p *project) mirrorQuery(opened *executor.Project, queries []string, run fu
 		for name, prelude := range names {
 			if !copied[name] {
 				var c tableCopy
-				whole, err := opened.NewQuery("SELECT * FROM "+p.cased(name), inspect.Moment{})
+				whole, err := opened.NewQuery(context.Background(), "SELECT * FROM "+p.cased(name), inspect.Moment{})
 				p.must(err)
 				p.must(opened.Browse(ctx, whole, &c))
 				_, err = s.Exec(ctx, prelude+c.script(name))

@@ -63,7 +63,7 @@ func TestQueryRunsInTheWarehouse(t *testing.T) {
 	p.open(warehouse.Read, func(opened *executor.Project) {
 		run := func(text, at string) (string, error) {
 			moment, _ := inspect.ParseMoment(at)
-			query, err := opened.NewQuery(text, either(at == "", inspect.Moment{}, moment))
+			query, err := opened.NewQuery(context.Background(), text, either(at == "", inspect.Moment{}, moment))
 			p.must(err)
 			var result table
 			if err := opened.Browse(context.Background(), query, &result); err != nil {

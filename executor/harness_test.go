@@ -256,7 +256,7 @@ func (p *project) query(queries ...string) (results []table) {
 			return
 		}
 		for _, text := range queries {
-			query, err := opened.NewQuery(text, inspect.Moment{})
+			query, err := opened.NewQuery(context.Background(), text, inspect.Moment{})
 			p.must(err)
 			collect(opened.Browse, query)
 		}

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -91,7 +92,7 @@ func (p *Project) newSource(block *hclspec.Source) source.Source {
 func (p *Project) inquiry(block *hclspec.Source, request planner.Request, selected planner.Selection) source.Inquiry {
 	table := func(s *hclspec.Staging) source.Table {
 		a := s.Address()
-		return source.Table{Block: s, Log: p.start.Logs[a], Files: p.start.Files[a], Stamps: p.start.Stamps[a], Resync: request.Resyncs(s)}
+		return source.Table{Block: s, Log: p.start.Logs[a], Files: p.start.Files[a], Stamps: p.start.Stamps[a], Resync: request.Resyncs(s), Audit: p.auditOf(a)}
 	}
 	inquiry := source.Inquiry{
 		Checkpoint: p.start.Checkpoints[block.Address()], Owner: p.owner(),
@@ -105,7 +106,7 @@ func (p *Project) inquiry(block *hclspec.Source, request planner.Request, select
 	known := p.config
 	inquiry.Discovered = func(schema, name string) (*source.Table, string) {
 		t := table(block.DiscoveredStaging(block.Discover.Name(schema, name), schema+"."+name))
-		declined := known.Declines(t.Block.Address()) || !p.mayDiscover(t.Block.Address())
+		declined := known.Declines(t.Block.Address()) || !p.mayDiscover(t.Block.Address()) || len(p.audited) > 0
 		for address, log := range p.start.Logs {
 			declined = declined || known.Declines(address) && log.Source == block.Name && t.Block.SameOrigin(log.Table)
 		}
@@ -121,6 +122,13 @@ func (p *Project) inquiry(block *hclspec.Source, request planner.Request, select
 		return &t, ""
 	}
 	return inquiry
+}
+
+func (p *Project) auditOf(address hclspec.Address) source.Audit {
+	if len(p.audited) == 0 {
+		return ""
+	}
+	return cmp.Or(p.audited[address], source.AuditNothing)
 }
 
 // owner names this warehouse's state by where it is, since a copy has the same id.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/snowflakedb/gosnowflake"
 
+	"github.com/chronoform/chronoform/executor/audit"
 	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
@@ -44,12 +45,15 @@ type Project struct {
 	// start is what the last plan has started from. approved is the saved plan that it repeats, or nil.
 	start    planner.Start
 	approved *SavedPlan
+	// audited holds the tables that a plan is to compare with their sources. typed caches what applied returns.
+	audited map[hclspec.Address]source.Audit
+	typed   *planner.Plan
 }
 
 // Open opens the warehouse and reads its state. With Write, it first undoes what a dead apply has left
 // half done; it writes nothing else.
 func Open(ctx context.Context, config *hclspec.Config, options Options) (*Project, error) {
-	p := &Project{config: config, options: options, sources: map[hclspec.Address]source.Source{}}
+	p := &Project{config: config, options: options, sources: map[hclspec.Address]source.Source{}, audited: map[hclspec.Address]source.Audit{}}
 	err := p.connect(ctx, options.Access, false)
 	if errors.Is(err, warehouse.ErrAbsent) {
 		err = p.connect(ctx, warehouse.Read, false)
@@ -93,7 +97,7 @@ func (p *Project) loadState(ctx context.Context, s session) error {
 	}
 	loaded, err := s.store.Load(ctx, relations)
 	if err == nil {
-		p.state = loaded
+		p.state, p.typed = loaded, nil
 	}
 	return err
 }
@@ -120,11 +124,6 @@ func (s session) guard(ctx context.Context, query string) error {
 	})
 }
 
-func (s session) count(ctx context.Context, table state.Relation) (rows int64, err error) {
-	err = s.Query(ctx, "SELECT COUNT(*) FROM "+s.store.Layout.Quote(table), func(r *sql.Rows) error { return r.Scan(&rows) })
-	return rows, err
-}
-
 func (p *Project) withSession(ctx context.Context, use func(context.Context, session) error) error {
 	opened, err := p.warehouse.Session(ctx)
 	if err != nil {
@@ -135,11 +134,21 @@ func (p *Project) withSession(ctx context.Context, use func(context.Context, ses
 }
 
 // NewQuery resolves a user's SQL against the applied tables.
-func (p *Project) NewQuery(text string, moment inspect.Moment) (inspect.Query, error) {
-	if p.state.ID == "" {
-		return inspect.Query{}, fmt.Errorf(`nothing has been applied to %s yet; run "chronoform apply" first`, p.Name())
+func (p *Project) NewQuery(ctx context.Context, text string, moment inspect.Moment) (query inspect.Query, err error) {
+	if err := p.checkApplied(); err != nil {
+		return query, err
 	}
-	return inspect.NewQuery(p.Layout(), p.state, text, moment)
+	if query, err = inspect.NewQuery(p.Layout(), p.state, text, moment); err != nil || query.At == nil {
+		return query, err
+	}
+	err = p.Audit(ctx, func(a *audit.Auditor) error {
+		if err := a.Caveats(ctx, query.Named, *query.At); err != nil { // A reader may lack the right.
+			a.Warnings = append(a.Warnings, "Cannot tell whether that instant is in a blind interval: "+err.Error())
+		}
+		query.Warnings = append(query.Warnings, a.Warnings...)
+		return nil
+	})
+	return query, err
 }
 
 // Browse runs a query.

@@ -156,7 +156,7 @@ func (w *tableWork) vetLog(ctx context.Context) (log state.Log, err error) {
 	}
 	w.locked(func(st *state.State) { log = st.Logs[address] })
 	captured := log.Entries
-	if log.Entries, err = w.count(ctx, w.sql.Log(address)); err == nil && log.Entries != captured && !w.change.AdoptsLog {
+	if log.Entries, err = w.store.Count(ctx, w.sql.Log(address)); err == nil && log.Entries != captured && !w.change.AdoptsLog {
 		err = fmt.Errorf("its log %s has %s, but %s were captured. Restore it from a backup; or, if it was edited on purpose, apply with -adopt %s",
 			w.sql.Log(address), diag.Count(log.Entries, "row"), diag.Number(captured), address)
 	}

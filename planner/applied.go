@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -36,6 +35,23 @@ func AsApplied(config *hclspec.Config, st *state.State) (*hclspec.Config, hcl.Di
 	return config.Pinned(applied, "applied")
 }
 
+// Stored plans the applied definitions without any source, which tells what the stored rows should be. After an error there is no plan.
+func Stored(config *hclspec.Config, st *state.State) (*Plan, hcl.Diagnostics) {
+	applied, diags := AsApplied(config, st)
+	if applied == nil || applied.Invalid {
+		return nil, diags
+	}
+	for _, s := range applied.Sources {
+		s.Fixtures = ""
+		for _, log := range st.Logs {
+			if log.Source == s.Name && log.Fixtures {
+				s.Fixtures = "as applied"
+			}
+		}
+	}
+	return Make(WithDiscovered(applied, st), Start{State: st}, nil, Request{DataOnly: true, Offline: true})
+}
+
 // managed lists the tables that have a record or a log.
 func managed(st *state.State) []hclspec.Address {
 	addresses := slices.Concat(slices.Collect(maps.Keys(st.Tables)), slices.Collect(maps.Keys(st.Logs)))
@@ -52,33 +68,25 @@ func AsDestroyed(config *hclspec.Config, st *state.State) *hclspec.Config {
 func appliedGranularity(st *state.State) hclspec.Granularity {
 	granularity, built := hclspec.Second, state.RunID(0)
 	for _, table := range st.Tables {
-		if own, ok := granularityOf(table); ok && table.Built > built {
+		if own := table.Granularity(); own != "" && table.Built > built {
 			granularity, built = own, table.Built
 		}
 	}
 	return granularity
 }
 
-func granularityOf(table state.Table) (hclspec.Granularity, bool) {
-	i := slices.IndexFunc(table.Definition, func(s state.Setting) bool { return s.Name == "granularity" })
-	if i < 0 {
-		return "", false
-	}
-	return hclspec.Granularity(strings.Trim(table.Definition[i].Value, `"`)), true
-}
-
 // halfApplied tells why a table cannot be refreshed until an apply has finished an edit, which it
 // has made in some tables only. It is empty if nothing stands in the way.
 func (p *planning) halfApplied(node *Node, t *table) string {
 	var cause string
-	switch own, isStaging := granularityOf(p.state.Tables[node.Address]); {
+	switch own := p.state.Tables[node.Address].Granularity(); {
 	case !p.request.DataOnly:
 		return ""
 	case len(t.errors) > 0:
 		cause = t.errors[0].Detail
 	case t.uncheckable || node.Serving != nil && node.Serving.Invalid:
 		cause = "A table that it reads has gone."
-	case isStaging && own != p.config.Settings.Granularity:
+	case own != "" && own != p.config.Settings.Granularity:
 		cause = "Other tables have a new granularity."
 	default:
 		return ""

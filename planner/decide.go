@@ -68,7 +68,7 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) (work backlog) {
 	switch {
 	case !exists:
 		c.Action, c.Reason = Create, "new table"
-		p.checkNamesFree(node, p.layout.Timeline(t.Address), p.layout.Current(t.Address))
+		p.checkNamesFree(node, p.layout.Timeline(t.Address), p.layout.Current(t.Address), p.layout.Changes(t.Address))
 	case !t.isApplied(applied):
 		c.Action, c.Restates = Rebuild, true
 		c.Reason = cmp.Or(distrust, editedSettings(c.Edits), p.inheritedChange(t, applied), "its definition has changed")
@@ -118,7 +118,7 @@ func (p *planning) decideUnseen(node *Node, t *table, c *Change) {
 	}
 	if !exists {
 		c.Action, c.Reason = Create, "new table"
-		p.checkNamesFree(node, p.layout.Timeline(t.Address), p.layout.Current(t.Address))
+		p.checkNamesFree(node, p.layout.Timeline(t.Address), p.layout.Current(t.Address), p.layout.Changes(t.Address))
 		return
 	}
 	c.Edits = edits(applied, c.Definition, t.Columns)

@@ -194,6 +194,8 @@ type Observation struct {
 	Tables map[hclspec.Address]Arrivals
 	// Discovered holds the tables that its discover block stages for the first time.
 	Discovered []*hclspec.Staging
+	// Retains tells people what a database keeps of its changes.
+	Retains string
 	// Statements is what a capture would change at the source itself.
 	Statements []string
 }

@@ -57,6 +57,14 @@ func (l Layout) Current(a hclspec.Address) Relation {
 	return Relation{l.Prefix + string(a.Layer), a.Name + "_current"}
 }
 
+// Changes is the view of a table's transitions.
+func (l Layout) Changes(a hclspec.Address) Relation {
+	return Relation{l.Prefix + string(a.Layer), a.Name + "_changes"}
+}
+
+// StagingChanges is the view that sums up the transitions of all staging tables.
+func (l Layout) StagingChanges() Relation { return l.record("staging_changes") }
+
 // Log is a staging table's change log.
 func (l Layout) Log(a hclspec.Address) Relation { return Relation{l.Prefix + logSchema, a.Name} }
 

@@ -42,11 +42,12 @@ func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
 		func() error { return s.loadFiles(ctx, st) },
 		func() error { return s.loadStamps(ctx, st) },
 		func() error {
-			var intents int
+			var intents, running int
 			var newestPlan sql.NullTime
-			err := s.Conn.Query(ctx, fmt.Sprintf("SELECT (SELECT COALESCE(MAX(run), 0) FROM %[1]s), (SELECT MAX(plan_saved_at) FROM %[1]s), (SELECT COUNT(*) FROM %[2]s)", s.name(runsTable), s.name(intentsTable)),
-				func(r *sql.Rows) error { return r.Scan(&st.LastRun, &newestPlan, &intents) })
-			st.Interrupted, st.NewestPlan = st.Interrupted || intents > 0, newestPlan.Time
+			err := s.Conn.Query(ctx, fmt.Sprintf("SELECT (SELECT COALESCE(MAX(run), 0) FROM %[1]s), (SELECT MAX(plan_saved_at) FROM %[1]s), "+
+				"(SELECT COUNT(*) FROM %[1]s WHERE status = 'running'), (SELECT COUNT(*) FROM %[2]s)", s.name(runsTable), s.name(intentsTable)),
+				func(r *sql.Rows) error { return r.Scan(&st.LastRun, &newestPlan, &running, &intents) })
+			st.Interrupted, st.Unfinished, st.NewestPlan = st.Interrupted || intents > 0, running > 0, newestPlan.Time
 			return err
 		},
 	} {

@@ -36,6 +36,8 @@ const (
 	FromSnapshot Origin = "snapshot"
 	FromReload   Origin = "reload"
 	FromResync   Origin = "resync"
+	// ForAudit marks a picture that is compared, and never logged.
+	ForAudit Origin = "audit"
 	// FromRestatement marks what puts a dump's rows back after a late one.
 	FromRestatement Origin = "restatement"
 )

@@ -17,7 +17,7 @@ type Move struct {
 
 // Relations lists what a table has in the warehouse, or would have.
 func (l Layout) Relations(a hclspec.Address) []Relation {
-	relations := []Relation{l.Timeline(a), l.Current(a), l.Journal(a)}
+	relations := []Relation{l.Timeline(a), l.Current(a), l.Changes(a), l.Journal(a)}
 	if a.Layer == hclspec.LayerStaging {
 		relations = append(relations, l.Log(a))
 	}

@@ -37,6 +37,8 @@ var (
 	sourcesTable     = recordTable{"sources", []recordColumn{{"address", text}, {"record", text}}}
 	blindTable       = recordTable{"blind_intervals", []recordColumn{{"address", text}, {"run", bigint}, {"blind_from", timestamp},
 		{"blind_to", timestamp}, {"differences", bigint}, {"reason", text}}}
+	verificationsTable = recordTable{"verifications", []recordColumn{{"address", text}, {"run", bigint}, {"as_of", timestamp},
+		{"source_rows", bigint}, {"warehouse_rows", bigint}, {"differing_keys", bigint}}}
 	intentsTable = recordTable{"intents", []recordColumn{{"address", text}, {"record", text}}}
 	filesTable   = recordTable{"files", []recordColumn{{"address", text}, {"name", text}, {"sha256", text}, {"run", bigint},
 		{"changes", bigint}, {"first_time", timestamp}, {"last_time", timestamp},
@@ -54,7 +56,7 @@ var (
 // tableRecords hold what belongs to a table, by its address.
 var (
 	tableRecords = []recordTable{tablesTable, definitionsTable, logsTable, filesTable, stampsTable, repeatsTable, blindTable}
-	allRecords   = slices.Concat(tableRecords, []recordTable{sourcesTable, intentsTable, runsTable, stepsTable})
+	allRecords   = slices.Concat(tableRecords, []recordTable{sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable})
 )
 
 // IsWhole reports whether the state exists with all its tables.

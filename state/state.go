@@ -20,6 +20,8 @@ type State struct {
 	// ID identifies the warehouse's state; empty before the first apply.
 	ID      string
 	LastRun RunID
+	// Unfinished means that the last run has not recorded its end.
+	Unfinished bool
 	// NewestPlan is the latest Run.PlanSaved.
 	NewestPlan time.Time
 	// Interrupted means that an apply has left an intent or a draft behind.
@@ -57,6 +59,8 @@ func Empty() *State {
 type Checkpoint struct {
 	// Retains names what the source keeps for this warehouse, such as a replication slot.
 	Retains string `json:"retains,omitempty"`
+	// Summary tells people where it stands.
+	Summary string `json:"summary,omitempty"`
 	// Position is the source's own. What it holds by table address must be in its member "tables", which follows moves.
 	Position json.RawMessage `json:"position"`
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -34,6 +35,19 @@ type Table struct {
 	Checked map[string]Checked `json:"checked,omitempty"`
 	// Unindexed means that a move has dropped indexes that its refresh needs.
 	Unindexed bool `json:"unindexed,omitempty"`
+}
+
+// Setting returns the value of one attribute of the definition; it is empty if that is not set.
+func (t Table) Setting(name string) string {
+	if i := slices.IndexFunc(t.Definition, func(s Setting) bool { return s.Name == name }); i >= 0 {
+		return t.Definition[i].Value
+	}
+	return ""
+}
+
+// Granularity returns that of a staging table; it is empty for a serving table.
+func (t Table) Granularity() hclspec.Granularity {
+	return hclspec.Granularity(strings.Trim(t.Setting("granularity"), `"`))
 }
 
 // Setting is one attribute of a definition, in canonical form.

@@ -50,7 +50,20 @@ type Table struct {
 	Files  []state.File
 	Stamps map[string]state.Stamp
 	Resync bool
+	Audit  Audit
 }
+
+// Audit is what to compare of a database's table. If any table has one, all have. The capture is then only
+// a rehearsal: it gives an image of each table to compare, has no checkpoint, and moves nothing at the source.
+type Audit string
+
+// The audits.
+const (
+	AuditNothing Audit = "nothing"
+	// AuditCounts needs only an image's keys; or no Rows at all, if it has a Count.
+	AuditCounts Audit = "counts"
+	AuditValues Audit = "values"
+)
 
 // Logged reports whether the table has a log.
 func (t Table) Logged() bool { return t.Log.Source != "" }

@@ -10,7 +10,7 @@ import (
 )
 
 // Postgres is the dialect of PostgreSQL 15 and later, in a session with ISO dates in UTC that has the
-// routines cf_casts, cf_fail, cf_mod and cf_replace. JSON is text: json has no equality, and jsonb changes the spelling.
+// routines whose names start with cf_. JSON is text: json has no equality, and jsonb changes the spelling.
 type Postgres struct{}
 
 // byBytes keeps text out of the database's own collation.

@@ -56,13 +56,24 @@ func (d Postgres) Rebuild(r Rebuild) Definitions {
 			Statements: slices.Concat([]string{"DELETE FROM " + table, "INSERT INTO " + table + "\n" + r.Query}, d.Analyze(table), r.newJournal())}
 	}
 	draft := r.Draft.String()
-	replace := fmt.Sprintf("CALL cf_replace(%s, %s, %s, %s, %s)", d.Text(draft), d.Text(r.Table.Schema), d.Text(r.Table.Name), d.Text(r.View.String()), d.Text(r.ViewQuery))
+	var views, queries []string
+	for _, view := range r.Views {
+		views, queries = append(views, d.Text(view.String())), append(queries, d.Text(view.Query))
+	}
+	replace := fmt.Sprintf("CALL cf_replace(%s, %s, %s, ARRAY[%s], ARRAY[%s])",
+		d.Text(draft), d.Text(r.Table.Schema), d.Text(r.Table.Name), strings.Join(views, ", "), strings.Join(queries, ", "))
 	return Definitions{
 		Drafts:     slices.Concat([]string{dropTable(r.Draft), "CREATE TABLE " + draft + " AS\n" + r.Query}, d.indexAs(table, draft, r.Indexes), d.Analyze(draft)),
 		Drafted:    draft,
 		Statements: append([]string{replace}, r.newJournal()...),
 		Cleanup:    []string{dropTable(r.Draft)},
 	}
+}
+
+// LooseView implements Storage. The query is only text to the view, and runs with the rights of its reader.
+func (d Postgres) LooseView(view View, columns string) string {
+	view.Query = "SELECT * FROM cf_rows(" + d.Text(view.Query) + ") AS r (" + columns + ")"
+	return view.replacement()
 }
 
 // AlterLog implements Storage.

@@ -20,29 +20,38 @@ func cloneOver(table, from Names) string {
 
 // Rebuild implements Storage. With the same columns it needs no DDL. Otherwise the journal goes first,
 // since a table without one counts as in need of a build.
-func (Snowflake) Rebuild(r Rebuild) Definitions {
+func (s Snowflake) Rebuild(r Rebuild) Definitions {
 	if r.Intact {
 		return Definitions{Writes: []string{"INSERT OVERWRITE INTO " + r.Table.String() + "\n" + r.Query, "DELETE FROM " + r.Journal.String()}}
 	}
 	// With COPY GRANTS, a new table would get its draft's grants in place of its schema's future ones.
-	table, view := cloneOver(r.Table, r.Draft), "CREATE OR REPLACE VIEW "+r.View.String()+copyGrants
+	table := cloneOver(r.Table, r.Draft)
 	if !r.HasTable {
 		table = strings.TrimSuffix(table, copyGrants)
 	}
-	if !r.HasView {
-		view = strings.TrimSuffix(view, copyGrants)
+	statements, created := []string{dropTable(r.Journal), table}, Destruction{Table: r.Table, Journal: r.Journal}
+	for _, view := range r.Views {
+		statements, created.Views = append(statements, s.LooseView(view, "")), append(created.Views, view.Names)
 	}
 	d := Definitions{
 		Drafts:     []string{"CREATE OR REPLACE TABLE " + r.Draft.String() + " AS\n" + r.Query},
 		Drafted:    r.Draft.String(),
-		Statements: []string{dropTable(r.Journal), table, view + " AS " + r.ViewQuery, "CREATE TABLE " + r.Journal.String() + " (" + r.JournalColumns + ")"},
+		Statements: append(statements, "CREATE TABLE "+r.Journal.String()+" ("+r.JournalColumns+")"),
 		Undo:       []string{dropTable(r.Journal)},
 		Cleanup:    []string{dropTable(r.Draft)},
 	}
 	if !r.Recorded {
-		d.Undo = Destruction{Table: r.Table, View: r.View, Journal: r.Journal}.drops()
+		d.Undo = created.drops()
 	}
 	return d
+}
+
+// LooseView implements Storage.
+func (Snowflake) LooseView(view View, _ string) string {
+	if !view.Exists {
+		return view.replacement()
+	}
+	return "CREATE OR REPLACE VIEW " + view.String() + copyGrants + " AS " + view.Query
 }
 
 // AlterLog implements Storage. A column's type cannot change in place.

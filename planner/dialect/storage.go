@@ -26,6 +26,9 @@ type Storage interface {
 	AlterLog(LogChange) Definitions
 	Destroy(Destruction) Definitions
 	Move(Move) Definitions
+	// LooseView creates or replaces a view that does not stand in the way of dropping what it reads.
+	// Columns defines those of its query.
+	LooseView(view View, columns string) string
 }
 
 // Definitions is DDL that goes with one transaction's writes.
@@ -64,15 +67,25 @@ type Names struct{ Schema, Name string }
 
 func (n Names) String() string { return n.Schema + "." + n.Name }
 
-// Rebuild gives a table, new or not, the columns and rows of a query, with its view and an empty journal.
+// View is a view that is to have a query.
+type View struct {
+	Names
+	Query  string
+	Exists bool
+}
+
+func (v View) replacement() string { return "CREATE OR REPLACE VIEW " + v.String() + " AS " + v.Query }
+
+// Rebuild gives a table, new or not, the columns and rows of a query, with its views and an empty journal.
 type Rebuild struct {
-	Table, View, Journal Names
+	Table, Journal Names
+	Views          []View
 	// Draft is free for the rebuild's own use.
-	Draft                            Names
-	Query, ViewQuery, JournalColumns string
-	Indexes                          []Index
-	// Recorded means that the state has the table. Intact means that all three relations exist, with the same columns.
-	Recorded, HasTable, HasView, Intact bool
+	Draft                 Names
+	Query, JournalColumns string
+	Indexes               []Index
+	// Recorded means that the state has the table. Intact means that all its relations exist, with the same columns and key.
+	Recorded, HasTable, Intact bool
 }
 
 // LogChange creates a log, or changes its columns and keeps its rows.
@@ -91,8 +104,11 @@ type LogColumn struct {
 	Added               bool
 }
 
-// Destruction drops a table with its view and journal, and its Log unless that is zero.
-type Destruction struct{ Table, View, Journal, Log, Draft Names }
+// Destruction drops a table with its views and journal, and its Log unless that is zero.
+type Destruction struct {
+	Table, Journal, Log, Draft Names
+	Views                      []Names
+}
 
 // Move renames those of a table's relations that exist.
 type Move struct {
@@ -145,8 +161,11 @@ func (c LogChange) alterations() (statements []string) {
 	return statements
 }
 
-func (d Destruction) drops() []string {
-	statements := []string{"DROP VIEW IF EXISTS " + d.View.String(), dropTable(d.Table), dropTable(d.Journal)}
+func (d Destruction) drops() (statements []string) {
+	for _, view := range d.Views {
+		statements = append(statements, "DROP VIEW IF EXISTS "+view.String())
+	}
+	statements = append(statements, dropTable(d.Table), dropTable(d.Journal))
 	if d.Log != (Names{}) {
 		statements = append(statements, dropTable(d.Log))
 	}
@@ -182,9 +201,15 @@ func (DuckDB) Temporary() string { return "CREATE TEMPORARY TABLE" }
 
 // Rebuild implements Storage.
 func (DuckDB) Rebuild(r Rebuild) Definitions {
-	return Definitions{Statements: slices.Concat([]string{"CREATE OR REPLACE TABLE " + r.Table.String() + " AS\n" + r.Query}, r.newJournal(),
-		[]string{"CREATE OR REPLACE VIEW " + r.View.String() + " AS " + r.ViewQuery})}
+	statements := append([]string{"CREATE OR REPLACE TABLE " + r.Table.String() + " AS\n" + r.Query}, r.newJournal()...)
+	for _, view := range r.Views {
+		statements = append(statements, view.replacement())
+	}
+	return Definitions{Statements: statements}
 }
+
+// LooseView implements Storage.
+func (DuckDB) LooseView(view View, _ string) string { return view.replacement() }
 
 // AlterLog implements Storage.
 func (DuckDB) AlterLog(c LogChange) Definitions { return Definitions{Statements: c.alterations()} }

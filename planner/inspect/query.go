@@ -38,6 +38,8 @@ func ParseMoment(text string) (Moment, error) {
 type Query struct {
 	SQL   string
 	Views []View
+	// Named lists the tables that stand bare in it.
+	Named []hclspec.Address
 	// Tables lists all names that can stand bare.
 	Tables []string
 	// At is the instant that the views show; nil for the open rows.
@@ -58,6 +60,7 @@ func NewQuery(layout state.Layout, st *state.State, sql string, moment Moment) (
 		q.Tables = append(q.Tables, address.Name)
 	}
 	named := bareTables(sql, st)
+	q.Named = named
 	if len(named) == 0 && moment != (Moment{}) {
 		q.Warnings = append(q.Warnings, "-at has no effect: it applies to tables named bare, as in FROM invoices. "+
 			"With its schema, as in FROM staging.invoices, a table shows all its versions.")
@@ -82,10 +85,6 @@ func NewQuery(layout state.Layout, st *state.State, sql string, moment Moment) (
 		}
 		q.Views = append(q.Views, View{address.Name,
 			fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(columns, ", "), layout.Quote(layout.Timeline(address)), condition)})
-		if q.At != nil && !table.CompleteThrough.IsZero() && q.At.After(table.CompleteThrough) {
-			q.Warnings = append(q.Warnings, fmt.Sprintf("%s is complete through %s; its later rows may still change.",
-				address, datatype.FormatTime(table.CompleteThrough)))
-		}
 	}
 	return q, nil
 }

@@ -12,7 +12,7 @@ import (
 // aggregate returns each group's values between the instants at which its rows start or end.
 func (b *builder) aggregate() string {
 	t, ts := b.table, b.totals()
-	groupValues, _ := t.scopeOf(0)
+	groupValues, _ := t.ScopeOf(0)
 	groups := make([]expr.Column, len(t.GroupBy))
 	key := each(t.GroupBy, func(i int, group expr.Named) string {
 		groups[i] = group.Column()

@@ -13,7 +13,7 @@ import (
 // Build computes a table from all of its inputs' history.
 type Build struct {
 	Steps []Step
-	// Definitions is the DDL that replaces the table, its view and its journal.
+	// Definitions is the DDL that replaces the table, its views and its journal.
 	Definitions dialect.Definitions
 	// Count returns the number of rows built.
 	Count string
@@ -32,20 +32,21 @@ func (g Generator) Build(t *Table, st *state.State) Build {
 	}
 	columns, timeline := b.idents(t.Names()), g.Quote(g.Timeline(t.Address))
 	applied, recorded := st.Tables[t.Address]
-	hasTable, hasView := st.Has(g.Timeline(t.Address)), st.Has(g.Current(t.Address))
+	var views []dialect.View
+	for _, v := range g.views(t.Schema) {
+		views = append(views, dialect.View{Names: g.Names(v.relation), Query: v.query, Exists: st.Has(v.relation)})
+	}
 	definitions := g.Dialect.Rebuild(dialect.Rebuild{
-		Table: g.Names(g.Timeline(t.Address)), View: g.Names(g.Current(t.Address)), Journal: g.Names(g.Journal(t.Address)), Draft: g.Names(g.Draft(g.Run, "table", t.Address)),
+		Table: g.Names(g.Timeline(t.Address)), Views: views, Journal: g.Names(g.Journal(t.Address)), Draft: g.Names(g.Draft(g.Run, "table", t.Address)),
 		Query:          b.finish("SELECT %s FROM %s r", columns.plus(period), rows),
-		ViewQuery:      g.currentQuery(t.Schema),
 		JournalColumns: b.journalDefinition().String(),
 		Indexes:        b.ownIndexes(),
 		Recorded:       recorded,
-		HasTable:       hasTable,
-		HasView:        hasView,
-		Intact:         recorded && Drift(g.Layout, st, t.Address, t.Columns) == "",
+		HasTable:       st.Has(g.Timeline(t.Address)),
+		Intact:         recorded && slices.Equal(applied.Key, t.Key) && Drift(g.Layout, st, t.Address, t.Columns) == "",
 	})
 	definitions.Drafts = append(b.inputIndexes(), definitions.Drafts...)
-	if t.Description != "" || slices.ContainsFunc(applied.Definition, func(s state.Setting) bool { return s.Name == "description" }) {
+	if t.Description != "" || applied.Setting("description") != "" {
 		definitions.Statements = append(definitions.Statements, g.Comment(t))
 	}
 	return Build{Steps: b.steps, Definitions: definitions, Count: "SELECT COUNT(*) FROM " + timeline}

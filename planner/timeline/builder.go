@@ -76,7 +76,7 @@ type builder struct {
 	// scope is nil in a full build. scopeTable is that of the part under way.
 	scope      *scope
 	scopeTable string
-	// excerpts holds, by alias, the rows that stand for an input in a query without scope.
+	// excerpts holds, by alias, the rows that stand for an input, or for a log, in a query without scope.
 	excerpts map[string]string
 	steps    []Step
 	// pending holds the subqueries of the statement under way.

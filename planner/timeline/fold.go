@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -96,11 +97,11 @@ GROUP BY %[1]s`, key.plus("_cf_cut").of("s"), log, cuts, matches, b.tick("r._tim
 }
 
 // entries returns the log's typed entries: in a refresh those in scope, each with its _cf_cut.
-func (b *builder) entries() string {
+func (b *builder) entries(more ...string) string {
 	t := b.table
 	values := b.outputs(b.logValues()).plus(hasValues+" AS _cf_exists", "r._time AS _cf_time", "r._position AS _cf_position",
-		"r._file AS _cf_file", "r._arrival AS _cf_arrival")
-	log := b.Quote(b.Log(t.Address))
+		"r._file AS _cf_file", "r._arrival AS _cf_arrival").plus(more...)
+	log := cmp.Or(b.excerpts[""], b.Quote(b.Log(t.Address)))
 	var filter fields
 	if t.Fold.LooseBefores { // Only the order of rows would put one before its update, so it counts only if its key has none.
 		key := b.idents(t.Key)
@@ -125,15 +126,10 @@ func (b *builder) entries() string {
 	return b.store(Read, "entries", "SELECT %s, s._cf_cut\nFROM %s r JOIN %s s ON %s%s", values, log, scopeTable, all(matches...), where(filter...))
 }
 
-// fold returns the canonical timeline of the entries. In a refresh it continues the kept rows.
-func (b *builder) fold(kept string) string {
-	t := b.table
-	columns, key := b.idents(t.Names()), b.idents(t.Key)
-	carried := columns.plus("_cf_exists")
-	if b.scope != nil {
-		carried = carried.plus("_cf_cut")
-	}
-	entries, order, time := b.entries(), "_cf_time, _cf_file, _cf_arrival", "_cf_time"
+// inOrder returns the entries with what sorts those of a key, and with the time at which each takes effect.
+func (b *builder) inOrder(entries string, carried fields) (rows, order, time string) {
+	t, key := b.table, b.idents(b.table.Key)
+	order, time = "_cf_time, _cf_file, _cf_arrival", "_cf_time"
 	if !t.Fold.Positioned && !t.Fold.Unpositioned {
 		order = "_cf_time, _cf_arrival"
 	}
@@ -147,6 +143,18 @@ func (b *builder) fold(kept string) string {
 FROM %s r`, carried, window(key.plus("_cf_position IS NULL"), order), soFar, entries)
 		order, time = "_cf_time, _cf_position NULLS FIRST, _cf_own_time, _cf_file, _cf_arrival", "_cf_time"
 	}
+	return entries, order, time
+}
+
+// fold returns the canonical timeline of the entries. In a refresh it continues the kept rows.
+func (b *builder) fold(kept string) string {
+	t := b.table
+	columns, key := b.idents(t.Names()), b.idents(t.Key)
+	carried := columns.plus("_cf_exists")
+	if b.scope != nil {
+		carried = carried.plus("_cf_cut")
+	}
+	entries, order, time := b.inOrder(b.entries(), carried)
 	ticks := b.with("ticks", "SELECT %s, %s AS %s,\n  LEAD(_cf_time) OVER (%s) AS _cf_next\nFROM %s r", carried, b.tick(time), from, window(key, order), entries)
 
 	next := "_cf_next"

@@ -70,7 +70,7 @@ func (b *builder) inputIndexes() (statements []string) {
 func (b *builder) indexesFor(t *Table) (statements []string) {
 	for i, in := range t.Inputs() {
 		var indexes []dialect.Index
-		if key, _ := t.scopeOf(i); (i == 0 || t.Operator == hclspec.Union) && t.keyed() {
+		if key, _ := t.ScopeOf(i); (i == 0 || t.Operator == hclspec.Union) && t.keyed() {
 			indexes = append(indexes, b.index(key, t.Pick(t.IncrementalKey)))
 		}
 		for _, step := range t.Joins { // Each side of an equality is looked up from the other.

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -12,17 +11,14 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// Drift tells how a table's timeline, view or journal fails to have these columns; it is empty if none does.
+// Drift tells how a table's timeline, views or journal fails to have these columns; it is empty if none does.
 func Drift(layout state.Layout, st *state.State, address hclspec.Address, columns []expr.Column) string {
 	instant := func(name string) expr.Column { return expr.Column{Name: name, Type: datatype.Of(datatype.Timestamp)} }
 	return cmp.Or(
 		st.Drift(layout.Timeline(address), slices.Concat(columns, []expr.Column{instant(from), instant(to)})),
 		st.Drift(layout.Current(address), columns),
+		st.Drift(layout.Changes(address), changesColumns(columns)),
 		st.Lacks(layout.Journal(address), columns))
-}
-
-func (g Generator) currentQuery(s Schema) string {
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s = %s", g.builder(nil).idents(s.Names()), g.Quote(g.Timeline(s.Address)), to, forever)
 }
 
 // Comment writes the DDL that shows a table's description in the warehouse.
@@ -30,25 +26,26 @@ func (g Generator) Comment(t *Table) string {
 	return "COMMENT ON TABLE " + g.Quote(g.Timeline(t.Address)) + " IS " + g.Dialect.Text(t.Description)
 }
 
-// Drop writes the DDL that destroys a table, its view and its journal, and a staging table's log.
+// Drop writes the DDL that destroys a table, its views and its journal, and a staging table's log.
 func (g Generator) Drop(address hclspec.Address, st *state.State) dialect.Definitions {
-	d := dialect.Destruction{Table: g.Names(g.Timeline(address)), View: g.Names(g.Current(address)), Journal: g.Names(g.Journal(address))}
+	d := dialect.Destruction{Table: g.Names(g.Timeline(address)), Views: []dialect.Names{g.Names(g.Current(address)), g.Names(g.Changes(address))}, Journal: g.Names(g.Journal(address))}
 	if address.Layer == hclspec.LayerStaging && st.Has(g.Log(address)) {
 		d.Log, d.Draft = g.Names(g.Log(address)), g.Names(g.Draft(g.Run, "dropped", address))
 	}
 	return g.Dialect.Destroy(d)
 }
 
-// Move writes the DDL that renames a table, its view and its journal, and a staging table's log.
+// Move writes the DDL that renames a table, its views and its journal, and a staging table's log.
 func (g Generator) Move(m state.Move, st *state.State) dialect.Definitions {
 	var move dialect.Move
-	renamed, columns := g.Relations(m.To), st.Tables[m.From].Columns
+	renamed, record := g.Relations(m.To), st.Tables[m.From]
+	oldViews, newViews := g.views(Schema{m.From, record.Columns, record.Key}), g.views(Schema{m.To, record.Columns, record.Key})
 	for i, old := range g.Relations(m.From) {
 		r := dialect.Renaming{From: g.Names(old), To: g.Names(renamed[i])}
-		switch {
+		switch v := slices.IndexFunc(oldViews, func(v view) bool { return v.relation == old }); {
 		case !st.Has(old):
-		case old == g.Current(m.From):
-			r.OldQuery, r.NewQuery = g.currentQuery(Schema{Address: m.From, Columns: columns}), g.currentQuery(Schema{Address: m.To, Columns: columns})
+		case v >= 0:
+			r.OldQuery, r.NewQuery = oldViews[v].query, newViews[v].query
 			move.Views = append(move.Views, r)
 		default:
 			if move.Tables = append(move.Tables, r); old == g.Log(m.From) {

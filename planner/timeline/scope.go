@@ -66,7 +66,7 @@ func (b *builder) scopeServing(behind Behind) {
 		case i > 0 && t.Operator == hclspec.Join:
 			part = fmt.Sprintf("SELECT %s FROM %s r", b.joinNames(t.From.Refs(t.From.Key)).as(key).plus("_cf_cut"), b.mapBack(i, part, consumed))
 		default:
-			values, filter := t.scopeOf(i)
+			values, filter := t.ScopeOf(i)
 			part = fmt.Sprintf("SELECT %s FROM %s r%s", b.compile(values...).as(key).plus("_cf_cut"), part, where(b.compile(filter)...))
 		}
 		if parts != "" {
@@ -81,8 +81,8 @@ func (b *builder) scopeServing(behind Behind) {
 	b.store(Lookup, strings.TrimPrefix(b.scopeTable, "cf_"), "SELECT %s FROM %s r %s", key.plus(cut+" AS _cf_cut"), b.with("affected", "%s", parts), clause("GROUP BY", key))
 }
 
-// scopeOf returns the incremental key in terms of an input, other than a joined one, and what a row of that must meet to matter.
-func (t *Table) scopeOf(input int) (key []*expr.Node, filter *expr.Node) {
+// ScopeOf returns the incremental key in terms of an input, other than a joined one, and what a row of that must meet to matter.
+func (t *Table) ScopeOf(input int) (key []*expr.Node, filter *expr.Node) {
 	switch t.Operator {
 	case hclspec.Union:
 		return t.pick(t.Branches[input].Values, t.Key), nil

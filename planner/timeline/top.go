@@ -12,6 +12,14 @@ type Ordering struct {
 	Descending bool       `json:"descending,omitempty"`
 }
 
+// Sort writes the entry of an ORDER BY, given the SQL of its value.
+func (o Ordering) Sort(value string) string {
+	if o.Descending {
+		return value + " DESC NULLS LAST"
+	}
+	return value + " NULLS LAST"
+}
+
 // TotalOrder returns order_by, and then the input's key, which breaks ties.
 func (t *Table) TotalOrder() []Ordering {
 	order := slices.Clone(t.OrderBy)
@@ -25,7 +33,7 @@ func (t *Table) TotalOrder() []Ordering {
 // are ranked once; the first row at an instant is then the least rank among those that contain it.
 func (b *builder) top() string {
 	t := b.table
-	groupValues, _ := t.scopeOf(0)
+	groupValues, _ := t.ScopeOf(0)
 	groups := t.Pick(t.Key)
 	key, order := numberedNames("_cf_g", len(groups)), numberedNames("_cf_o", len(t.TotalOrder()))
 	sorted := each(t.TotalOrder(), func(_ int, o Ordering) string { return b.Dialect.Cast(b.compile(o.Value)[0], o.Value.Type) })
@@ -33,12 +41,7 @@ func (b *builder) top() string {
 	carried := b.compile(expr.Columns(t.Values...)...)
 	rows := b.read(t.From, b.compile(groupValues...).as(key).plus(sorted.as(order)...).plus(carried...), b.compile(t.Where), b.scoped(groupValues))
 
-	byOrder := each(t.TotalOrder(), func(i int, o Ordering) string {
-		if o.Descending {
-			return order[i] + " DESC NULLS LAST"
-		}
-		return order[i] + " NULLS LAST"
-	})
+	byOrder := each(t.TotalOrder(), func(i int, o Ordering) string { return o.Sort(order[i]) })
 	ranked := b.with("ranked", "SELECT %s, ROW_NUMBER() OVER (ORDER BY %s) AS _cf_rank FROM %s r", key.plus(carried...).plus(period), byOrder.plus(from), rows)
 	instants := b.number(b.with("instants", "SELECT %s FROM %[3]s r UNION SELECT %[2]s FROM %[3]s r", key.plus(from+" AS _cf_at"), key.plus(to), ranked), key)
 	ranges := b.ranges("(SELECT "+key.plus("_cf_rank", period).String()+" FROM "+ranked+" r)", instants, groups, key)

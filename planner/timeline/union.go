@@ -17,7 +17,7 @@ type Branch struct {
 // branches returns the rows of all inputs.
 func (b *builder) branches() string {
 	selects := each(b.table.Branches, func(i int, branch Branch) string {
-		key, _ := b.table.scopeOf(i)
+		key, _ := b.table.ScopeOf(i)
 		return fmt.Sprintf("SELECT * FROM %s r", b.read(branch.Input, b.outputs(b.compile(branch.Values...)), nil, b.scoped(key)))
 	})
 	return b.with("branches", "%s", strings.Join(selects, "\nUNION ALL "))

@@ -1,9 +1,12 @@
 package command
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 
 	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/planner"
 )
 
@@ -85,5 +89,44 @@ func (f *formatFlag[F]) Set(text string) error {
 		return fmt.Errorf("choose from %s", strings.Join(f.choices, ", "))
 	}
 	f.value = F(text)
+	return nil
+}
+
+// timeFlag takes an instant, which is nil until it is given.
+type timeFlag struct{ at *time.Time }
+
+func addTime(cmd *cobra.Command, name, usage string) *timeFlag {
+	f := &timeFlag{}
+	cmd.Flags().Var(f, name, usage)
+	return f
+}
+
+func (*timeFlag) Type() string   { return "time" }
+func (*timeFlag) String() string { return "" }
+
+func (f *timeFlag) Set(text string) error {
+	at, err := datatype.ParseTime(text)
+	f.at = &at
+	return err
+}
+
+func (f *timeFlag) orZero() time.Time { return *cmp.Or(f.at, &time.Time{}) }
+
+// limitFlag takes a number of rows.
+type limitFlag int
+
+func addLimit(cmd *cobra.Command, value int, usage string) *int {
+	cmd.Flags().Var((*limitFlag)(&value), "limit", usage)
+	return &value
+}
+
+func (*limitFlag) Type() string     { return "number" }
+func (f *limitFlag) String() string { return strconv.Itoa(int(*f)) }
+
+func (f *limitFlag) Set(text string) error {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if *f = limitFlag(n); err != nil || n < 1 {
+		return errors.New("write a whole number of at least 1")
+	}
 	return nil
 }

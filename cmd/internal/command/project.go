@@ -5,9 +5,11 @@ import (
 	"errors"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/spf13/cobra"
 
 	"github.com/chronoform/chronoform/cmd/internal/view"
 	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/executor/audit"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
@@ -36,11 +38,40 @@ func (f *projectFlags) validate() (*planner.Graph, error) {
 	return graph, f.report(append(diags, more...))
 }
 
-// loadWarehouse reads just what it takes to open the warehouse.
-func (f *projectFlags) loadWarehouse() (*hclspec.Config, error) {
+// readerFlags are those of a command that reads no block of a table.
+func (a *app) readerFlags(cmd *cobra.Command) *projectFlags {
+	f := a.projectFlags(cmd)
 	f.options.WarehouseOnly = true
-	err := f.report(f.load())
-	return f.config, err
+	f.addLockTimeout(cmd)
+	return f
+}
+
+// withSources has a reader take the sources' blocks too, as -data-only does.
+func withSources(options hclspec.Options) hclspec.Options {
+	options.WarehouseOnly, options.WithoutTables, options.DataOnly = false, true, true
+	return options
+}
+
+// open calls use while the warehouse is open.
+func (f *projectFlags) open(ctx context.Context, access warehouse.Access, use func(*executor.Project) error) error {
+	if err := f.report(f.load()); err != nil {
+		return err
+	}
+	project, err := executor.Open(ctx, f.config, executor.Options{Access: access, LockTimeout: f.lockTimeout})
+	if err != nil {
+		return err
+	}
+	return closing(project, use(project))
+}
+
+// audit calls use with a reader of the warehouse's history, and then shows its warnings.
+func (f *projectFlags) audit(ctx context.Context, use func(*audit.Auditor) error) error {
+	return f.open(ctx, warehouse.Read, func(project *executor.Project) error {
+		return project.Audit(ctx, func(auditor *audit.Auditor) error {
+			defer func() { f.view.Warnings(auditor.Warnings) }()
+			return use(auditor)
+		})
+	})
 }
 
 // planned is a plan with what it was made from.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chronoform/chronoform/cmd/internal/view"
 	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/planner/inspect"
 )
 
@@ -25,8 +26,7 @@ func (a *app) queryCommand() *cobra.Command {
 			return nil
 		},
 	}
-	flags := a.projectFlags(cmd)
-	flags.addLockTimeout(cmd)
+	flags := a.readerFlags(cmd)
 	format := addFormat(cmd, view.Table, view.CSV, view.JSON)
 	at := cmd.Flags().String("at", "", "a `time` (UTC unless it has an offset), or consistent: the last instant at which all named tables are complete")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -36,25 +36,18 @@ func (a *app) queryCommand() *cobra.Command {
 				return fmt.Errorf("-at: %w", err)
 			}
 		}
-		config, err := flags.loadWarehouse()
-		if err != nil {
-			return err
-		}
-		project, err := executor.Open(cmd.Context(), config, executor.Options{LockTimeout: flags.lockTimeout})
-		if err != nil {
-			return err
-		}
-		defer func() { err = closing(project, err) }()
-		query, err := project.NewQuery(args[0], moment)
-		if err != nil {
-			return err
-		}
-		rows := a.view.Rows(*format)
-		if err := project.Browse(cmd.Context(), query, rows); err != nil {
-			return err
-		}
-		defer a.view.QueryNotes(query, moment)
-		return rows.Close()
+		return flags.open(cmd.Context(), warehouse.Read, func(project *executor.Project) error {
+			query, err := project.NewQuery(cmd.Context(), args[0], moment)
+			if err != nil {
+				return err
+			}
+			rows := a.view.Rows(*format)
+			if err := project.Browse(cmd.Context(), query, rows); err != nil {
+				return err
+			}
+			defer a.view.QueryNotes(query, moment)
+			return rows.Close()
+		})
 	}
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/executor/warehouse"
 )
 
 func (a *app) forceUnlockCommand() *cobra.Command {
@@ -17,26 +18,20 @@ func (a *app) forceUnlockCommand() *cobra.Command {
 	}
 	flags := a.projectFlags(cmd)
 	force := cmd.Flags().Bool("force", false, "do not ask first")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		config, err := flags.loadWarehouse()
-		if err != nil {
-			return err
-		}
+	flags.options.WarehouseOnly = true
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !*force && !a.view.CanAsk() {
 			return errors.New("force-unlock asks first, and there is no terminal to ask on; add -force")
 		}
 		if !*force && !a.view.Approve(cmd.Context(), "Stop the lock's holder from writing?") {
 			return errors.New("force-unlock cancelled; nothing was changed")
 		}
-		project, err := executor.Open(cmd.Context(), config, executor.Options{})
-		if err != nil {
-			return err
-		}
-		defer func() { err = closing(project, err) }()
-		if err := project.ForceUnlock(cmd.Context(), args[0]); err != nil {
-			return err
-		}
-		return a.view.Unlocked()
+		return flags.open(cmd.Context(), warehouse.Read, func(project *executor.Project) error {
+			if err := project.ForceUnlock(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			return a.view.Unlocked()
+		})
 	}
 	return cmd
 }

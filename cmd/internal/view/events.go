@@ -1,7 +1,6 @@
 package view
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/chronoform/chronoform/executor"
@@ -54,9 +53,8 @@ type jsonResult struct {
 
 func (s stream) emit(e event) {
 	e.Time = time.Now().UTC()
-	encoder := json.NewEncoder(s)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(e) // A reader that has gone must not stop the apply.
+	line, _ := marshal(e, "") // Plain data cannot fail.
+	s.printf("%s\n", line)    // A reader that has gone must not stop the apply.
 }
 
 func (s stream) emitDiagnostic(d jsonDiagnostic) { s.emit(event{Type: "diagnostic", Diagnostic: &d}) }

@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,10 +75,7 @@ func (v *View) Plan(p Plan, format Format) error {
 	case format == Markdown:
 		return v.write(planMarkdown(p))
 	case format == JSON:
-		encoder := json.NewEncoder(v.out)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(planJSON(p))
+		return writeJSON(v, planJSON(p))
 	}
 	var out strings.Builder
 	if p.HasWork() {

@@ -38,9 +38,7 @@ func (v *View) QueryNotes(query inspect.Query, moment inspect.Moment) {
 	if moment.Consistent && query.At != nil {
 		v.err.printf("As of %s.\n", datatype.FormatTime(*query.At))
 	}
-	for _, warning := range query.Warnings {
-		v.err.printf("%s %s\n", v.err.changed.Render("Warning:"), inert(warning))
-	}
+	v.Warnings(query.Warnings)
 }
 
 // csvRows writes NULL as an empty field and the empty string as "", which encoding/csv cannot.
@@ -87,29 +85,36 @@ func (j *jsonRows) Header(columns []expr.Column) error {
 }
 
 func jsonString(text string) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // A string always encodes.
-	return strings.TrimSuffix(out.String(), "\n")
+	encoded, _ := marshal(text, "") // A string always encodes.
+	return encoded
 }
 
-func (j *jsonRows) Row(values []sql.NullString) error {
+// jsonObject is null for a nil row.
+func jsonObject(columns []expr.Column, values []sql.NullString) string {
+	if values == nil {
+		return "null"
+	}
 	members := make([]string, len(values))
 	for i, value := range values {
-		t, text := j.columns[i].Type, value.String
+		t, text := columns[i].Type, value.String
 		if !value.Valid {
 			text = "null"
 		} else if bare := t.Numeric() || t.Kind == datatype.Boolean || t.Kind == datatype.JSON; !bare || !json.Valid([]byte(text)) {
 			text = jsonString(text)
+		} else if t.Kind == datatype.JSON { // Valid JSON has these only between tokens.
+			text = inertJSON(strings.NewReplacer("\r", " ", "\n", " ").Replace(text))
 		}
-		members[i] = jsonString(j.columns[i].Name) + ": " + text
+		members[i] = jsonString(columns[i].Name) + ": " + text
 	}
+	return "{" + strings.Join(members, ", ") + "}"
+}
+
+func (j *jsonRows) Row(values []sql.NullString) error {
 	separator := ","
 	if !j.started {
 		separator, j.started = "", true
 	}
-	_, err := j.out.WriteString(separator + "\n  {" + strings.Join(members, ", ") + "}")
+	_, err := j.out.WriteString(separator + "\n  " + jsonObject(j.columns, values))
 	return err
 }
 
@@ -127,6 +132,8 @@ type tableRows struct {
 	columns []expr.Column
 	page    [][]string
 	count   int64
+	// bare leaves out NULL and the count.
+	bare bool
 }
 
 const rowsPerPage = 10_000
@@ -144,7 +151,7 @@ func (t *tableRows) Row(values []sql.NullString) error {
 	}
 	cells := make([]string, len(values))
 	for i, value := range values {
-		if cells[i] = inert(value.String); !value.Valid {
+		if cells[i] = inert(value.String); !value.Valid && !t.bare {
 			cells[i] = t.styles.faint.Render("NULL")
 		}
 	}
@@ -182,8 +189,8 @@ func (t *tableRows) Close() error {
 	if err := t.printPage(); err != nil {
 		return err
 	}
-	if _, err := t.out.WriteString(t.styles.faint.Render("("+diag.Count(t.count, "row")+")") + "\n"); err != nil {
-		return err
+	if !t.bare {
+		_, _ = t.out.WriteString(t.styles.faint.Render("("+diag.Count(t.count, "row")+")") + "\n") // Flush reports its error.
 	}
 	return t.out.Flush()
 }

@@ -75,10 +75,12 @@ func (s stream) width() int {
 // inert writes out the characters by which text could move the cursor, restyle or reorder the screen.
 func inert(text string) string { return inertExcept(text, "") }
 
+func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
 func inertExcept(text, allowed string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !strings.ContainsRune(allowed, r) {
+		if steers(r) && !strings.ContainsRune(allowed, r) {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		} else {
 			out.WriteRune(r)

@@ -49,6 +49,9 @@ func (s *Source) Capture(ctx context.Context, run source.Run) (delivery source.D
 	if err != nil {
 		return delivery, err
 	}
+	if c.Rehearses() {
+		return source.Delivery{Entries: c.entries}, nil
+	}
 	next := c.position(pub)
 	checkpoint := next.checkpoint()
 	delivery = source.Delivery{Entries: c.entries, Checkpoint: &checkpoint, Acknowledge: func(ctx context.Context) error { return c.acknowledge(ctx, next) }}
@@ -194,6 +197,9 @@ func (c *capture) conclude(t *table) {
 	var image *source.Image
 	if rows := c.images[t]; rows != nil {
 		image = new(rows.Entries(c.run.Logs[address], c.run.ID, timeline.Image{Moment: c.moment, Origin: t.Image}))
+		if t.Audit == source.AuditCounts {
+			image.Rows, image.Count = "", t.counted
+		}
 	}
 	c.entries[address] = t.Conclude(c.entries[address], through, image, t.Streams())
 }

@@ -53,6 +53,8 @@ type slot struct {
 	Name, Database, Status string
 	Temporary              bool
 	Confirmed              pglogrepl.LSN
+	// Retained is the size of the WAL that it keeps, for people.
+	Retained string
 }
 
 // relation is a table, a view, or the result of a query.

@@ -96,6 +96,9 @@ func (f fingerprint) silence(now *relation) *state.Blind {
 
 func (p position) checkpoint() state.Checkpoint {
 	checkpoint, name := state.NewCheckpoint(p), p.Slot
+	if name != "" {
+		checkpoint.Summary = "LSN " + p.LSN.String()
+	}
 	if name == "" && len(p.Strays) > 0 {
 		name = p.Strays[0].Name
 	}

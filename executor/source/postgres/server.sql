@@ -14,7 +14,8 @@ SELECT json_build_object(
     FROM pg_publication WHERE pubname = $1),
   'slots', (
     SELECT json_agg(json_build_object('name', slot_name, 'database', database, 'temporary', temporary, 'status', wal_status,
-      'confirmed', (confirmed_flush_lsn - '0/0')::bigint))
+      'confirmed', (confirmed_flush_lsn - '0/0')::bigint,
+      'retained', CASE WHEN NOT pg_is_in_recovery() THEN pg_size_pretty(pg_current_wal_lsn() - restart_lsn) END))
     FROM pg_replication_slots),
   'tables', (
     SELECT json_agg(json_build_object('id', c.oid::bigint, 'schema', n.nspname, 'name', c.relname, 'published', p.tablename IS NOT NULL)

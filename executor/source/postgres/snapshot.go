@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/executor/source/internal/spool"
 )
 
@@ -131,7 +132,12 @@ func (s *Source) copyTable(ctx context.Context, snap snapshot, t *table, image *
 	if t.Streams() && t.now.Kind == plainTable {
 		from = "ONLY " + from
 	}
-	if _, err := conn.PgConn().CopyTo(ctx, image, "COPY (SELECT "+strings.Join(list, ", ")+" FROM "+from+") TO STDOUT"); err != nil {
+	if t.Audit == source.AuditCounts {
+		err = conn.QueryRow(ctx, "SELECT count(*) FROM "+from).Scan(&t.counted)
+	} else {
+		_, err = conn.PgConn().CopyTo(ctx, image, "COPY (SELECT "+strings.Join(list, ", ")+" FROM "+from+") TO STDOUT")
+	}
+	if err != nil {
 		return err
 	}
 	return checkNotRewritten(ctx, conn)

@@ -63,6 +63,9 @@ func (s *survey) observe(ctx context.Context) (o planner.Observation, err error)
 	if err := s.findTables(ctx); err != nil {
 		return o, err
 	}
+	if own := s.server.slot(s.last.Slot); own != nil && own.Retained != "" {
+		o.Retains = fmt.Sprintf("%s of WAL for the slot %s", own.Retained, own.Name)
+	}
 	if s.planSlot(ctx); s.Problems.HasErrors() {
 		return o, nil
 	}

@@ -19,6 +19,8 @@ type table struct {
 	// was is nil if the last apply did not capture it, and now if the database has it no more.
 	was *tracked
 	now *relation
+	// counted is its number of rows, if that is all that an audit needs.
+	counted int64
 }
 
 // findTables matches the staging tables with the catalog, adds those that discover finds, and checks them.

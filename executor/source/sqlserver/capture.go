@@ -64,15 +64,21 @@ func (s *Source) Capture(ctx context.Context, run source.Run) (delivery source.D
 	}
 	for _, t := range c.takes {
 		if address := t.Block.Address(); t.Exists() {
-			delivery.Entries[address] = c.conclude(t)
-			next.Tables[address] = c.track(t, delivery.Entries[address].CompleteThrough)
+			if delivery.Entries[address] = c.conclude(t); !c.Rehearses() {
+				next.Tables[address] = c.track(t, delivery.Entries[address].CompleteThrough)
+			}
 		} else if t.was != nil {
 			left := *t.was
 			left.Streamed, left.Left = false, true
 			next.Tables[address] = left
 		}
 	}
-	delivery.Checkpoint = new(state.NewCheckpoint(next))
+	if !c.Rehearses() {
+		delivery.Checkpoint = new(state.NewCheckpoint(next))
+		if !next.Read.LSN.isZero() {
+			delivery.Checkpoint.Summary = "LSN 0x" + next.Read.LSN.String()
+		}
+	}
 	return delivery, nil
 }
 

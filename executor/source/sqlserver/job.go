@@ -26,6 +26,8 @@ type job struct {
 	zone *time.Location
 	// fork is the recovery fork. otherPast tells why the last apply's position is not in it, if so.
 	fork, otherPast string
+	// retains tells people how long the cleanup job keeps changes.
+	retains string
 	// visible means that its scans can be watched.
 	visible bool
 }
@@ -106,6 +108,12 @@ func (s *survey) checkRetention(ctx context.Context) error {
 		retention, caveat = defaultRetention, " That is the default; to let the plan see the real retention, GRANT SELECT ON dbo.cdc_jobs in msdb to this login's user there."
 	} else if err != nil {
 		return err
+	}
+	switch s.job.retains = "changes for " + spellDuration(retention); {
+	case caveat != "":
+		s.job.retains += ", if that is the default"
+	case retention == 0:
+		s.job.retains = "all changes: it has no cleanup job"
 	}
 	if age := s.server.clock.Sub(s.last.Clock); retention > 0 && age > retention/4*3 {
 		s.Warnf("Changes will soon be removed", "The warehouse is %s behind, and the cleanup job keeps changes for %s.%s Apply now and more often, or raise the retention:%s",

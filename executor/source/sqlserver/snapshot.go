@@ -10,7 +10,7 @@ import (
 
 // storedNames lists the columns of a table's image, as the log and as the database calls them.
 func (t *take) storedNames() (logged, native []string) {
-	for _, c := range t.Stored() {
+	for _, c := range t.Pictured() {
 		logged, native = append(logged, c.Logged), append(native, c.Name)
 	}
 	return logged, native

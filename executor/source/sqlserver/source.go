@@ -75,6 +75,7 @@ func (s *survey) observe(ctx context.Context) (o planner.Observation, err error)
 		}
 		t.Announce(&o, estimate)
 	}
+	o.Retains = s.job.retains
 	return o, s.checkWaiting(ctx)
 }
 

@@ -15,6 +15,12 @@ EXCEPTION WHEN data_exception THEN
   RETURN false;
 END $$;
 
+-- The rows of a query, for a view that must not depend on what it reads.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_rows(query text) RETURNS SETOF record LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN QUERY EXECUTE query;
+END $$;
+
 -- The exact remainder of two doubles: each subtraction is of numbers within a factor of two, and loses nothing.
 CREATE OR REPLACE FUNCTION SCHEMA.cf_mod(a float8, b float8) RETURNS float8 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
@@ -76,13 +82,14 @@ BEGIN
 END $$;
 
 -- Puts a draft in a table's place. Users' views are pointed at it, never dropped: one that cannot follow is an error.
-CREATE OR REPLACE PROCEDURE SCHEMA.cf_replace(draft regclass, schema_name text, table_name text, own_view text, view_query text) LANGUAGE plpgsql
+CREATE OR REPLACE PROCEDURE SCHEMA.cf_replace(draft regclass, schema_name text, table_name text, own_views text[], view_queries text[]) LANGUAGE plpgsql
 SET enable_nestloop = on AS $$
 DECLARE
   old regclass := to_regclass(schema_name || '.' || table_name);
-  old_view regclass := to_regclass(own_view);
+  old_views regclass[] := array(SELECT to_regclass(name) FROM unnest(own_views) AS name);
+  old_view regclass;
   own_options text;
-  displaced regclass;
+  displaced regclass[] := '{}';
   views text[];
   statement text;
   rights aclitem[];
@@ -93,11 +100,11 @@ BEGIN
   IF EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = old) THEN
     RAISE EXCEPTION '% is in a publication, which a table with other columns would leave; take it out, apply, and add it again', old;
   END IF;
-  SELECT 'WITH (' || array_to_string(reloptions, ', ') || ')' INTO own_options FROM pg_class WHERE oid = old_view;
   SELECT array_agg(DISTINCT format('CREATE OR REPLACE VIEW %s %s AS %s', v.oid::regclass, 'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid)))
   INTO views
   FROM pg_depend d JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid JOIN pg_class v ON v.oid = w.ev_class
-  WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid IN (old, old_view) AND v.relkind = 'v' AND v.oid IS DISTINCT FROM old_view;
+  WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ANY (old_views || old) AND v.relkind = 'v'
+    AND v.oid <> ALL (array_remove(old_views, NULL));
 
   FOR pass IN 1..2 LOOP -- The first only locks the views, before their table, as readers do.
     FOREACH statement IN ARRAY coalesce(views, '{}') LOOP
@@ -109,9 +116,9 @@ BEGIN
       END;
     END LOOP;
     EXIT WHEN pass = 2;
-    IF old_view IS NOT NULL THEN
-      EXECUTE format('LOCK TABLE %s', old_view);
-    END IF;
+    FOREACH old_view IN ARRAY array_remove(old_views, NULL) LOOP -- This locks the view alone. LOCK would take its table too.
+      EXECUTE format('ALTER VIEW %s OWNER TO %s', old_view, (SELECT relowner::regrole FROM pg_class WHERE oid = old_view));
+    END LOOP;
     IF old IS NULL THEN
       SELECT array_agg(item) INTO rights FROM pg_default_acl, unnest(defaclacl) AS item
       WHERE defaclrole = quote_ident(current_user)::regrole AND defaclobjtype = 'r' AND defaclnamespace IN (0, schema_name::regnamespace);
@@ -123,19 +130,23 @@ BEGIN
     END IF;
     EXECUTE format('ALTER TABLE %s SET SCHEMA %s', draft, schema_name);
     EXECUTE format('ALTER TABLE %s RENAME TO %s', draft, table_name);
-    BEGIN -- This works while columns are only added.
-      EXECUTE format('CREATE OR REPLACE VIEW %s %s AS %s', own_view, own_options, view_query);
-    EXCEPTION WHEN invalid_table_definition THEN
-      displaced := old_view;
-      EXECUTE format('ALTER VIEW %s RENAME TO cf_old_%s', old_view, old_view::oid);
-      EXECUTE format('CREATE VIEW %s %s AS %s', own_view, own_options, view_query);
-      CALL cf_inherit(own_view::regclass, old_view);
-    END;
+    FOR i IN 1..cardinality(own_views) LOOP
+      old_view := old_views[i];
+      SELECT 'WITH (' || array_to_string(reloptions, ', ') || ')' INTO own_options FROM pg_class WHERE oid = old_view;
+      BEGIN -- This works while columns are only added.
+        EXECUTE format('CREATE OR REPLACE VIEW %s %s AS %s', own_views[i], own_options, view_queries[i]);
+      EXCEPTION WHEN invalid_table_definition THEN
+        displaced := displaced || old_view;
+        EXECUTE format('ALTER VIEW %s RENAME TO cf_old_%s', old_view, old_view::oid);
+        EXECUTE format('CREATE VIEW %s %s AS %s', own_views[i], own_options, view_queries[i]);
+        CALL cf_inherit(own_views[i]::regclass, old_view);
+      END;
+    END LOOP;
   END LOOP;
 
-  IF displaced IS NOT NULL THEN
-    EXECUTE format('DROP VIEW %s', displaced);
-  END IF;
+  FOREACH old_view IN ARRAY displaced LOOP
+    EXECUTE format('DROP VIEW %s', old_view);
+  END LOOP;
   IF old IS NOT NULL THEN
     EXECUTE format('DROP TABLE %s', old);
   END IF;

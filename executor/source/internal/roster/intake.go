@@ -27,6 +27,11 @@ func (t *Table) ChooseImage(silence func() *state.Blind) {
 	switch {
 	case !t.Exists():
 		return
+	case t.Audit != "":
+		if t.Audit != source.AuditNothing && t.Streams() && t.WasStreamed() {
+			t.Image = state.ForAudit
+		}
+		return
 	case !t.Logged():
 		t.Image = state.FromLoad
 		return

@@ -44,6 +44,11 @@ type Roster struct {
 	Problems hcl.Diagnostics
 }
 
+// Rehearses reports whether the capture is for a source.Audit.
+func (r *Roster) Rehearses() bool {
+	return len(r.Inquiry.Tables) > 0 && r.Inquiry.Tables[0].Audit != ""
+}
+
 // Errorf notes a problem of the whole source.
 func (r *Roster) Errorf(summary, detail string, args ...any) {
 	r.Problems = append(r.Problems, diag.Errorf(r.Block.DeclRange, summary, detail, args...))

@@ -68,6 +68,13 @@ func (t *Table) WasStreamed() bool { return t.Last != nil && t.Last.Streamed }
 // Streams reports whether it will from now on.
 func (t *Table) Streams() bool { return t.Exists() && t.Block.Capture != hclspec.Snapshots }
 
+// Pictured lists the columns of its image.
+func (t *Table) Pictured() []schema.Column {
+	return slices.DeleteFunc(t.Stored(), func(c schema.Column) bool {
+		return t.Audit == source.AuditCounts && !slices.Contains(t.Block.Key, c.Logged)
+	})
+}
+
 // Stored lists the columns that the log gets.
 func (t *Table) Stored() []schema.Column {
 	return slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return !t.Block.Includes(c.Logged) })

@@ -1,0 +1,156 @@
+package view
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/executor/audit"
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/state"
+)
+
+// Status prints one as Table, CSV or JSON.
+func (v *View) Status(status executor.Status, now time.Time, format Format) error {
+	switch format {
+	case JSON:
+		return writeJSON(v, statusJSON(status, now))
+	case CSV:
+		return v.report(CSV, heading("address complete_through lag_seconds# rows# versions# blind_intervals position retains note"), statusRows(status, now))
+	}
+	var rows []audit.Row
+	var notes []string
+	for _, t := range status.Tables {
+		row := audit.Row{textCell(t.Address.String()), timeCell(t.CompleteThrough), {}, numberCell(t.Rows), numberCell(t.Versions), numberCell(len(t.Blind))}
+		if seconds := lag(t, now); seconds != nil {
+			row[2] = textCell(age(*seconds))
+		}
+		if rows = append(rows, row); tableNote(t) != "" {
+			notes = append(notes, t.Address.String()+": "+tableNote(t))
+		}
+		for _, b := range t.Blind {
+			if note := fmt.Sprintf("%s is blind from %s, since %s", b.Address, window(b.Span), b.Reason); !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	if err := v.report(Table, heading("table complete_through lag# rows# versions# blind#"), rows); err != nil {
+		return err
+	}
+	for _, s := range status.Sources {
+		note := s.Address.String() + ": " + cmp.Or(s.Position, "no position")
+		if s.Retains != "" {
+			note += "; retains " + s.Retains
+		}
+		notes = append(notes, note)
+	}
+	return v.write("\n" + paragraph(strings.Join(append(notes, "lock: "+lockNote(status.Lock)), "\n"), "") + "\n")
+}
+
+func lag(t audit.TableStatus, now time.Time) *int64 {
+	if t.CompleteThrough.IsZero() {
+		return nil
+	}
+	return new(max(now.Unix()-t.CompleteThrough.Unix(), 0))
+}
+
+// age writes seconds in their two largest units.
+func age(seconds int64) string {
+	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
+	switch {
+	case seconds >= day:
+		return fmt.Sprintf("%dd%02dh", seconds/day, seconds%day/hour)
+	case seconds >= hour:
+		return fmt.Sprintf("%dh%02dm", seconds/hour, seconds%hour/minute)
+	}
+	return (time.Duration(seconds) * time.Second).String()
+}
+
+func tableNote(t audit.TableStatus) string {
+	if t.Released {
+		return "no longer updated"
+	}
+	return t.Damage
+}
+
+func lockNote(lock *state.Lock) string {
+	if lock == nil {
+		return "free"
+	}
+	lease := "with a lease until"
+	if lock.Expired {
+		lease = "whose lease ran out at"
+	}
+	return fmt.Sprintf("%s, held since %s by %s, %s %s", lock.ID, toSecond(lock.Acquired), lock.Holder, lease, toSecond(lock.Expires))
+}
+
+func toSecond(t time.Time) string { return datatype.FormatTime(t.Truncate(time.Second)) }
+
+func statusRows(status executor.Status, now time.Time) (rows []audit.Row) {
+	for _, t := range status.Tables {
+		var blind []string
+		for _, b := range t.Blind {
+			blind = append(blind, window(b.Span))
+		}
+		var behind sql.NullString
+		if seconds := lag(t, now); seconds != nil {
+			behind = numberCell(*seconds)
+		}
+		rows = append(rows, audit.Row{textCell(t.Address.String()), timeCell(t.CompleteThrough), behind, numberCell(t.Rows), numberCell(t.Versions),
+			textCell(strings.Join(blind, "; ")), {}, {}, textCell(tableNote(t))})
+	}
+	for _, s := range status.Sources {
+		rows = append(rows, audit.Row{0: textCell(s.Address.String()), 6: textCell(s.Position), 7: textCell(s.Retains), 8: {}})
+	}
+	return append(rows, audit.Row{0: textCell("lock"), 8: textCell(lockNote(status.Lock))})
+}
+
+type jsonStatus struct {
+	Tables  []jsonTableStatus  `json:"tables"`
+	Sources []jsonSourceStatus `json:"sources"`
+	Lock    *jsonLock          `json:"lock"`
+}
+
+type jsonTableStatus struct {
+	Address         hclspec.Address       `json:"address"`
+	CompleteThrough *time.Time            `json:"complete_through"`
+	Lag             *int64                `json:"lag_seconds"`
+	Rows            int64                 `json:"rows"`
+	Versions        int64                 `json:"versions"`
+	Blind           []state.BlindInterval `json:"blind_intervals"`
+	Note            string                `json:"note,omitempty"`
+}
+
+type jsonSourceStatus struct {
+	Address  hclspec.Address `json:"address"`
+	Position string          `json:"position,omitempty"`
+	Retains  string          `json:"retains,omitempty"`
+}
+
+type jsonLock struct {
+	ID       string    `json:"id"`
+	Holder   string    `json:"holder"`
+	Acquired time.Time `json:"acquired_at"`
+	Expires  time.Time `json:"expires_at"`
+	Expired  bool      `json:"expired"`
+}
+
+func statusJSON(status executor.Status, now time.Time) jsonStatus {
+	out := jsonStatus{Tables: []jsonTableStatus{}, Sources: []jsonSourceStatus{}, Lock: (*jsonLock)(status.Lock)}
+	for _, t := range status.Tables {
+		table := jsonTableStatus{t.Address, nil, lag(t, now), t.Rows, t.Versions, orEmpty(t.Blind), tableNote(t)}
+		if table.Lag != nil {
+			table.CompleteThrough = &t.CompleteThrough
+		}
+		out.Tables = append(out.Tables, table)
+	}
+	for _, s := range status.Sources {
+		out.Sources = append(out.Sources, jsonSourceStatus(s))
+	}
+	return out
+}

@@ -1,0 +1,112 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/chronoform/chronoform/hclspec"
+)
+
+// BlindInterval is the record of a Blind.
+type BlindInterval struct {
+	Address hclspec.Address `json:"table"`
+	Span
+	Reason string `json:"reason"`
+}
+
+// BlindIntervals returns each staging table's, the oldest first.
+func (s Store) BlindIntervals(ctx context.Context) (map[hclspec.Address][]BlindInterval, error) {
+	intervals := map[hclspec.Address][]BlindInterval{}
+	err := s.Conn.Query(ctx, "SELECT address, blind_from, blind_to, reason FROM "+s.name(blindTable)+" ORDER BY run", func(r *sql.Rows) error {
+		var address addressColumn
+		var b BlindInterval
+		err := r.Scan(&address, optionalTime{&b.From}, optionalTime{&b.To}, &b.Reason)
+		b.Address = address.Address
+		intervals[b.Address] = append(intervals[b.Address], b)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the blind intervals: %w", err)
+	}
+	return intervals, nil
+}
+
+// optionalTime scans NULL as the zero time.
+type optionalTime struct{ into *time.Time }
+
+func (o optionalTime) Scan(value any) error {
+	var t sql.NullTime
+	err := t.Scan(value)
+	*o.into = t.Time.UTC()
+	return err
+}
+
+// PastRun is a run as it was recorded, with the sum of its steps.
+type PastRun struct {
+	Run
+	Status   Status
+	Finished time.Time
+	Error    string
+	// Tables counts those that it has worked on. Captured counts the entries that it has logged, and the others the tables' versions.
+	Tables, Captured, Inserted, Deleted int64
+}
+
+// Runs returns at most so many runs, from one back to the first.
+func (s Store) Runs(ctx context.Context, from RunID, limit int) (runs []PastRun, err error) {
+	query := fmt.Sprintf(`SELECT r.run, r.command, r.status, r.started_at, r.finished_at, r.actor, r.version, COALESCE(r.error, ''),
+  COALESCE(s.worked, 0), CAST(COALESCE(s.captured, 0) AS BIGINT), CAST(COALESCE(s.inserted, 0) AS BIGINT), CAST(COALESCE(s.deleted, 0) AS BIGINT)
+FROM %s r LEFT JOIN (SELECT run, COUNT(DISTINCT CASE WHEN NOT %[3]s THEN address END) AS worked, SUM(CASE WHEN %[3]s THEN rows_inserted END) AS captured,
+  SUM(CASE WHEN NOT %[3]s THEN rows_inserted END) AS inserted, SUM(rows_deleted) AS deleted FROM %[2]s GROUP BY run) s ON s.run = r.run
+WHERE r.run <= %[4]d ORDER BY r.run DESC LIMIT %[5]d`, s.name(runsTable), s.name(stepsTable), "(address LIKE 'source.%')", from, limit)
+	err = s.Conn.Query(ctx, query, func(rows *sql.Rows) error {
+		var r PastRun
+		err := rows.Scan(&r.ID, &r.Command, &r.Status, optionalTime{&r.Started}, optionalTime{&r.Finished}, &r.Actor, &r.Version, &r.Error, &r.Tables, &r.Captured, &r.Inserted, &r.Deleted)
+		runs = append(runs, r)
+		return err
+	})
+	return runs, err
+}
+
+// Steps returns those of a run, in the order in which they started.
+func (s Store) Steps(ctx context.Context, run RunID) (steps []Step, err error) {
+	query := fmt.Sprintf("SELECT address, action, status, started_at, duration_ms, window_from, window_to, keys_in_scope, rows_read, rows_inserted, rows_deleted, "+
+		"COALESCE(error, '') FROM %s WHERE run = %d ORDER BY started_at, address", s.name(stepsTable), run)
+	err = s.Conn.Query(ctx, query, func(r *sql.Rows) error {
+		var address addressColumn
+		var step Step
+		err := r.Scan(&address, &step.Action, &step.Status, optionalTime{&step.Started}, &step.Duration, optionalTime{&step.Window.From}, optionalTime{&step.Window.To},
+			&step.Keys, &step.Read, &step.Inserted, &step.Deleted, &step.Error)
+		step.Address, step.Duration = address.Address, step.Duration*time.Millisecond
+		steps = append(steps, step)
+		return err
+	})
+	return steps, err
+}
+
+// Verification is a comparison of a staging table with its source.
+type Verification struct {
+	Address hclspec.Address
+	// AsOf is the source's instant.
+	AsOf                      time.Time
+	SourceRows, WarehouseRows int64
+	// Differing counts the keys that differ, and is NULL if only the rows were counted.
+	Differing sql.NullInt64
+}
+
+// AddVerification records one.
+func (s Store) AddVerification(ctx context.Context, run RunID, v Verification) error {
+	differing := "NULL"
+	if v.Differing.Valid {
+		differing = number(v.Differing.Int64)
+	}
+	return s.exec(ctx, "record the verification of "+v.Address.String(),
+		s.insert(verificationsTable, []string{s.text(v.Address.String()), number(run), instant(v.AsOf), number(v.SourceRows), number(v.WarehouseRows), differing}))
+}
+
+// Count returns a table's number of rows.
+func (s Store) Count(ctx context.Context, table Relation) (rows int64, err error) {
+	err = s.Conn.Query(ctx, "SELECT COUNT(*) FROM "+s.Layout.Quote(table), func(r *sql.Rows) error { return r.Scan(&rows) })
+	return rows, err
+}
