@@ -26,6 +26,7 @@ var conformance = []func(*testing.T){
 	TestSparedReadersMissNoChange, TestRandomEditsEndInAFreshBuild, TestDriftIsRebuiltFromTheLog, TestNoTypeLooksLikeDrift,
 	TestFailedCheckHoldsTheTableUntilTheDataIsMended, TestUniqueCheck, TestReferencesCheck, TestTableCanReferenceItself,
 	TestMovedTableKeepsItsData, TestScheduleGoesOnAfterHalfAMove, TestSavedPlanOutlastsScheduledRuns,
+	TestRandomAudits, TestTraceThroughEachOperator, TestViewsOfChanges, TestVerifyCatchesRowsChangedByHand, TestPostgresIsVerified,
 	TestDumpsCarryTheirOwnDates, TestCorrectedDumpReplacesItsInstant, TestSnapshotKeysCompareByColumnAndNullSafely,
 	TestPostgresFillsUnchangedLargeValues, TestPostgresTruncate, TestPostgresNetChanges, TestPostgresValueThatDoesNotFitIsNeverRounded,
 	TestSQLServerInvoiceCase, TestSQLServerSecondCaptureInstance,

@@ -211,10 +211,11 @@ func replay(events []event, key []string, instant time.Time) (rows []row) {
 	return rows
 }
 
+const oracleLayout = "2006-01-02 15:04:05.999999"
+
 // canonicalTimeline turns the rows at each instant into versions: one for each longest stretch of
 // time in which a row is present.
 func canonicalTimeline(instants []time.Time, rowsAt [][]row, columns []string) (versions []string) {
-	const layout = "2006-01-02 15:04:05.999999"
 	since := map[string]time.Time{}
 	for i, instant := range append(slices.Clone(instants), time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)) {
 		present := map[string]bool{}
@@ -230,7 +231,7 @@ func canonicalTimeline(instants []time.Time, rowsAt [][]row, columns []string) (
 		}
 		for text, from := range since {
 			if !present[text] {
-				versions = append(versions, text+","+from.Format(layout)+","+instant.Format(layout))
+				versions = append(versions, text+","+from.Format(oracleLayout)+","+instant.Format(oracleLayout))
 				delete(since, text)
 			}
 		}
