@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/executor/audit"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
@@ -21,25 +22,32 @@ func timed(work func()) float64 {
 	return time.Since(start).Seconds()
 }
 
-// BenchmarkLedger sets a full build, a 0.1% increment and an idle apply against hand-written SQL.
-func BenchmarkLedger(b *testing.B) {
+func (p *project) script(name, database string, access warehouse.Access) {
+	text, err := os.ReadFile(name)
+	p.must(err)
+	p.must(os.RemoveAll(database))
+	p.runSQL(database, access, string(text))
+}
+
+func newLedgerProject(b *testing.B) *project {
 	p := &project{t: b, dir: b.TempDir()}
 	p.must(os.CopyFS(p.dir, os.DirFS("testdata/ledger")))
 	b.Chdir(p.dir)
-	script := func(name, database string, access warehouse.Access) {
-		text, err := os.ReadFile(name)
-		p.must(err)
-		p.must(os.RemoveAll(database))
-		p.runSQL(database, access, string(text))
-	}
+	p.must(os.Mkdir("data", 0o750))
+	p.must(os.Mkdir("increment", 0o750))
+	p.script("generate.sql", "", warehouse.Read)
+	return p
+}
+
+// BenchmarkLedger sets a full build, a 0.1% increment and an idle apply against hand-written SQL.
+func BenchmarkLedger(b *testing.B) {
+	p := newLedgerProject(b)
+	script := p.script
 	expectBaseline := func() {
 		p.runSQL("warehouse.duckdb", warehouse.Read, `ATTACH 'baseline.duckdb' AS b (READ_ONLY);
 			SELECT error('fct_invoice differs from the baseline')
 			FROM ((FROM b.fct_invoice EXCEPT ALL FROM serving.fct_invoice) UNION ALL (FROM serving.fct_invoice EXCEPT ALL FROM b.fct_invoice))`)
 	}
-	p.must(os.Mkdir("data", 0o750))
-	p.must(os.Mkdir("increment", 0o750))
-	script("generate.sql", "", warehouse.Read)
 	increment, _ := filepath.Glob("increment/*")
 
 	var baseline, full, idle, refresh float64
@@ -153,4 +161,27 @@ serving "join" "j#" {
 			b.Fatal("the plan is not idle")
 		}
 	}
+}
+
+// BenchmarkAudit asks about one key of the ledger's warehouse.
+func BenchmarkAudit(b *testing.B) {
+	p := newLedgerProject(b)
+	p.apply()
+	ask := func(name string, use func(context.Context, *audit.Auditor, audit.Table, audit.Filter) error) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				p.ask("fct_invoice", []string{"invoice_id=500007"}, use)
+			}
+		})
+	}
+	ask("history", func(ctx context.Context, a *audit.Auditor, t audit.Table, f audit.Filter) error {
+		return a.History(ctx, t, f, audit.HistoryOptions{}, func(audit.Event) error { return nil })
+	})
+	ask("trace", func(ctx context.Context, a *audit.Auditor, t audit.Table, f audit.Filter) error {
+		trace, err := a.Trace(ctx, t, f, nil, 5)
+		if err == nil && !explained(trace.Cause) {
+			b.Fatal(outline(trace.Cause, true))
+		}
+		return err
+	})
 }

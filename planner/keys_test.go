@@ -23,6 +23,11 @@ func TestColumnsAndKeys(t *testing.T) {
 		"a double fixes none":               {joinLines(byOrder+" && lines.id == orders.rate", ""), "id lines_id", "id lines_id", "id"},
 		"nor does an alternative":           {joinLines(byOrder+" || lines.id == 1", ""), "id order_id lines_id", "id order_id lines_id", "id"},
 		"nor a function of the column":      {joinLines("orders.id == abs(lines.order_id) && lines.id == lines.net", ""), "id order_id lines_id", "id order_id lines_id", "id"},
+		"a full join keeps both keys":       {strings.Replace(joinLines(byOrder, ""), "left", "full", 1), "id order_id lines_id side", "id order_id lines_id side", "id order_id lines_id"},
+		"its side can be named":             {strings.Replace(joinLines(byOrder, "columns = { found = side }"), "left", "full", 1), "id order_id lines_id found", "id order_id lines_id found", "id order_id lines_id"},
+		"a semi join adds none":             {strings.Replace(joinLines(byOrder, "columns = [net]"), "left", "semi", 1), "id net", "id", "id"},
+		"top has all columns":               {serving("top", "from = staging.lines; group_by = [order_id]; order_by = [desc(net), asc(id)]"), "order_id id net", "order_id", "order_id"},
+		"a union adds its origin":           {serving("union", "from = [staging.lines]"), "origin order_id id net", "origin order_id id", "origin order_id id"},
 		"key narrows by either name":        {joinLines("true", `key = [orders.id, "line"]; columns = { line = lines.id }`), "id line", "id line", "id"},
 	} {
 		t.Run(name, func(t *testing.T) {

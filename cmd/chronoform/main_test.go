@@ -1,6 +1,8 @@
 package main
 
 import (
+	"database/sql"
+	"errors"
 	"flag"
 	"os"
 	"os/exec"
@@ -36,8 +38,20 @@ func TestScripts(t *testing.T) {
 			return err == nil, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"receivers": receivers,
-			"received":  received,
+			"receivers":  receivers,
+			"received":   received,
+			"transcript": transcript,
+			// escapes FILE writes a change whose value would clear a terminal.
+			"escapes": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte("_op,_time,id,note\nI,2024-01-09,4,z\x1b[2J\u009b\n"), 0o600))
+			},
+			// by-hand SQL changes the warehouse behind Chronoform's back.
+			"by-hand": func(ts *testscript.TestScript, _ bool, args []string) {
+				db, err := sql.Open("duckdb", ts.MkAbs("warehouse.duckdb"))
+				ts.Check(err)
+				_, err = db.ExecContext(t.Context(), args[0])
+				ts.Check(errors.Join(err, db.Close()))
+			},
 			// example NAME copies an example, without what running it in place has left there.
 			"example": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.CopyFS(ts.MkAbs("."), os.DirFS(filepath.Join(examples, args[0]))))

@@ -90,24 +90,15 @@ func Pairs(names []string, values Row) []string {
 // Table finds a table by its address, or by its name alone.
 func (a *Auditor) Table(name string) (Table, error) {
 	name = strings.ToLower(name)
-	address, err := hclspec.ParseAddress(name)
-	for _, layer := range []hclspec.Layer{hclspec.LayerStaging, hclspec.LayerServing} {
-		if _, exists := a.State.Tables[hclspec.Address{Layer: layer, Name: name}]; exists {
-			address, err = hclspec.Address{Layer: layer, Name: name}, nil
+	bare := name[strings.LastIndex(name, ".")+1:]
+	var choices []string
+	for _, address := range slices.Backward(a.addresses()) {
+		if address.String() == name || address.Name == name {
+			return a.table(address), nil
 		}
+		choices = append(choices, address.Name)
 	}
-	if _, exists := a.State.Tables[address]; exists {
-		return a.table(address), nil
-	}
-	hint := hclspec.SuggestAddress(address, a.addresses())
-	if err != nil {
-		var names []string
-		for _, known := range a.addresses() {
-			names = append(names, known.Name)
-		}
-		hint = diag.Suggest(name[strings.LastIndex(name, ".")+1:], names)
-	}
-	return Table{}, fmt.Errorf("the warehouse has no table %s.%s", name, hint)
+	return Table{}, fmt.Errorf("the warehouse has no table %s.%s", name, diag.Suggest(bare, choices))
 }
 
 // Tables finds several; without any name, all.

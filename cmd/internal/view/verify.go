@@ -50,7 +50,9 @@ func (s stream) findings(findings []audit.Finding) string {
 		}
 		mark := s.good.Render("ok  ")
 		if slices.ContainsFunc(rest[:end], audit.Finding.Bad) {
-			mark = s.bad.Render("FAIL")
+			if mark = s.bad.Render("FAIL"); passed != nil {
+				details, passed = details+"     passed: "+strings.Join(passed, ", ")+"\n", nil
+			}
 		} else if !slices.ContainsFunc(rest[:end], func(f audit.Finding) bool { return f.Verdict == audit.Agrees }) {
 			mark = s.changed.Render("skip")
 		}

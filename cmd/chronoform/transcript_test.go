@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+var (
+	consoleBlock = regexp.MustCompile("(?ms)^```console\n.*?^```$")
+	// prompted matches a command, which may go on after a backslash, and its output.
+	prompted = regexp.MustCompile("(?m)^\\$ ((?:.*\\\\\n)*.*)\n((?:(?:[^$`\n].*)?\n)*)")
+)
+
+// transcript PAGE runs the commands in the console blocks of one of the project's pages, and requires the
+// output that it shows. An output of "..." stands for any.
+func transcript(ts *testscript.TestScript, _ bool, args []string) {
+	path := filepath.Join("..", "..", args[0])
+	page, err := os.ReadFile(path)
+	ts.Check(err)
+	commands := 0
+	actual := consoleBlock.ReplaceAllStringFunc(string(page), func(block string) string {
+		return prompted.ReplaceAllStringFunc(block, func(step string) string {
+			parts := prompted.FindStringSubmatch(step)
+			commands++
+			if ts.Check(ts.Exec("sh", "-c", "exec 2>&1; "+parts[1])); parts[2] == "...\n" {
+				return step
+			}
+			output := ts.ReadFile("stdout")
+			if output != parts[2] && !*update {
+				ts.Fatalf("%s shows for %s:\n%s", args[0], parts[1], parts[2])
+			}
+			return strings.TrimSuffix(step, parts[2]) + output
+		})
+	})
+	if commands == 0 {
+		ts.Fatalf("%s has no command", args[0])
+	} else if *update {
+		ts.Check(os.WriteFile(path, []byte(actual), 0o600))
+	}
+}

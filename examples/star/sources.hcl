@@ -1,0 +1,36 @@
+source "files" "erp" {
+  path = "data"
+}
+
+staging "customers" {
+  source = source.erp
+  files  = "customers-*.csv"
+  key    = ["customer_id"]
+}
+
+staging "web_orders" {
+  source = source.erp
+  files  = "web_orders-*.csv"
+  key    = ["order_id"]
+}
+
+staging "shop_orders" {
+  source = source.erp
+  files  = "shop_orders-*.csv"
+  key    = ["order_id"]
+}
+
+staging "rates" {
+  source = source.erp
+  files  = "rates-*.csv"
+  key    = ["currency", "first_day"]
+}
+
+staging "calendar" {
+  description = "Backdated, since its days were true before they were loaded."
+  source      = source.erp
+  files       = "calendar.csv"
+  key         = ["day"]
+  capture     = "snapshots"
+  backdate    = true
+}
