@@ -99,7 +99,10 @@ func (p *Project) Status(ctx context.Context, names []string, refresh bool) (sta
 			continue
 		}
 		checkpoint := p.state.Checkpoints[address]
-		status.Sources = append(status.Sources, SourceStatus{address, cmp.Or(checkpoint.Summary, p.filesRead(address)), cmp.Or(observed[address].Retains, checkpoint.Retains)})
+		if observation, asked := observed[address]; asked {
+			checkpoint.Retains = observation.Retains
+		}
+		status.Sources = append(status.Sources, SourceStatus{address, cmp.Or(checkpoint.Summary, p.filesRead(address)), checkpoint.Retains})
 		for _, problem := range observed[address].Problems {
 			problem.Severity, status.Problems = hcl.DiagWarning, append(status.Problems, problem)
 		}

@@ -96,6 +96,18 @@ func TestTraceThroughEachOperator(t *testing.T) {
 	p.expectTrace("both", "origin=u id=8", nil, "both changed u 8 (u changed 8 U@u-1.csv:4)", "both u 8 (u 8 U@u-1.csv:4)")
 }
 
+func TestTraceFindsTheCauseAmongOtherChanges(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, staging("t", `"id"`), staging("u", `"id"`), "serving \"aggregate\" \"s\" {\n from = staging.t\n columns = { v = sum(g) }\n}",
+		"serving \"top\" \"first\" {\n from = staging.t\n order_by = [desc(g)]\n}", joined("has", "semi", "t.id == u.g", "columns = [g]"))
+	p.file("t-1.csv", counterHeader+",note", "I,2024-01-01,1,1,a", "I,2024-01-01,2,1,a", "I,2024-01-01,3,1,a", "U,2024-01-02,1,1,b", "U,2024-01-02,2,1,b", "U,2024-01-02,3,9,b")
+	p.file("u-1.csv", counterHeader, "I,2024-01-01,7,3", "I,2024-01-02,8,3")
+	p.apply()
+	p.expectTrace("s", "", nil, "s changed (t changed 3 U@t-1.csv:6)", "s (t 1 U@t-1.csv:4, t 2 U@t-1.csv:5, 3 of t)")
+	p.expectTrace("first", "", nil, "first changed (t changed 1 U@t-1.csv:4, t changed 3 U@t-1.csv:6)", "first (t 3 U@t-1.csv:6, 3 of t)")
+	p.expectTrace("has", "id=3", nil, "has changed 3 (t changed 3 U@t-1.csv:6)", "has 3 (t 3 U@t-1.csv:6) (u 8 I@u-1.csv:2, u 7 I@u-1.csv:1)")
+}
+
 func TestTraceFindsChangesThatTookEffectLater(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, staging("t", `"id"`))
@@ -169,7 +181,7 @@ func TestRandomAudits(t *testing.T) {
 			if p.apply(targets...); run > 0 {
 				p.open(warehouse.Read, func(opened *executor.Project) {
 					findings, err := opened.Verify(context.Background(), executor.VerifyOptions{Limit: 1})
-					if p.must(err); slices.ContainsFunc(findings, audit.Finding.Bad) {
+					if p.must(err); slices.ContainsFunc(findings, func(f audit.Finding) bool { return f.Bad() && !strings.HasPrefix(f.Detail, "it awaits") }) {
 						t.Fatalf("seed %d, run %d: %+v\n%#v", seed, run, findings, s)
 					}
 				})

@@ -117,7 +117,7 @@ func TestLogIsNeverDroppedByDefault(t *testing.T) {
 	expectActions(t, p.apply().plan, "alter t, destroy s")
 	p.define()
 	expectActions(t, p.apply().plan, "")
-	p.expect(relations, "changes.t", "staging.t", "staging.t_current", "_chronoform.journal_staging_t")
+	p.expect(relations, "changes.t", "staging.t", "staging.t_changes", "staging.t_current", "_chronoform.journal_staging_t")
 
 	p.define(staging("t", `"id"`))
 	p.file("t-2.csv", "_op,_time,id", "D,2024-01-02,1")

@@ -1,8 +1,6 @@
 package executor_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"os"
@@ -11,53 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
-
-func zipped(text string) string {
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, _ = w.Write([]byte(text))
-	_ = w.Close()
-	return out.String()
-}
-
-func TestSpellingsOfOneFile(t *testing.T) {
-	t.Parallel()
-	const clean = "_op,_time,id,name,net\nI,2024-01-01 00:00:00,1,Café,1.50\nU,2024-01-02 00:00:00,1,Café,\n"
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
-	for name, c := range map[string]struct{ file, content, format string }{
-		"byte-order mark and CRLF": {"t-1.csv", "\ufeff" + replace("\n", "\r\n"), ""},
-		"UTF-16":                   {"t-1.CSV", utf16, ""},
-		"Windows-1252":             {"t-1.csv", replace("é", "\xe9"), `encoding = "windows-1252"`},
-		"semicolons":               {"t-1.csv", replace(",", ";"), ""},
-		"tabs, gzipped":            {"t-1.tsv.gz", zipped(replace(",", "\t")), ""},
-		"named delimiter":          {"t-1.csv", replace(",", "~"), `delimiter = "~"`},
-		"header case and spaces":   {"t-1.csv", replace("_op,_time,id,name", "_OP, _Time ,ID,Name"), ""},
-		"operation words":          {"t-1.csv", replace("I,", "Insert,", "U,", "UPDATE,"), ""},
-		"blank rows":               {"t-1.csv", replace("\nU", "\n\n,,,,\nU") + "\n\n", ""},
-		"no last line break":       {"t-1.csv", strings.TrimSpace(clean), ""},
-		"trailing delimiter":       {"t-1.csv", replace("\n", ",\n"), ""},
-		"every field quoted":       {"t-1.csv", strings.TrimSuffix(`"`+replace(",", `","`, "\n", "\"\n\""), `"`), ""},
-		"the word NULL":            {"t-1.csv", replace("é,\n", "é,NULL\n"), `null = "NULL"`},
-		"other column names":       {"t-1.csv", replace("_op", "action", "_time", "at"), "operation = \"Action\"\ntime = \"at\""},
-		"glob characters in name":  {"t-[1]*'?.csv", clean, ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			p := newProject(t, staging("t", `"id"`, "format {", c.format, "}"))
-			p.write("data/"+c.file, c.content)
-			p.apply()
-			p.expectTimeline("staging.t", "1,Café,1.50,01-01,01-02", "1,Café,,01-02,open")
-		})
-	}
-}
 
 func TestBadFileIsNamedAndStoresNothingOfItsSource(t *testing.T) {
 	t.Parallel()
@@ -70,7 +26,7 @@ func TestBadFileIsNamedAndStoresNothingOfItsSource(t *testing.T) {
 		"duplicate column":   {"t-2.csv", "_op,_time,id,N,n\n", `line 1: columns 4 and 5 are both called "n"`},
 		"unknown operation":  {"t-2.csv", "_op,_time,id,note\nI,2024-01-02,1,\"two\nlines\"\n\nX,2024-01-02,1,\n", `data/t-2.csv, line 5, column "_op": "X" is not an operation`},
 		"net changes":        {"t-2.csv", "__$operation,tran_end_time,id,n\n5,2024-01-02,1,1\n", `line 2, column "__$operation": "5" is not an operation`},
-		"unreadable time":    {"t-2.csv", header + "I,01/02/2024,1,1\n", `line 2, column "_time": "01/02/2024" is not a time`},
+		"unreadable time":    {"t-2.csv", header + "I,01/02/2024,1,1\n", `line 2, column "_time": "01/02/2024" may have the day or the month first`},
 		"impossible date":    {"t-2.csv", header + "I,2024-02-30,1,1\n", `"2024-02-30" is not a time`},
 		"no time":            {"t-2.csv", header + "I,,1,1\n", `column "_time": an empty value is not a time`},
 		"time in the future": {"t-2.csv", header + "I," + future + ",1,1\n", "is more than a day ahead"},
@@ -79,15 +35,20 @@ func TestBadFileIsNamedAndStoresNothingOfItsSource(t *testing.T) {
 		"no position":        {"t-2.csv", "_op,_time,_seq,id,n\nI,2024-01-02,,1,1\n", `line 2, column "_seq": an empty value is not a position`},
 		"mangled LSN":        {"t-2.csv", sqlServerHeader + "\n4.2E+15,0x01,2,2024-01-02,1,1\n", `column "__$start_lsn": "4.2E+15" is not a position`},
 		"other positions":    {"t-2.csv", sqlServerHeader + "\n0x01,0x01,2,2024-01-02,1,1\n", "ordered by __$start_lsn, and those of earlier files by _seq"},
-		"short row":          {"t-2.csv", header + "I,2024-01-02,1,1\n(1 rows affected)\n", "line 3 has 1 fields, but the header has 4"},
+		"short row":          {"t-2.csv", "Title\n\n" + header + "I,2024-01-02,1,1\nTotal\n", "line 5 has 1 fields, but the header has 4"},
 		"long row":           {"t-2.csv", header + "I,2024-01-02,1,1,5\n", "line 2 has 5 fields, but the header has 4"},
 		"open quote":         {"t-2.csv", header + "I,2024-01-02,1,1\nI,2024-01-02,2,\"1\nI,2024-01-02,3,1\n", "line 3: a quoted value is not closed"},
-		"not UTF-8":          {"t-2.csv", "_op,_time,id,name\nI,2024-01-02,1,Caf\xe9\n", `line 2, column "name" is not UTF-8`},
+		"not UTF-8":          {"t-2.csv", "_op,_time,id,name\nI,2024-01-02,1,Caf\xe9\n", `Line 2, column "name" is not UTF-8`},
 		"ambiguous NULL":     {"t-2.csv", "_op,_time,id,name\nI,2024-01-02,1,\"NULL\"\nI,2024-01-02,2,NULL\n", `line 3, column "name": "NULL" may be a missing value or text`},
 		"unnamed column":     {"t-2.csv", "_op,_time,id,\nI,2024-01-02,1,x\n", `line 2, column 4: "x" stands in a column that the header does not name`},
-		"line above header":  {"t-2.csv", "\n" + header, "Line 1 is empty"},
-		"CR line ends":       {"t-2.csv", "_op,_time,id,n\rI,2024-01-02,1,1\r", "lines end in a carriage return alone"},
-		"mixed line ends":    {"t-2.csv", header + "I,2024-01-02,1,1\r\nI,2024-01-02,2,1\n", "Check that all its lines end the same way"},
+		"row above header":   {"t-2.csv", "I,2024-01-02,1,1\n" + header, "Line 1 looks like a row, but the header is in line 2"},
+		"rows are missing":   {"t-2.csv", header + "I,2024-01-02,1,1\n\n(2 rows affected)\n", "Line 4 says (2 rows affected), but there are 1"},
+		"no header":          {"t-2.csv", "I,2024-01-02,1,1\n", "format { header = [...] }"},
+		"too many columns":   {"t-2.csv", "_op,_time,id" + strings.Repeat(",", 1000), "it has 1003, and the most is 1000"},
+		"line too long":      {"t-2.csv.gz", zipped(header + strings.Repeat("x", 33<<20)), "Line 2 is longer than 32 MB"},
+		"JSON array":         {"t-2.json", "[\n{}]", "Line 1 is not one JSON object"},
+		"JSON cut short":     {"t-2.jsonl", `{"id": 1}` + "\n" + `{"id": 2`, "Line 2 is not one JSON object"},
+		"JSON value":         {"t-2.jsonl", "\n" + `{"_op": "I", "_time": "2024-01-02", "id": 1, "n": 1.5}`, `line 2, column "n": "1.5" is not a decimal(4,0)`},
 		"cut gzip":           {"t-2.csv.gz", zipped(header + "I,2024-01-02,1,1\n")[:40], "data/t-2.csv.gz: Unexpected EOF"},
 		"not Parquet":        {"t-2.parquet", header, "data/t-2.parquet: It is not a whole Parquet file"},
 		"unknown format":     {"t-2.xlsx", header, "Unknown file format: data/t-2.xlsx"},

@@ -116,7 +116,7 @@ func TestDriftIsRebuiltFromTheLog(t *testing.T) {
 		{"DROP VIEW serving.s_current", "serving.s_current is missing from the warehouse"},
 		{"ALTER TABLE serving.s ADD COLUMN mine VARCHAR", `serving.s has got a column "mine"`},
 		{"ALTER TABLE serving.s RENAME COLUMN n TO m", `serving.s has lost its column "n"`},
-		{"DROP VIEW serving.s_current; DROP TABLE serving.s; CREATE TABLE serving.s (g DATE)", `column "g" of serving.s is no longer bigint`},
+		{"DROP VIEW serving.s_current; DROP VIEW serving.s_changes; DROP TABLE serving.s; CREATE TABLE serving.s (g DATE)", `column "g" of serving.s is no longer bigint`},
 	} {
 		for statement := range strings.SplitSeq(c[0], "; ") {
 			p.byHand(statement)

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -151,13 +152,11 @@ func (c *comparison) compare(ctx context.Context, s session, plan *planner.Plan,
 	for _, address := range tables {
 		typed, obstacle := audit.Typed(plan, address)
 		entries := delivery.Entries[address]
+		sameColumns := slices.Equal(timeline.LogColumns(logs[address].Shape), timeline.LogColumns(c.state.Logs[address].Shape))
 		switch {
-		case typed == nil:
-			c.skip(address, obstacle)
-		case !slices.Equal(timeline.LogColumns(logs[address].Shape), timeline.LogColumns(c.state.Logs[address].Shape)):
-			c.skip(address, "it awaits an apply: its columns have changed")
-		case len(entries.Images) == 0:
-			c.skip(address, "its change stream is not being read")
+		case typed == nil || !sameColumns || len(entries.Images) == 0:
+			c.findings = append(c.findings, audit.Finding{Table: address, Check: audit.SourceCount, Verdict: audit.Failed,
+				Detail: cmp.Or(obstacle, "it awaits an apply: it was altered at its source, or has left the stream")})
 		default:
 			if err := c.compareTable(ctx, c.newLogAppend(s, address, logs[address], entries, &state.Step{}), typed); err != nil {
 				return fmt.Errorf("%s: %w", address, err)

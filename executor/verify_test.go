@@ -85,8 +85,8 @@ func (p *project) verifiesSource(write func(string)) {
 	p.expect("SELECT * FROM t", "1,x", "2,b", "3,c")
 
 	// The table agrees with its log here, so only the source can tell.
-	p.byHand("UPDATE changes.t SET v = 'y' WHERE id = 2")
-	p.byHand("DELETE FROM changes.t WHERE id = 3 OR id = 4 AND _op = 'D' OR id = 1")
+	p.byHand("UPDATE changes.t SET v = 'y' WHERE id = '2'")
+	p.byHand("DELETE FROM changes.t WHERE id IN ('1', '3') OR id = '4' AND _op = 'D'")
 	p.applyWith(planner.Request{Adopt: addresses("staging.t")})
 	p.expectFindings("")
 	p.expectFindings(source.AuditCounts, "t source count differs")
@@ -125,6 +125,8 @@ func TestPostgresIsVerified(t *testing.T) {
 	s := newShop(t, "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')", staged("t"))
 	s.verifiesSource(func(statements string) { s.db.Exec(statements) })
 	s.expectRetains("LSN ", " of WAL for the slot chronoform_shop_")
+	s.db.Exec("ALTER TABLE t DROP v")
+	s.expectFindings(source.AuditValues, "t source count failed: it awaits an apply: it was altered at its source, or has left the stream")
 }
 
 func TestSQLServerIsVerified(t *testing.T) {

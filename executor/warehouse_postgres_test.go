@@ -62,7 +62,7 @@ CREATE VIEW "my view" WITH (security_barrier) AS SELECT g, n FROM serving.s; CRE
 		p.apply()
 		expectRows(t, db.Exec(`SELECT DISTINCT n FROM "my view" UNION SELECT n FROM on_current`), "10", "20")
 		expectRows(t, db.Exec(`SELECT reloptions FROM pg_class WHERE relname = 'my view'`), "{security_barrier=true}")
-		expectRows(t, db.Exec(grants), "my view,SELECT,g n", "s,SELECT,g", "s_current,SELECT,g n top", "added,REFERENCES,active_from active_to id", "added_current,REFERENCES,id")
+		expectRows(t, db.Exec(grants), "my view,SELECT,g n", "s,SELECT,g", "s_current,SELECT,g n top", "added,REFERENCES,active_from active_to id", "added_changes,REFERENCES,_action _changed_at _version_id id", "added_current,REFERENCES,id")
 
 		db.Exec("ALTER VIEW serving.s_current SET (security_invoker)")
 		withColumns("n = count()")
@@ -80,7 +80,7 @@ CREATE VIEW "my view" WITH (security_barrier) AS SELECT g, n FROM serving.s; CRE
 		p.fails("has row-level security")
 		db.Exec("ALTER TABLE serving.s DISABLE ROW LEVEL SECURITY")
 		p.apply()
-		expectRows(t, db.Exec(grants), "s,SELECT,g", "s_current,SELECT,g total", "added,REFERENCES,active_from active_to id", "added_current,REFERENCES,id")
+		expectRows(t, db.Exec(grants), "s,SELECT,g", "s_current,SELECT,g total", "added,REFERENCES,active_from active_to id", "added_changes,REFERENCES,_action _changed_at _version_id id", "added_current,REFERENCES,id")
 
 		db.Exec("CREATE VIEW last AS TABLE serving.s")
 		p.define(staging("t", `"id"`))

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/chronoform/chronoform/hclspec/diag"
 )
@@ -151,6 +150,11 @@ func (d *decoder) blocksByType(bodies []hcl.Body) map[string]hcl.Blocks {
 }
 
 func (d *decoder) decodeTables(blocks map[string]hcl.Blocks) {
+	if tables := slices.Concat(blocks["staging"], blocks["serving"]); len(tables) > MostTables {
+		d.errorf(tables[MostTables].DefRange, "Too many tables", "A project can have %d. Split it, with a schema_prefix for each part.", MostTables)
+		d.config.Invalid = true
+		return
+	}
 	for _, b := range blocks["staging"] {
 		d.decodeStaging(b)
 	}
@@ -212,9 +216,9 @@ func (d *decoder) parse() []hcl.Body {
 			continue
 		}
 		d.config.Files[name] = text
-		file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+		body, diags := Parse(text, name)
 		if d.diags = append(d.diags, diags...); !diags.HasErrors() {
-			bodies = append(bodies, file.Body)
+			bodies = append(bodies, body)
 		}
 	}
 	return bodies

@@ -2,7 +2,6 @@ package hclspec
 
 import (
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/chronoform/chronoform/hclspec/datatype"
 )
@@ -16,13 +15,13 @@ type FixtureSchema struct {
 
 // ParseFixtureSchema reads a file with the attributes key and types, as a staging block has them.
 func ParseFixtureSchema(text []byte, name string) (FixtureSchema, hcl.Diagnostics) {
-	file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+	body, diags := Parse(text, name)
 	if diags.HasErrors() {
 		return FixtureSchema{}, diags
 	}
 	d := &decoder{config: &Config{}}
 	d.decodeConstants(nil, nil)
-	b := d.open(&hcl.Block{Body: file.Body}, []string{"key", "types"})
+	b := d.open(&hcl.Block{Body: body}, []string{"key", "types"})
 	schema := FixtureSchema{b.columnNames("key"), b.columnTypes()}
 	return schema, d.diags
 }

@@ -172,6 +172,11 @@ func (b body) entries(name string) []Entry {
 		}
 		entries = append(entries, entry)
 	}
+	items, _ := hcl.ExprMap(b.attrs[name].Expr) // Else it has none.
+	if elements, _ := hcl.ExprList(b.attrs[name].Expr); len(items)+len(elements) > MostColumns {
+		b.errorf(b.rangeOf(name), "Too many columns", "A table can have %d. Leave some out, or split the table.", MostColumns)
+		return entries
+	}
 	switch e := b.attrs[name].Expr.(type) {
 	case *hclsyntax.ObjectConsExpr:
 		for _, item := range e.Items {

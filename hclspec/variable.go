@@ -83,6 +83,10 @@ func (c *constants) assignText(v *variable, text, origin string) {
 	}
 	value := cty.StringVal(text)
 	if shape != cty.String && shape != cty.DynamicPseudoType {
+		if checkSize([]byte(text), "") != nil {
+			c.reject(v, origin, shape)
+			return
+		}
 		e, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
 		if !diags.HasErrors() {
 			value, diags = e.Value(nil)
@@ -102,11 +106,11 @@ func (c *constants) assignFile(path string) {
 		c.errorf(hcl.Range{}, "Cannot read -var-file", "%s", diag.Sentence(err))
 		return
 	}
-	file, diags := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
+	body, diags := Parse(text, path)
 	if c.report(diags...); diags.HasErrors() {
 		return
 	}
-	attrs, diags := file.Body.JustAttributes()
+	attrs, diags := body.JustAttributes()
 	c.report(diags...)
 	for _, name := range slices.Sorted(maps.Keys(attrs)) {
 		v := c.variables[name]

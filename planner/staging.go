@@ -56,7 +56,7 @@ func (p *planning) compileStaging(s *hclspec.Staging) *table {
 		return t
 	}
 	t.shape = log.Keep(s.Includes).Merge(arrivals.Shape)
-	t.Fold = &timeline.Fold{Backdate: s.Backdate, Start: t.shape.Span.Union(arrivals.Expected).From, Unvetted: s.Files == ""}
+	t.Fold = &timeline.Fold{Backdate: s.Backdate, Start: t.shape.Span.Union(arrivals.Expected).From, Unvetted: s.Files == "", Truncates: t.shape.Truncates}
 	if !t.shape.Timed {
 		t.Fold.Positioned, t.Fold.Unpositioned, t.Fold.LooseBefores = t.shape.Positions != "", t.shape.Unpositioned, t.shape.LooseBefores
 	}
@@ -73,7 +73,7 @@ func (p *planning) compileStaging(s *hclspec.Staging) *table {
 		at := s.Range("rename")
 		if p.checkColumnName(t, column.Name, at, fmt.Sprintf(`Give it another name with rename = { %s = "..." }, or leave it out with exclude_columns.`, expr.Quote(source.Name))) {
 			t.Columns = append(t.Columns, column)
-			t.Fold.Sources = append(t.Fold.Sources, timeline.FoldColumn{Name: source.Name, Stored: source.Stored, Doubtful: isDeclared || t.Fold.Unvetted,
+			t.Fold.Sources = append(t.Fold.Sources, timeline.FoldColumn{Name: source.Name, Stored: source.Stored, Omits: source.Omits, Doubtful: isDeclared || t.Fold.Unvetted,
 				Guessed: source.Profile.Inferred && !isDeclared,
 				Retyped: t.Fold.Unvetted && s.Capture != hclspec.Snapshots && source.Type().Kind == datatype.Text && column.Type.Kind != datatype.Text})
 		}
@@ -139,7 +139,12 @@ func (p *planning) checkColumnName(t *table, name string, at hcl.Range, remedy s
 		p.errorf(at, "Reserved column name", "%s cannot have a column %q: every table ends in its own active_from and active_to. %s", t.Address, name, remedy)
 	case strings.HasPrefix(name, state.ReservedPrefix):
 		p.errorf(at, "Reserved column name", "%s cannot have a column %q: names that start with %s are Chronoform's. %s", t.Address, name, state.ReservedPrefix, remedy)
-	case slices.Contains(t.Names(), name):
+	case len(t.Columns) >= hclspec.MostColumns:
+		if !t.open { // It is said once.
+			p.errorf(at, "Too many columns", "%s would have more than %d. Leave some out, or split the table.", t.Address, hclspec.MostColumns)
+		}
+		t.open = true
+	case slices.ContainsFunc(t.Columns, func(c expr.Column) bool { return c.Name == name }):
 		p.errorf(at, "Duplicate column", "%s would have two columns called %q. %s", t.Address, name, remedy)
 	default:
 		return true

@@ -64,6 +64,11 @@ func (b *binder) unite(name string) {
 	if t.untyped = t.untyped || common.Kind == datatype.Unknown; lacking != nil {
 		t.remarks = append(t.remarks, fmt.Sprintf("Column %q is NULL in the rows of %s, which lack it.", name, diag.Quoted(lacking)))
 	}
+	for _, branch := range t.Branches {
+		if slices.Contains(branch.Names(), name) && common.Kind == datatype.Double && branch.Pick([]string{name})[0].Type.Exact() {
+			t.remarks = append(t.remarks, fmt.Sprintf("Column %q of %s becomes a double, which rounds values of more than 15 digits.", name, branch.Address))
+		}
+	}
 	b.addUnited(name, func(branch timeline.Branch) *expr.Node {
 		if !slices.Contains(branch.Names(), name) {
 			return expr.Null(common)

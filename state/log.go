@@ -19,7 +19,12 @@ const (
 	// Before is the image before an update. It closes its key, which the update then opens
 	// again, unless the update changed the key.
 	Before Op = "B"
+	// Truncate, in a log of files, deletes all keys.
+	Truncate Op = "T"
 )
+
+// Unchanged stands in a log of files for the value that a key has had before. It is Debezium's.
+const Unchanged = "__debezium_unavailable_value"
 
 // Origin tells how an entry came into the log.
 type Origin string
@@ -79,6 +84,8 @@ type Shape struct {
 	Unpositioned bool `json:"unpositioned,omitempty"`
 	// LooseBefores means that some of those is a before-image.
 	LooseBefores bool `json:"loose_befores,omitempty"`
+	// Truncates means that some entry is a Truncate.
+	Truncates bool `json:"truncates,omitempty"`
 	// Timed means that commit time and arrival give the order: the capture has seen to that.
 	Timed bool `json:"timed,omitempty"`
 	// HasValues means that some entry is an insert or an update.
@@ -115,6 +122,8 @@ type LogColumn struct {
 	Stored datatype.Type `json:"stored"`
 	// Profile describes its values in inserts and updates; of a key column, in all entries.
 	Profile datatype.Profile `json:"profile"`
+	// Omits means that some value is Unchanged.
+	Omits bool `json:"omits,omitempty"`
 }
 
 // Type returns the type that holds the column's values; without any, the one that it is stored as.
@@ -149,6 +158,7 @@ func (s Shape) Merge(later Shape) Shape {
 		Positions:       max(s.Positions, later.Positions),
 		Unpositioned:    s.Unpositioned || later.Unpositioned,
 		LooseBefores:    s.LooseBefores || later.LooseBefores,
+		Truncates:       s.Truncates || later.Truncates,
 		Timed:           s.Timed || later.Timed,
 		HasValues:       s.HasValues || later.HasValues,
 		Span:            s.Span.Union(later.Span),
@@ -159,7 +169,7 @@ func (s Shape) Merge(later Shape) Shape {
 			a, b := s.columnOrNulls(name), later.columnOrNulls(name)
 			merged.Columns = append(merged.Columns, LogColumn{
 				Name: name, Rank: min(cmp.Or(a.Rank, b.Rank), cmp.Or(b.Rank, a.Rank)),
-				Stored: commonStorage(a.Stored, b.Stored), Profile: a.Profile.Merge(b.Profile),
+				Stored: commonStorage(a.Stored, b.Stored), Profile: a.Profile.Merge(b.Profile), Omits: a.Omits || b.Omits,
 			})
 		}
 	}

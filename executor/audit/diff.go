@@ -43,6 +43,13 @@ func (a *Auditor) Diff(ctx context.Context, t Table, f Filter, from time.Time, t
 	if err := a.Caveats(ctx, []hclspec.Address{t.Address}, instants...); err != nil {
 		return err
 	}
+	if f.conditions != nil {
+		if _, ever, err := a.collect(ctx, t, selection{where: f.conditions, limit: 1}); err != nil {
+			return err
+		} else if ever == 0 {
+			return a.absence(ctx, t, f, "")
+		}
+	}
 	var held Difference
 	release := func() error {
 		d := held

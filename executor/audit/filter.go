@@ -22,7 +22,7 @@ type Filter struct {
 	onKey bool
 }
 
-// Filter reads pairs of the form COL=VALUE. Nothing after the sign, or NULL, also matches NULL.
+// Filter reads pairs of the form COL=VALUE, with values as Spell writes them; only the text NULL needs its quotes.
 func (a *Auditor) Filter(ctx context.Context, t Table, pairs []string) (Filter, error) {
 	f := Filter{Text: strings.Join(pairs, " "), onKey: true}
 	for _, pair := range pairs {
@@ -34,15 +34,17 @@ func (a *Auditor) Filter(ctx context.Context, t Table, pairs []string) (Filter, 
 			return f, fmt.Errorf("%s has no column %q.%s", t.Address, name, diag.Suggest(name, t.Names()))
 		}
 		column := t.Columns[i]
-		own, mayBeNull, isText := a.column(column.Name), value == "" || value == "NULL", column.Type.Kind == datatype.Text || column.Type.Kind == datatype.Null
-		condition := a.equals(own, column.Type, sql.NullString{String: value, Valid: isText || !mayBeNull})
-		if isText && mayBeNull {
-			condition = "(" + condition + " OR " + own + " IS NULL)"
-		} else if !isText && !mayBeNull {
-			if err := a.checkFits(ctx, value, column.Type); err != nil {
+		isText := column.Type.Kind == datatype.Text || column.Type.Kind == datatype.Null
+		wanted := sql.NullString{String: value, Valid: value != "NULL" && (value != "" || isText)}
+		if len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
+			wanted.String = strings.ReplaceAll(value[1:len(value)-1], `""`, `"`)
+		}
+		if wanted.Valid && !isText {
+			if err := a.checkFits(ctx, wanted.String, column.Type); err != nil {
 				return f, fmt.Errorf("%s: %w", column.Name, err)
 			}
 		}
+		condition := a.equals(a.column(column.Name), column.Type, wanted)
 		f.conditions, f.onKey = append(f.conditions, condition), f.onKey && slices.Contains(t.Key, column.Name)
 	}
 	return f, nil

@@ -30,6 +30,8 @@ type HistoryOptions struct {
 // History calls use for the versions of the keys that ever match the filter, key by key and oldest first.
 func (a *Auditor) History(ctx context.Context, t Table, f Filter, options HistoryOptions, use func(Event) error) error {
 	var held *Event
+	// reach is the latest end among the key's versions so far.
+	var reach time.Time
 	shown := 0
 	release := func(next *Event) error {
 		e := held
@@ -44,6 +46,9 @@ func (a *Auditor) History(ctx context.Context, t Table, f Filter, options Histor
 		if e.Next = timeline.Forever; next != nil && next.Before != nil {
 			e.Next = next.From
 		}
+		if reach.After(e.To) {
+			e.Next = e.To
+		}
 		return use(*e)
 	}
 	_, err := a.versions(ctx, t, selection{where: a.ofKeys(t, f), order: a.byKey(t)}, func(v Version) error {
@@ -53,7 +58,14 @@ func (a *Auditor) History(ctx context.Context, t Table, f Filter, options Histor
 				e.Action = timeline.Changed
 			}
 		}
-		return release(e)
+		err := release(e)
+		if e.Before != nil && reach.After(v.From) {
+			a.warn("Versions of one key overlap, so %s was changed by hand; run verify.", t.Address)
+		}
+		if e.Before == nil || v.To.After(reach) {
+			reach = v.To
+		}
+		return err
 	})
 	if err == nil {
 		if err = release(nil); errors.Is(err, errEnough) {

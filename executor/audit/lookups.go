@@ -19,6 +19,8 @@ type lookup struct {
 	where []string
 	// order is nil unless only the first row counts.
 	order []string
+	// filtersIn means that it is a semi or an anti join's, and has a match.
+	filtersIn bool
 }
 
 // binding holds, by alias, the rows of a join that are known. Their values enter conditions as literals, and all others as NULL.
@@ -164,6 +166,7 @@ func (w *joinWalk) step(ctx context.Context, i int, known binding) (found []look
 		if slices.ContainsFunc(values, func(v sql.NullString) bool { return v.Valid }) { // The key asks for one match, and is not kept out by others.
 			l = own
 		}
+		l.filtersIn = step.Type.Filters() && candidates != nil
 		rest, through, err := w.step(ctx, i+1, known)
 		needsMatch := step.Type == hclspec.InnerJoin || step.Type == hclspec.SemiJoin
 		return append([]lookup{l}, rest...), through && needsMatch == (candidates != nil), err

@@ -85,12 +85,14 @@ func (a *Auditor) Trace(ctx context.Context, t Table, f Filter, at *time.Time, l
 			return trace, err
 		}
 	}
-	found, total, err := a.collect(ctx, t, selection{where: append(f.conditions, activeAt(instant)), order: a.byKey(t), limit: 1})
+	found, total, err := a.collect(ctx, t, selection{where: append(f.conditions, activeAt(instant)), order: a.byKey(t), limit: 2})
 	switch {
 	case err != nil:
 		return trace, err
 	case total == 0:
 		return trace, a.absence(ctx, t, f, when)
+	case total > 1 && slices.Equal(t.KeyOf(found[0].Row), t.KeyOf(found[1].Row)):
+		return trace, fmt.Errorf("%s has two rows of one key %s, so it was changed by hand; run verify", t.Address, when)
 	case total > 1:
 		return trace, fmt.Errorf("%s of %s match %s; name one by its key, as in %s", diag.Count(total, "row"), t.Address, when, strings.Join(Pairs(t.Key, t.KeyOf(found[0].Row)), " "))
 	}
@@ -183,7 +185,8 @@ func (tr *tracer) explain(ctx context.Context, n *Node, at time.Time) error {
 	if typed == nil {
 		return nil
 	}
-	alternatives := make([][]string, len(typed.Inputs()))
+	// sides holds, by input, the conditions for rows that ended and for those that started. matched counts the sides on which a filter has a match.
+	sides, matched := make([][]string, len(typed.Inputs())), make([]int, len(typed.Inputs()))
 	for i, instant := range []time.Time{at.Add(-time.Microsecond), at} {
 		if instant.Before(timeline.Beginning) {
 			continue
@@ -193,14 +196,25 @@ func (tr *tracer) explain(ctx context.Context, n *Node, at time.Time) error {
 			return err
 		}
 		for _, l := range lookups {
-			alternatives[l.input] = append(alternatives[l.input], "("+all(append(l.where, []string{activeTo, activeFrom}[i]+" = "+dialect.Timestamp(at))...)+")")
+			if l.filtersIn {
+				matched[l.input]++
+			}
+			if in := (Table{typed.Inputs()[l.input].Schema}); l.order != nil {
+				first, _, err := tr.collect(ctx, in, selection{append(l.where, activeAt(instant)), l.order, 1})
+				if err != nil {
+					return err
+				} else if first != nil {
+					l.where = tr.hasKey(in, in.KeyOf(first[0].Row))
+				}
+			}
+			sides[l.input] = append(sides[l.input], "("+all(append(l.where, []string{activeTo, activeFrom}[i]+" = "+dialect.Timestamp(at))...)+")")
 		}
 	}
 	for i, in := range typed.Inputs() {
-		if alternatives[i] == nil {
+		if sides[i] == nil || matched[i] == 2 {
 			continue
 		}
-		share, err := tr.changedKeys(ctx, typed, in, strings.Join(alternatives[i], " OR "), at)
+		share, err := tr.changedKeys(ctx, typed, in, strings.Join(sides[i], " OR "), at)
 		if err != nil {
 			return err
 		} else if share.Total > 0 {
@@ -220,6 +234,16 @@ func (tr *tracer) changedKeys(ctx context.Context, reader *timeline.Table, in ti
 	for _, column := range t.Pick(t.Key) {
 		texts, columns = append(texts, tr.Layout.Dialect.ToText(tr.column(column.Name), column.Type)), append(columns, tr.column(column.Name))
 	}
+	d, instant := tr.Layout.Dialect, dialect.Timestamp(at)
+	alike := []string{"o." + expr.ActiveFrom + " <> " + activeFrom}
+	for _, column := range t.Columns {
+		isRead := func(c *expr.Node) bool { return c.Table == in.Alias && c.Text == column.Name }
+		if slices.Contains(t.Key, column.Name) || slices.ContainsFunc(expr.Columns(reader.Expressions()...), isRead) {
+			alike = append(alike, d.Same(tr.column(column.Name), "o."+d.Ident(column.Name), column.Type))
+		}
+	}
+	condition = fmt.Sprintf("(%s) AND NOT EXISTS (SELECT 1 FROM (SELECT * FROM %s WHERE %s = %s OR %s = %[4]s) o WHERE %[6]s)",
+		condition, tr.from(t), activeFrom, instant, activeTo, all(alike...))
 	var keys []Row
 	err := tr.Rows(ctx, fmt.Sprintf("SELECT %s FROM (SELECT DISTINCT %s FROM %s WHERE %s) r ORDER BY %s LIMIT %d", strings.Join(texts, ", "),
 		strings.Join(columns, ", "), tr.from(t), condition, strings.Join(append(tr.byKey(t), "cf_one"), ", "), tr.limit), func(row Row) error {
@@ -229,17 +253,10 @@ func (tr *tracer) changedKeys(ctx context.Context, reader *timeline.Table, in ti
 	if err != nil {
 		return share, fmt.Errorf("read %s: %w", t.Address, err)
 	}
-	isRead := func(column int) bool {
-		return slices.ContainsFunc(expr.Columns(reader.Expressions()...), func(c *expr.Node) bool { return c.Table == in.Alias && c.Text == t.Columns[column].Name })
-	}
 	for _, key := range keys {
 		n, err := tr.change(ctx, t, key, at)
 		if err != nil {
 			return share, err
-		}
-		if d := n.Difference(); d.Action() == timeline.Changed && !slices.ContainsFunc(Changed(d.Old, d.New), isRead) {
-			share.Total--
-			continue
 		}
 		share.Nodes = append(share.Nodes, n)
 		if err := tr.explain(ctx, n, at); err != nil {

@@ -31,7 +31,7 @@ const (
 // Verdict is how a check has ended.
 type Verdict string
 
-// The verdicts. Failed means that the check could not be made, though it should be possible.
+// The verdicts. Failed means that the check could not be made, as of now. Skipped means that it does not apply.
 const (
 	Agrees  Verdict = "ok"
 	Differs Verdict = "differs"
@@ -78,7 +78,9 @@ func (a *Auditor) Verify(ctx context.Context, t Table, limit int) (findings []Fi
 	recomputed := Finding{Table: t.Address, Check: Recomputed}
 	typed, obstacle := Typed(plan, t.Address)
 	if typed == nil {
-		recomputed.Verdict, recomputed.Detail = Skipped, obstacle
+		if recomputed.Verdict, recomputed.Detail = Failed, obstacle; a.State.Logs[t.Address].Released {
+			recomputed.Verdict = Skipped
+		}
 		return append(findings, recomputed), ctx.Err()
 	}
 	before := a.caughtUpBefore(typed)

@@ -14,6 +14,9 @@ import (
 // maxWeight bounds an expression's size. Each use of self.x repeats x, so size can double per column.
 const maxWeight = 100_000
 
+// maxDepth bounds how deep operations lie within one another, so that every warehouse can parse their SQL.
+const maxDepth = 200
+
 // Source is a row expression as written, with the variables and locals that it uses.
 type Source struct {
 	Syntax    hclsyntax.Expression
@@ -63,6 +66,10 @@ func (c *checker) check(e hclsyntax.Expression) *Node {
 		return group
 	}
 	n := c.dispatch(e)
+	if n.depth > maxDepth {
+		return c.fail(e.Range(), "Expression too deep", "It has more than %d operations within one another. "+
+			"Write contains([...], x) for a chain of ||, join a table for a chain of choices, or compute its parts in a select table.", maxDepth)
+	}
 	if n.weight > maxWeight {
 		return c.fail(e.Range(), "Expression too large",
 			"With every self reference written out, this expression is too large to compile. "+
@@ -108,7 +115,7 @@ func apply(op Op, result datatype.Type, args ...*Node) *Node {
 			n.Type = datatype.Type{}
 		}
 		n.Nullable = n.Nullable || arg.Nullable
-		n.weight += arg.weight + 1
+		n.weight, n.depth = n.weight+arg.weight+1, max(n.depth, arg.depth+1)
 	}
 	if slices.Contains([]Op{OpCast, OpDivide, OpSubstr, OpHash}, op) {
 		n.weight *= 4 // Their SQL repeats the arguments.

@@ -91,8 +91,8 @@ type Node struct {
 	// Nullable is false only if the value is never NULL.
 	Nullable bool `json:"nullable,omitempty"`
 
-	// weight estimates the size of the node's SQL.
-	weight int
+	// weight estimates the size of the node's SQL, and depth counts the operations above its deepest leaf.
+	weight, depth int
 }
 
 // Text returns a literal.

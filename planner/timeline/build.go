@@ -24,6 +24,7 @@ func (g Generator) Build(t *Table, st *state.State) Build {
 	b := g.builder(t)
 	var rows string
 	if t.Fold != nil {
+		b.guardUnchanged()
 		b.guardTypes(0)
 		b.guardKeySpellings()
 		rows = b.fold("")

@@ -78,7 +78,9 @@ type builder struct {
 	scopeTable string
 	// excerpts holds, by alias, the rows that stand for an input, or for a log, in a query without scope.
 	excerpts map[string]string
-	steps    []Step
+	// logThrough, if not 0, is the last run whose entries are read.
+	logThrough state.RunID
+	steps      []Step
 	// pending holds the subqueries of the statement under way.
 	pending []string
 	uses    map[string]int

@@ -57,7 +57,7 @@ func (b *builder) guardKeySpellings() {
 		}
 		if slices.Contains(t.Key, column.Name) && (source.Retyped || source.Guessed && column.Type.Numeric() && column.Type.Kind != datatype.Bigint) {
 			spellings := b.with("spellings", "SELECT MIN(%[1]s) AS _cf_one, MAX(%[1]s) AS _cf_other FROM %[2]s r WHERE %[1]s <> '' GROUP BY %[3]s",
-				b.logColumn(source), b.Quote(b.Log(t.Address)), b.logValues()[i])
+				b.logColumn(source), b.log(), b.logValues()[i])
 			b.guard(spellings+" r"+where("_cf_one <> _cf_other"), "_cf_one", text(fmt.Sprintf("key column %q has both ", source.Name)),
 				"_cf_one", text(" and "), "_cf_other", text(remedy))
 		}
@@ -68,10 +68,10 @@ func (b *builder) guardKeySpellings() {
 // _cf_start, the position from which a key's entries must be folded again.
 func (b *builder) scopeFold(consumed state.RunID) {
 	t := b.table
-	if t.Fold.Unvetted {
+	if b.guardUnchanged(); t.Fold.Unvetted {
 		b.guardTypes(consumed)
 	}
-	log, key, logKey := b.Quote(b.Log(t.Address)), b.idents(t.Key), b.logKey()
+	log, key, logKey := b.log(), b.idents(t.Key), b.logKey()
 	fresh := b.with("fresh", "SELECT %s, r._time, r._position FROM %s r WHERE r._run > %d", logKey.as(key), log, consumed)
 	if !t.Fold.Positioned || t.Fold.Unpositioned {
 		cut := b.tick("MIN(_time)")
@@ -101,7 +101,7 @@ func (b *builder) entries(more ...string) string {
 	t := b.table
 	values := b.outputs(b.logValues()).plus(hasValues+" AS _cf_exists", "r._time AS _cf_time", "r._position AS _cf_position",
 		"r._file AS _cf_file", "r._arrival AS _cf_arrival").plus(more...)
-	log := cmp.Or(b.excerpts[""], b.Quote(b.Log(t.Address)))
+	log := cmp.Or(b.excerpts[""], b.log())
 	var filter fields
 	if t.Fold.LooseBefores { // Only the order of rows would put one before its update, so it counts only if its key has none.
 		key := b.idents(t.Key)
@@ -201,6 +201,6 @@ func (b *builder) guardTypes(after state.RunID) {
 		row = row.plus(text(" "+source.Name+"="), b.spell(b.logColumn(source), source.Stored))
 	}
 	place := fmt.Sprintf("COALESCE(r._file || %s || %s, %s)", text(", data row "), b.Dialect.ToText("r._row", datatype.Of(datatype.Bigint)), strings.Join(row, " || "))
-	b.guard(b.Quote(b.Log(t.Address))+" r"+where(fmt.Sprintf("r._run > %d", after), "("+strings.Join(unfit, "\n  OR ")+")"), "r._arrival",
+	b.guard(b.log()+" r"+where(fmt.Sprintf("r._run > %d", after), "("+strings.Join(unfit, "\n  OR ")+")"), "r._arrival",
 		place, "CASE "+strings.Join(complaints, "\n  ")+" END")
 }

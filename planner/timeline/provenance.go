@@ -20,6 +20,7 @@ type Tick struct {
 // the index of its tick, then _op, _time, _position, _run, _origin, _file and _row. The last few of each tick are kept.
 func (g Generator) Provenance(t *Table, shape state.Shape, consumed state.RunID, ticks []Tick, few int) string {
 	b := g.builder(t)
+	b.logThrough = consumed
 	matches := func(key fields, tick Tick) fields {
 		return each(key, func(i int, own string) string {
 			if tick.Key[i] == "" {
@@ -42,7 +43,7 @@ func (g Generator) Provenance(t *Table, shape state.Shape, consumed state.RunID,
 	} else {
 		filter = folded + " AND (" + filter + ")"
 	}
-	b.excerpts = map[string]string{"": b.with("wanted", "SELECT * FROM %s r WHERE %s", g.Quote(g.Log(t.Address)), filter)}
+	b.excerpts = map[string]string{"": b.with("wanted", "SELECT * FROM %s r WHERE %s", b.log(), filter)}
 	facts, key := fields{"_op", "_time", "_run", "_origin", "_row"}, b.idents(t.Key)
 	names := numberedNames("_cf_f", len(facts))
 	entries, order, effective := b.inOrder(b.entries(facts.of("r").as(names)...), key.plus(names...))

@@ -127,6 +127,8 @@ type Fold struct {
 	// With neither, commit time and arrival give the order.
 	Positioned   bool `json:"positioned,omitempty"`
 	Unpositioned bool `json:"unpositioned,omitempty"`
+	// Truncates is as in state.Shape.
+	Truncates bool `json:"truncates,omitempty"`
 	// Backdate moves the tick of Start, the log's first instant, to Beginning.
 	Backdate bool      `json:"backdate,omitempty"`
 	Start    time.Time `json:"start,omitzero"`
@@ -138,6 +140,8 @@ type Fold struct {
 type FoldColumn struct {
 	Name   string        `json:"name"`
 	Stored datatype.Type `json:"stored"`
+	// Omits is as in state.LogColumn.
+	Omits bool `json:"omits,omitempty"`
 	// Guessed means that its type in the table was inferred from text.
 	Guessed bool `json:"guessed,omitempty"`
 	// Retyped means that it is text at its database, where each spelling is a value of its own, and has another type here.

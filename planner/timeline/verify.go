@@ -52,7 +52,7 @@ func (g Generator) Deviations(t *Table, consumed state.RunID, before time.Time, 
 	}
 	var wanted string
 	if b.excerpts = map[string]string{}; t.Fold != nil {
-		b.excerpts[""] = fmt.Sprintf("(SELECT * FROM %s WHERE _run <= %d)", g.Quote(g.Log(t.Address)), consumed)
+		b.logThrough = consumed
 		wanted = b.fold("")
 	} else {
 		for _, in := range t.Inputs() {

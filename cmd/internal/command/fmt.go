@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/spf13/cobra"
 
@@ -29,7 +27,7 @@ func (a *app) fmtCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos); diags.HasErrors() {
+			if _, diags := hclspec.Parse(text, name); diags.HasErrors() {
 				a.view.Diagnostics(diags, &hclspec.Config{Files: map[string][]byte{name: text}})
 				failure = exitError
 				continue

@@ -60,7 +60,7 @@ func checkLag(tables []audit.TableStatus, now time.Time, most time.Duration) err
 		late = "\nthe warehouse has no table"
 	}
 	if late != "" {
-		return fmt.Errorf("the lag is over %s:%s", most, late)
+		return fmt.Errorf("not all tables are whole and within %s of now:%s", most, late)
 	}
 	return nil
 }

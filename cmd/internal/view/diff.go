@@ -31,7 +31,7 @@ func (v *View) Diff(t audit.Table, from time.Time, to *time.Time, format Format)
 	d := &Diff{view: v, out: bufio.NewWriterSize(v.out, 1<<16), table: t, from: from, to: to, format: format, counts: map[timeline.Transition]int64{}}
 	switch format {
 	case CSV:
-		d.csv = &csvRows{out: d.out, toTerminal: v.out.width() > 0}
+		d.csv = &csvRows{out: d.out, toTerminal: v.out.isTerminal()}
 		columns := append(heading(distinctName("_action", t.Key)), t.Pick(t.Key)...)
 		for _, column := range t.Columns {
 			if !slices.Contains(t.Key, column.Name) {

@@ -103,6 +103,7 @@ func newAxis(list []stretch, width int) axis {
 	for _, s := range list {
 		instants = append(instants, s.from, s.to)
 	}
+	slices.SortFunc(instants, time.Time.Compare)
 	var a axis
 	if instants[0].Equal(timeline.Beginning) {
 		a.left = margin
@@ -110,7 +111,7 @@ func newAxis(list []stretch, width int) axis {
 	if instants[len(instants)-1].Equal(timeline.Forever) {
 		a.right = margin
 	}
-	instants = slices.DeleteFunc(instants, func(t time.Time) bool { return t.Equal(timeline.Beginning) || t.Equal(timeline.Forever) })
+	instants = slices.DeleteFunc(instants, func(t time.Time) bool { return !t.After(timeline.Beginning) || !t.Before(timeline.Forever) })
 	if len(instants) > 0 {
 		a.first, a.last = instants[0], instants[len(instants)-1]
 	}
@@ -123,9 +124,9 @@ func newAxis(list []stretch, width int) axis {
 
 func (a axis) cell(t time.Time) int {
 	switch {
-	case t.Equal(timeline.Beginning):
+	case !t.After(timeline.Beginning):
 		return 0
-	case t.Equal(timeline.Forever):
+	case !t.Before(timeline.Forever):
 		return a.left + a.cells + a.right
 	case a.cells == 0:
 		return a.left
@@ -159,7 +160,7 @@ func (a axis) labels() string {
 	}
 	first, last := a.first.Format(time.DateOnly), a.last.Format(time.DateOnly)
 	if first == last {
-		first, last = a.first.Format(time.TimeOnly), a.last.Format(time.TimeOnly)
+		first, last = a.first.Format(time.DateTime), a.last.Format(time.TimeOnly)
 	}
 	text := strings.Repeat(" ", a.left+1) + first
 	if room := a.cells - len(first) - len(last); room > 0 {

@@ -26,7 +26,7 @@ func (v *View) Rows(format Format) Rows {
 	out := bufio.NewWriter(v.out)
 	switch format {
 	case CSV:
-		return &csvRows{out: out, toTerminal: v.out.width() > 0}
+		return &csvRows{out: out, toTerminal: v.out.isTerminal()}
 	case JSON:
 		return &jsonRows{out: out}
 	}
@@ -58,7 +58,9 @@ func (c *csvRows) Header(columns []expr.Column) error {
 func (c *csvRows) Row(values []sql.NullString) error {
 	fields := make([]string, len(values))
 	for i, value := range values {
-		if fields[i] = value.String; value.Valid && (value.String == "" || strings.ContainsAny(value.String, ",\"\r\n")) {
+		if !value.Valid {
+			continue
+		} else if fields[i] = value.String; value.String == "" || strings.ContainsAny(value.String, ",\"\r\n") {
 			fields[i] = `"` + strings.ReplaceAll(value.String, `"`, `""`) + `"`
 		}
 	}
@@ -151,7 +153,9 @@ func (t *tableRows) Row(values []sql.NullString) error {
 	}
 	cells := make([]string, len(values))
 	for i, value := range values {
-		if cells[i] = inert(value.String); !value.Valid && !t.bare {
+		if cells[i] = inert(value.String); !value.Valid && t.bare {
+			cells[i] = ""
+		} else if !value.Valid {
 			cells[i] = t.styles.faint.Render("NULL")
 		}
 	}

@@ -30,6 +30,9 @@ func (v *View) Status(status executor.Status, now time.Time, format Format) erro
 		if seconds := lag(t, now); seconds != nil {
 			row[2] = textCell(age(*seconds))
 		}
+		if t.Damage != "" {
+			row[3], row[4] = sql.NullString{}, sql.NullString{}
+		}
 		if rows = append(rows, row); tableNote(t) != "" {
 			notes = append(notes, t.Address.String()+": "+tableNote(t))
 		}

@@ -63,6 +63,8 @@ func New(in, out, errOut *os.File, noColor bool) *View {
 // printf is for messages, whose loss cannot be reported anywhere. Results check their writes.
 func (s stream) printf(format string, args ...any) { _, _ = fmt.Fprintf(s, format, args...) }
 
+func (s stream) isTerminal() bool { return term.IsTerminal(int(s.Fd())) }
+
 // width returns the terminal's columns, or 0 if the stream is no terminal.
 func (s stream) width() int {
 	width, _, err := term.GetSize(int(s.Fd()))

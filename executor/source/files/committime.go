@@ -21,6 +21,7 @@ const (
 
 // commitTime reads the column as a timestamp in UTC. Times without a zone are in the source's.
 func (l *layout) commitTime(c *column, zone string, now time.Time) {
+	l.clock = c
 	local, zoned := "CAST(NULL AS TIMESTAMP)", "NULL"
 	switch c.stored.Kind {
 	case datatype.Timestamp, datatype.Date:
@@ -38,7 +39,7 @@ func (l *layout) commitTime(c *column, zone string, now time.Time) {
 	l.time = fmt.Sprintf("COALESCE(%s, %s)", local, zoned)
 	l.checks = append(l.checks,
 		check{condition: "_time IS NULL OR _time < " + dialect.Timestamp(timeline.Beginning), column: c, summary: "Unreadable commit time",
-			detail: "is not a time. Write 2024-01-31 10:00:00, with a fraction and an offset such as +01:00 if need be."},
+			detail: "is not a time. Write 2024-01-31 10:00:00, with a fraction and an offset such as +01:00 if need be; or name its form with format { date_format = \"DD/MM/YYYY\" }."},
 		check{condition: "_time > " + dialect.Timestamp(now.Add(furthestAhead)), column: c, summary: "Commit time in the future",
 			detail: "is more than a day ahead of this machine's clock. Correct the file, or the clock."})
 	if zone == "UTC" {

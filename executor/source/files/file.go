@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -58,6 +59,13 @@ type column struct {
 	stored datatype.Type
 	// raw means text from a text file, whose type is to be inferred.
 	raw bool
+	// declared is the type that a schema gives to text, or unknown. Omits means that some value is state.Unchanged.
+	declared datatype.Type
+	omits    bool
+	// regional means that some value may be a number or a date in a regional spelling. Punctuated means that one has
+	// a comma or a point, and fractional a point. asWritten is the former value of a column that is respelled.
+	regional, punctuated, fractional bool
+	asWritten                        string
 	// note tells why a typed column is kept as text.
 	note string
 }
@@ -87,17 +95,22 @@ func warning(d *hcl.Diagnostic) *hcl.Diagnostic {
 // open finds a file's format and columns.
 func (s *Source) open(ctx context.Context, f *file, block *hclspec.Staging) *hcl.Diagnostic {
 	conn, err := s.connect(ctx)
-	switch name := strings.ToLower(f.Name); {
+	name := strings.ToLower(f.Name)
+	switch extension := filepath.Ext(strings.TrimSuffix(name, ".gz")); {
 	case err != nil:
 	case filepath.Ext(name) == ".parquet":
 		err = f.openParquet(ctx, conn)
-	case slices.Contains([]string{".csv", ".tsv"}, filepath.Ext(strings.TrimSuffix(name, ".gz"))):
-		err = s.openText(f, block.Format)
+	case slices.Contains([]string{".csv", ".tsv", ".txt", ".rpt", ".dat", ".bcp"}, extension):
+		err = s.openText(f, block)
+	case slices.Contains([]string{".jsonl", ".ndjson", ".json"}, extension):
+		err = s.openJSON(f, block)
 	default:
-		return f.problem("Unknown file format", "files matches it, but only .csv, .tsv, .csv.gz, .tsv.gz and .parquet can be read. Rename it, or narrow the pattern.")
+		return f.problem("Unknown file format", "files matches it, but only .parquet can be read, and .csv, .tsv, .txt, .rpt, .dat, .bcp, .jsonl, .ndjson and .json, also as .gz. Rename it, or narrow the pattern.")
 	}
 	if err != nil {
 		return f.problem("Cannot read file", "%s", diag.Sentence(err))
+	} else if len(f.columns) > hclspec.MostColumns {
+		return f.problem("Too many columns", "it has %d, and the most is %d. Check its delimiter, or export fewer.", len(f.columns), hclspec.MostColumns)
 	}
 	return nil
 }
@@ -112,6 +125,13 @@ func (s *Source) examine(ctx context.Context, t *table, f *file) hcl.Diagnostics
 		return problems
 	}
 	problems := f.scan(ctx, conn, t.Block)
+	if respelled, doubts := f.respell(ctx, conn, t); doubts.HasErrors() {
+		return doubts
+	} else if respelled {
+		f.layout, f.shape = layout{}, state.Shape{}
+		problems = f.findLayout(t.Block, s.block.Timezone, s.now)
+		problems = append(problems, f.scan(ctx, conn, t.Block)...)
+	}
 	switch {
 	case problems.HasErrors():
 	case t.isDumped():
@@ -127,7 +147,7 @@ func (f *file) changes(numbered bool) string {
 	blank := make([]string, len(f.columns))
 	for i, c := range f.columns {
 		if blank[i] = c.value + " IS NULL"; c.raw {
-			blank[i] = "COALESCE(" + c.value + ", '') = ''"
+			blank[i] = "COALESCE(" + cmp.Or(c.asWritten, c.value) + ", '') = ''"
 		}
 	}
 	return fmt.Sprintf("(SELECT *, %s AS _op, %s AS _time, %s AS _position, %s AS _blank FROM %s)",

@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/chronoform/chronoform/executor/source"
+	"github.com/chronoform/chronoform/executor/source/files/internal/jsonl"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
@@ -126,7 +127,7 @@ func (s *Fixtures) standIn(ctx context.Context, t source.Table, names []string) 
 		if failure := s.open(ctx, sample, &block); failure != nil {
 			return f, append(problems, failure)
 		}
-		isDumped = sample.column(sqlServerOperation) == nil && sample.column(plainOperation) == nil
+		isDumped = sample.column(jsonl.OpColumn) == nil && sample.column(sqlServerOperation) == nil && sample.column(plainOperation) == nil
 		if block.Key == nil && !problems.HasErrors() {
 			problems = append(problems, f.presumeKey(sample, stem)...)
 		}

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -85,6 +86,11 @@ func newProfiler(s *survey, c *column, counted string) *profiler {
 	longest(&p.whole, exact, "split_part(ltrim("+c.value+", '-0'), '.', 1)")
 	longest(&p.scale, exact, "split_part("+c.value+", '.', 2)")
 	longest(&p.digits, numbers, "trim(replace(split_part(lower("+c.value+"), 'e', 1), '.', ''), '-0')")
+	if c.asWritten == "" {
+		add(s, &c.regional, "COALESCE(bool_or(CASE WHEN %s = %d THEN regexp_matches(%s, %s) END), false)", kind, textBit, c.value, duck.Text(regional))
+		s.any(&c.punctuated, fmt.Sprintf("contains(%[1]s, ',') OR contains(%[1]s, '.')", c.value))
+		s.any(&c.fractional, fmt.Sprintf("contains(%s, '.')", c.value))
+	}
 	s.any(&p.hasNullWord, fmt.Sprintf("%s AND %s = '%s'", counted, c.value, nullWord))
 	return p
 }
@@ -92,7 +98,7 @@ func newProfiler(s *survey, c *column, counted string) *profiler {
 func (p *profiler) profile() datatype.Profile {
 	var profile datatype.Profile
 	if p.hasValue {
-		profile = datatype.ProfileOf(p.stored)
+		profile = datatype.ProfileOf(cmp.Or(p.declared, p.stored))
 	}
 	if p.raw || p.stored.Kind == datatype.Bigint { // Writers turn integers into doubles to hold a NULL.
 		profile.Long = datatype.IsLong(p.whole, p.digits)

@@ -33,6 +33,9 @@ type layout struct {
 	data     []*column
 	excluded []string
 	checks   []check
+	// clock is the column of the commit time, if there is one. Truncates means that some row is a state.Truncate.
+	clock     *column
+	truncates bool
 }
 
 // check finds the rows that have one kind of problem.
@@ -86,8 +89,8 @@ func (h *header) missing(name, role, remedy string) {
 
 func (h *header) report(summary, detail string, args ...any) {
 	place := h.shown
-	if _, isText := h.format.(*delimited); isText {
-		place += ", line 1"
+	if d, isText := h.format.(*delimited); isText && d.headerLine > 0 {
+		place += fmt.Sprintf(", line %d", d.headerLine)
 	}
 	h.problems = append(h.problems, diag.Errorf(hcl.Range{}, summary, "%s: %s", place, fmt.Sprintf(detail, args...)))
 }
@@ -101,7 +104,9 @@ func (f *file) findLayout(block *hclspec.Staging, zone string, now time.Time) hc
 				first.index+1, c.index+1, c.written)
 		}
 	}
-	if f.dumped.IsZero() {
+	if j, isJSON := f.format.(jsonLines); isJSON && j.Stream != nil {
+		l.findEnvelopes(h, j.Stream, block, now)
+	} else if f.dumped.IsZero() {
 		l.findChanges(h, block.Format, zone, now)
 	} else {
 		l.op, l.time, l.position = duck.Text(string(state.Insert)), dialect.Timestamp(f.dumped), "NULL"
@@ -135,7 +140,7 @@ func (l *layout) findChanges(h *header, format hclspec.Format, zone string, now 
 		timeName, timeRemedy = sqlServerTime, `Export it by joining cdc.lsn_time_mapping on the LSN, or name another with format { time = "..." }.`
 		l.sqlServerOp(h.optional(sqlServerOperation))
 	} else if op := h.required(cmp.Or(format.Operation, plainOperation), "operation",
-		`A change file has _op or __$operation in its first line; name another with format { operation = "..." }. A dump of the whole table needs capture = "snapshots".`); op != nil {
+		`A change file has _op or __$operation in its header; name another with format { operation = "..." }, or all columns of a file without a header with format { header = [...] }. A dump of the whole table needs capture = "snapshots".`); op != nil {
 		l.plainOp(op)
 	}
 	if at := h.required(cmp.Or(format.Time, timeName), "commit time", timeRemedy); at != nil {

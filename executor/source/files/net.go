@@ -17,7 +17,7 @@ func (f *file) settleNet(ctx context.Context, conn state.Conn, block *hclspec.St
 	f.shape.Span = f.Span
 	query := fmt.Sprintf("SELECT count(*), count(*) FILTER (_op <> '%s') FROM (FROM %s)", state.Before, f.lastChanges())
 	if err := conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&f.entries, &f.Changes) }); err != nil {
-		return hcl.Diagnostics{f.problem("Cannot read file", "%s", f.format.explain(err))}
+		return f.unreadable(err)
 	}
 	return nil
 }

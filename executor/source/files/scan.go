@@ -43,7 +43,9 @@ func (s *survey) run(ctx context.Context, conn state.Conn, relation string) erro
 // counted is true for the rows whose value of a column counts: a delete gives only its key.
 func counted(block *hclspec.Staging, c *column) string {
 	if slices.Contains(block.Key, c.name) {
-		return "NOT _blank"
+		return fmt.Sprintf("NOT _blank AND _op IS DISTINCT FROM '%s'", state.Truncate)
+	} else if c.omits {
+		return fmt.Sprintf("%s AND %s IS DISTINCT FROM '%s'", hasValues, c.value, state.Unchanged)
 	}
 	return hasValues
 }
@@ -62,6 +64,9 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 	s.any(&f.shape.HasValues, hasValues)
 
 	checks := f.layout.checks
+	if c := f.layout.clock; c != nil && c.raw && !slices.Contains(f.layout.data, c) {
+		s.any(&c.regional, "_time IS NULL")
+	}
 	profiles := make([]*profiler, len(f.layout.data))
 	for i, c := range f.layout.data {
 		profiles[i] = newProfiler(s, c, counted(block, c))
@@ -76,11 +81,11 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 		s.any(&failed[i], c.condition)
 	}
 	if err := s.run(ctx, conn, f.changes(false)); err != nil {
-		return hcl.Diagnostics{diag.Errorf(hcl.Range{}, "Cannot read file", "%s: %s.", f.shown, strings.TrimSuffix(f.format.explain(err), "."))}
+		return f.unreadable(err)
 	}
 
 	f.Span = state.Span{From: first.Time, To: last.Time}
-	f.shape.Span, f.shape.Excluded = f.Span, f.layout.excluded
+	f.shape.Span, f.shape.Excluded, f.shape.Truncates = f.Span, f.layout.excluded, f.layout.truncates
 	if !f.Span.Empty() {
 		f.shape.CompleteThrough = f.Span.To.Add(-time.Microsecond) // Another commit may share the last one's time.
 	}
@@ -95,7 +100,7 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 		}
 	}
 	for _, p := range profiles {
-		f.shape.Columns = append(f.shape.Columns, state.LogColumn{Name: p.name, Rank: fmt.Sprintf("%s\t%05d", f.Name, p.index), Stored: p.stored, Profile: p.profile()})
+		f.shape.Columns = append(f.shape.Columns, state.LogColumn{Name: p.name, Rank: fmt.Sprintf("%s\t%05d", f.Name, p.index), Stored: p.stored, Profile: p.profile(), Omits: p.omits})
 		if p.hasNullWord && block.Format.Null == nil && !problems.HasErrors() {
 			problems = append(problems, f.checkNullWord(ctx, conn, p)...)
 		}
@@ -104,6 +109,10 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 		problems = append(problems, f.checkCoarseOrder(ctx, conn, block)...)
 	}
 	return problems
+}
+
+func (f *file) unreadable(err error) hcl.Diagnostics {
+	return hcl.Diagnostics{f.problem("Cannot read file", "%s.", strings.TrimSuffix(f.format.explain(err), "."))}
 }
 
 // firstRow returns the number of the first row of a relation that meets the condition, or 0,
@@ -130,7 +139,7 @@ func (f *file) locate(ctx context.Context, conn state.Conn, c check) hcl.Diagnos
 func (f *file) locateIn(ctx context.Context, conn state.Conn, relation string, c check) hcl.Diagnostics {
 	row, value, err := firstRow(ctx, conn, relation, c.condition, c.column)
 	if err != nil {
-		return hcl.Diagnostics{f.problem("Cannot read file", "%s", f.format.explain(err))}
+		return f.unreadable(err)
 	} else if row == 0 {
 		return nil
 	}
@@ -153,7 +162,7 @@ func (f *file) checkNullWord(ctx context.Context, conn state.Conn, p *profiler) 
 	}
 	asNull := *asText
 	asNull.null = nullWord
-	both := fmt.Sprintf("(SELECT a.*, b.%s IS NULL AS _unquoted FROM %s a JOIN (FROM %s) b USING (_row))", p.value, f.changes(true), asNull.relation(true))
+	both := fmt.Sprintf("(SELECT a.*, b.c%d IS NULL AS _unquoted FROM %s a JOIN (FROM %s) b USING (_row))", p.index, f.changes(true), asNull.relation(true))
 	return f.locateIn(ctx, conn, both, check{condition: fmt.Sprintf("%s AND %s = '%s' AND _unquoted", p.counted, p.value, nullWord), column: p.column,
 		summary: "Ambiguous NULL", detail: `may be a missing value or text. Settle it with format { null = "NULL" }, or with format { null = "" } for text.`})
 }

@@ -1,4 +1,4 @@
-// Package files captures changes and dumps from CSV and Parquet files. An embedded DuckDB reads them.
+// Package files captures changes and dumps from CSV, Parquet and JSON Lines files. An embedded DuckDB reads them.
 package files
 
 import (

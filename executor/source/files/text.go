@@ -14,170 +14,148 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/chronoform/chronoform/executor/source/files/internal/tidy"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 )
 
-const (
-	// longestRow is the most bytes in a row of a text file.
-	longestRow = 32 << 20
-	// nullWord is how SQL Server's tools write NULL.
-	nullWord = "NULL"
-	utf8BOM  = "\ufeff"
-)
+// nullWord is how SQL Server's tools write NULL.
+const nullWord = "NULL"
 
 // delimited is a CSV or TSV file.
 type delimited struct {
 	*file
-	// utf8Path is the file itself, or a decoded copy.
-	utf8Path  string
-	gzipped   bool
-	delimiter rune
+	// plainPath is the file itself, or a copy in plain CSV and UTF-8. That has skew lines less above its rows.
+	plainPath string
+	skew      int
+	// headerLine is 0 without a header. Headless means that the copy has none either.
+	headerLine int
+	headless   bool
+	delimiter  rune
+	width      int
 	// null is the unquoted word that means NULL, besides the empty field.
 	null string
 }
 
-func (s *Source) openText(f *file, format hclspec.Format) error {
-	d := &delimited{file: f, utf8Path: f.path, gzipped: strings.HasSuffix(strings.ToLower(f.Name), ".gz")}
+func (s *Source) openText(f *file, block *hclspec.Staging) error {
+	d, format := &delimited{file: f, plainPath: f.path}, block.Format
 	f.format = d
-	if err := s.decode(d, format.Encoding); err != nil {
+	options := tidy.Options{Delimiters: cmp.Or(format.Delimiter, ",;\t|"), Names: format.Header, Unquoted: format.Unquoted, IsHeader: func(names []string) bool {
+		has := func(wanted string) bool {
+			return slices.ContainsFunc(names, func(name string) bool { return hclspec.ColumnName(name) == wanted })
+		}
+		return slices.ContainsFunc(operationColumns(format), has) || block.Key != nil && !slices.ContainsFunc(block.Key, func(name string) bool { return !has(name) })
+	}}
+	var table *tidy.Table
+	var summary tidy.Summary
+	asStored, err := f.readText(format.Encoding, func(text io.Reader) (err error) {
+		table, err = tidy.Find(text, options)
 		return err
-	}
-	header, err := d.readHeader(format)
+	})
 	if err != nil {
 		return err
+	} else if name := strings.Join(table.Names, ""); !utf8.ValidString(name) || strings.Contains(name, "\x00") {
+		return errors.New("the header is " + tidy.NotUTF8)
 	}
-	for i, written := range header {
-		if !utf8.ValidString(written) || strings.Contains(written, "\x00") {
-			return errors.New("the header is " + notUTF8)
-		}
-		if strings.Contains(strings.ReplaceAll(written, "\r\n", ""), "\r") {
-			return errors.New("its lines end in a carriage return alone. Save it with LF or CRLF")
-		}
+	tidyUp := func(out io.Writer, text io.Reader) (err error) {
+		summary, err = table.Copy(out, text)
+		return err
+	}
+	if asStored {
+		_, err = f.readText(format.Encoding, func(text io.Reader) error { return tidyUp(io.Discard, text) })
+	}
+	if err == nil && !summary.Tidy {
+		err = s.copyText(d, format.Encoding, tidyUp)
+	}
+	d.skew, d.headerLine, d.delimiter, d.width = summary.Skew, table.Line, rune(table.Delimiter), len(table.Names)
+	for i, written := range table.Names {
 		c := newColumn(i, written)
 		c.stored, c.raw = datatype.Of(datatype.Text), true
 		f.columns = append(f.columns, c)
 	}
 	if format.Null != nil {
 		d.null = *format.Null
-	} else if f.column(sqlServerOperation) != nil {
+	} else if f.column(sqlServerOperation) != nil || table.Ruled {
 		d.null = nullWord
 	}
-	return nil
+	return err
 }
 
-const notUTF8 = `not UTF-8. Name the file's encoding, as in format { encoding = "windows-1252" }`
+// readText calls use with the file's text, unzipped and in UTF-8. It reports whether the file is stored so.
+func (f *file) readText(encodingName string, use func(io.Reader) error) (asStored bool, err error) {
+	named, err := htmlindex.Get(cmp.Or(encodingName, "utf-8"))
+	if err != nil {
+		return false, err
+	}
+	stored, err := os.Open(f.path)
+	if err != nil {
+		return false, err
+	}
+	defer stored.Close() //nolint:errcheck // Only read.
+	var unzipped io.Reader = stored
+	if strings.HasSuffix(strings.ToLower(f.Name), ".gz") {
+		if unzipped, err = gzip.NewReader(stored); err != nil {
+			return false, err
+		}
+	}
+	text := bufio.NewReader(unzipped)
+	mark, _ := text.Peek(len(tidy.ByteOrderMark)) // Reading reports any error again.
+	isUTF16 := bytes.HasPrefix(mark, []byte{0xFF, 0xFE}) || bytes.HasPrefix(mark, []byte{0xFE, 0xFF})
+	if string(mark) == tidy.ByteOrderMark || named == unicode.UTF8 && !isUTF16 {
+		return unzipped == stored, use(text)
+	}
+	return false, use(transform.NewReader(text, unicode.BOMOverride(named.NewDecoder())))
+}
 
-// read calls use with the file's text, unzipped.
-func (d *delimited) read(use func(*bufio.Reader) error) error {
-	stored, err := os.Open(d.utf8Path)
+// copyText writes the file that DuckDB is to read.
+func (s *Source) copyText(d *delimited, encodingName string, convert func(io.Writer, io.Reader) error) (err error) {
+	if s.scratch == "" {
+		if s.scratch, err = os.MkdirTemp("", "chronoform-"); err != nil {
+			return err
+		}
+	}
+	plain, err := os.CreateTemp(s.scratch, "*.csv")
 	if err != nil {
 		return err
 	}
-	defer stored.Close() //nolint:errcheck // Only read.
-	var text io.Reader = stored
-	if d.gzipped {
-		if text, err = gzip.NewReader(stored); err != nil {
-			return err
-		}
+	if _, err = d.readText(encodingName, func(text io.Reader) error { return convert(plain, text) }); err == nil {
+		d.size, err = plain.Seek(0, io.SeekCurrent)
 	}
-	return use(bufio.NewReader(text))
+	d.plainPath = plain.Name()
+	return errors.Join(err, plain.Close())
 }
 
-// decode makes a plain UTF-8 copy, if the file is in another encoding. A gzipped file gets one
-// too: only reading it to its checksum shows that it is whole.
-func (s *Source) decode(d *delimited, name string) error {
-	return d.read(func(text *bufio.Reader) (err error) {
-		var decoder transform.Transformer = transform.Nop
-		var named encoding.Encoding
-		if named, err = htmlindex.Get(cmp.Or(name, "utf-8")); err != nil {
-			return err
-		}
-		switch mark, _ := text.Peek(len(utf8BOM)); {
-		case string(mark) == utf8BOM:
-		case named != unicode.UTF8 || bytes.HasPrefix(mark, []byte{0xFF, 0xFE}) || bytes.HasPrefix(mark, []byte{0xFE, 0xFF}):
-			decoder = unicode.BOMOverride(named.NewDecoder())
-		}
-		if decoder == transform.Nop && !d.gzipped {
-			return nil
-		}
-		if s.scratch == "" {
-			if s.scratch, err = os.MkdirTemp("", "chronoform-"); err != nil {
-				return err
-			}
-		}
-		decoded, err := os.CreateTemp(s.scratch, "*.csv")
-		if err != nil {
-			return err
-		}
-		d.size, err = io.Copy(decoded, transform.NewReader(text, decoder))
-		d.utf8Path, d.gzipped = decoded.Name(), false
-		return errors.Join(err, decoded.Close())
-	})
-}
-
-// records calls use with a reader of the file's rows, for the few jobs that DuckDB cannot do.
+// records calls use with a reader of the rows, the header first, for the few jobs that DuckDB cannot do.
 func (d *delimited) records(use func(*csv.Reader) error) error {
-	return d.read(func(text *bufio.Reader) error {
-		if mark, _ := text.Peek(len(utf8BOM)); string(mark) == utf8BOM {
-			_, _ = text.Discard(len(mark)) // Peeked, so it cannot fail.
-		}
-		r := csv.NewReader(text)
-		r.Comma, r.LazyQuotes, r.FieldsPerRecord = d.delimiter, true, -1
-		return use(r)
-	})
-}
-
-// readHeader settles the delimiter: the one that shows an operation column, or else the most columns.
-func (d *delimited) readHeader(format hclspec.Format) (best []string, err error) {
-	var chosen rune
-	for _, d.delimiter = range cmp.Or(format.Delimiter, ",;\t|") {
-		var header []string
-		err := d.records(func(r *csv.Reader) (err error) {
-			if header, err = r.Read(); err != nil {
-				return err
-			}
-			if line, _ := r.FieldPos(0); line > 1 {
-				return errors.New("line 1 is empty. Remove what stands above the header")
-			}
-			return nil
-		})
-		if errors.Is(err, io.EOF) {
-			return nil, errors.New("it has no header. Export it again, with column names in line 1")
-		} else if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(header, func(name string) bool { return slices.Contains(operationColumns(format), hclspec.ColumnName(name)) }) {
-			return header, nil
-		}
-		if len(header) > len(best) {
-			best, chosen = header, d.delimiter
-		}
+	plain, err := os.Open(d.plainPath)
+	if err != nil {
+		return err
 	}
-	d.delimiter = chosen
-	return best, nil
+	defer plain.Close() //nolint:errcheck // Only read.
+	r := csv.NewReader(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)))
+	r.Comma, r.LazyQuotes, r.FieldsPerRecord = d.delimiter, true, -1
+	return use(r)
 }
 
 func (d *delimited) relation(numbered bool) string {
-	types := make([]string, len(d.columns))
+	names, types := make([]string, d.width), make([]string, d.width)
 	for i := range types {
-		types[i] = fmt.Sprintf("c%d: 'VARCHAR'", i)
+		names[i], types[i] = fmt.Sprintf("c%d", i), fmt.Sprintf("c%d: 'VARCHAR'", i)
 	}
 	nulls := "''"
 	if d.null != "" {
 		nulls += ", " + duck.Text(d.null)
 	}
-	buffer := min(max(d.size+1, 1<<16), longestRow)
-	reader := fmt.Sprintf(`read_csv(%s, auto_detect = false, header = true, hive_partitioning = false, compression = 'none', `+
-		`delim = %s, quote = '"', escape = '"', nullstr = [%s], allow_quoted_nulls = false, max_line_size = %d, buffer_size = %[4]d, columns = {%s})`,
-		duck.Path(d.utf8Path), duck.Text(string(d.delimiter)), nulls, buffer, strings.Join(types, ", "))
+	buffer := min(max(d.size+1, 1<<16), tidy.LongestRow)
+	reader := fmt.Sprintf(`read_csv(%s, auto_detect = false, header = %t, hive_partitioning = false, compression = 'none', `+
+		`delim = %s, quote = '"', escape = '"', nullstr = [%s], allow_quoted_nulls = false, max_line_size = %d, buffer_size = %[5]d, columns = {%s})`,
+		duck.Path(d.plainPath), !d.headless, duck.Text(string(d.delimiter)), nulls, buffer, strings.Join(types, ", "))
 	if numbered {
-		return fmt.Sprintf("%s WITH ORDINALITY AS f (%s, _row)", reader, aliases(d.columns))
+		return fmt.Sprintf("%s WITH ORDINALITY AS f (%s, _row)", reader, strings.Join(names, ", "))
 	}
 	return reader
 }
@@ -190,7 +168,7 @@ func (d *delimited) place(row int64, column int) string {
 			record, err := r.Read()
 			if err == nil && i == row {
 				line, _ := r.FieldPos(min(column, len(record)-1))
-				place = fmt.Sprintf("line %d", line)
+				place = fmt.Sprintf("line %d", line+d.skew)
 			}
 			if err != nil || i == row {
 				return err
@@ -202,14 +180,14 @@ func (d *delimited) place(row int64, column int) string {
 
 func (d *delimited) explain(failure error) string {
 	if strings.Contains(failure.Error(), "Maximum line size") {
-		return fmt.Sprintf("A row is longer than %d MB. Export such values as Parquet.", longestRow>>20)
+		return fmt.Sprintf("A row is longer than %d MB. Export such values as Parquet.", tidy.LongestRow>>20)
 	}
 	quoting := strings.Contains(failure.Error(), "quote found")
 	found := d.records(func(r *csv.Reader) error {
 		for r.LazyQuotes = !quoting; ; {
 			record, err := r.Read()
 			if broken, ok := errors.AsType[*csv.ParseError](err); ok && !errors.Is(err, csv.ErrBareQuote) {
-				return fmt.Errorf("line %d: a quoted value is not closed, or text follows it. Double each quote inside a value", broken.StartLine)
+				return fmt.Errorf("line %d: a quoted value is not closed, or text follows it. Double each quote inside a value; or, if the export quotes nothing, set format { quoted = false }", broken.StartLine+d.skew)
 			} else if ok {
 				continue
 			} else if err != nil {
@@ -217,16 +195,13 @@ func (d *delimited) explain(failure error) string {
 			}
 			line, _ := r.FieldPos(0)
 			if len(record) < len(d.columns) || strings.Join(record[len(d.columns):], "") != "" {
-				return fmt.Errorf("line %d has %d fields, but the header has %d. Quote values that hold %q, and remove titles and footers",
-					line, len(record), len(d.columns), d.delimiter)
-			}
-			if i := slices.IndexFunc(record, func(value string) bool { return !utf8.ValidString(value) }); i >= 0 {
-				return fmt.Errorf("line %d, column %q is %s", line, d.columns[i].written, notUTF8)
+				return fmt.Errorf("line %d has %d fields, but the header has %d. Quote values that hold %q, and remove what is no row",
+					line+d.skew, len(record), len(d.columns), d.delimiter)
 			}
 		}
 	})
 	if found == nil {
-		found = fmt.Errorf("it is not well-formed CSV (%s). Check that all its lines end the same way", firstLine(failure))
+		found = fmt.Errorf("it is not well-formed CSV (%s)", firstLine(failure))
 	}
 	return found.Error()
 }

@@ -28,7 +28,7 @@ func (t *Table) ChooseImage(silence func() *state.Blind) {
 	case !t.Exists():
 		return
 	case t.Audit != "":
-		if t.Audit != source.AuditNothing && t.Streams() && t.WasStreamed() {
+		if t.Audit != source.AuditNothing && t.Streams() && t.WasStreamed() && t.Drift.Reload == "" {
 			t.Image = state.ForAudit
 		}
 		return

@@ -1,0 +1,211 @@
+// Package jsonl turns JSON Lines into CSV: plain objects, and Debezium's envelopes.
+package jsonl
+
+import (
+	"bufio"
+	"bytes"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/chronoform/chronoform/executor/source/files/internal/tidy"
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
+)
+
+// Column is a member of the objects.
+type Column struct {
+	Name string
+	// Type is unknown where it is to be inferred from the values.
+	Type datatype.Type
+	// Omits means that some value is state.Unchanged.
+	Omits bool
+	typed bool
+}
+
+// Converter reads one file, maybe twice.
+type Converter struct {
+	// Key names the key's columns. Plain means that no object is taken for an envelope.
+	Key   []string
+	Plain bool
+
+	Columns []Column
+	// Lines holds each row's line.
+	Lines []int
+	// Stream is nil unless the objects are envelopes.
+	Stream *Stream
+
+	index map[string]int
+	row   []sql.NullString
+	// ragged means that a column has turned up after the first row.
+	ragged bool
+}
+
+// Convert writes the rows as CSV without a header. If it reports false, earlier rows lack columns, and it must run once more.
+func (c *Converter) Convert(out io.Writer, text io.Reader) (whole bool, err error) {
+	if c.Lines, c.Stream, c.ragged = nil, nil, false; c.index == nil {
+		c.index = map[string]int{}
+	}
+	w, lines := bufio.NewWriter(out), bufio.NewScanner(text)
+	lines.Buffer(nil, tidy.LongestRow)
+	number := 0
+	for lines.Scan() {
+		number++
+		emit := func() {
+			c.Lines = append(c.Lines, number)
+			c.write(w)
+		}
+		if err := c.line(bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte(tidy.ByteOrderMark))), emit); err != nil {
+			return false, fmt.Errorf("line %d %w", number, err)
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return false, fmt.Errorf("line %d is longer than %d MB. Export such values as Parquet", number+1, tidy.LongestRow>>20)
+	}
+	return !c.ragged, errors.Join(lines.Err(), w.Flush())
+}
+
+func (c *Converter) line(text []byte, emit func()) error {
+	if len(text) == 0 || string(text) == "null" { // A tombstone follows a delete, and adds nothing to it.
+		return nil
+	} else if !utf8.Valid(text) {
+		return errors.New("is " + tidy.NotUTF8)
+	}
+	members, err := parseObject(text)
+	if err != nil {
+		return fmt.Errorf("is not one JSON object (%w). Write each on a line of its own", err)
+	}
+	if !c.Plain && (c.Stream != nil || c.Lines == nil && isEnvelope(members)) {
+		return c.envelope(members, emit)
+	}
+	for _, m := range members {
+		value, t := plainValue(m.value)
+		if err := c.set(m.name, value, t); err != nil {
+			return err
+		}
+	}
+	if len(members) > 0 {
+		emit()
+	}
+	return nil
+}
+
+type member struct {
+	name  string
+	value json.RawMessage
+}
+
+// object keeps the order of its members.
+type object []member
+
+func parseObject(text []byte) (members object, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if opening, err := decoder.Token(); err != nil || opening != json.Delim('{') {
+		return nil, errors.New("it does not start with {")
+	}
+	for decoder.More() {
+		name, err := decoder.Token()
+		m := member{name: fmt.Sprint(name)}
+		if err == nil {
+			err = decoder.Decode(&m.value)
+		}
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, m)
+	}
+	if _, err := decoder.Token(); err != nil {
+		return nil, errors.New("it is not closed")
+	} else if decoder.InputOffset() < int64(len(text)) {
+		return nil, errors.New("text follows it")
+	}
+	return members, nil
+}
+
+// get returns nil for a member that is missing or null.
+func (o object) get(name string) json.RawMessage {
+	for _, m := range o {
+		if m.name == name && string(m.value) != "null" {
+			return m.value
+		}
+	}
+	return nil
+}
+
+func (o object) text(name string) string {
+	value, _ := plainValue(o.get(name))
+	return value.String
+}
+
+func valid(text string) sql.NullString { return sql.NullString{String: text, Valid: true} }
+
+// plainValue spells a value with all its digits. Only objects and arrays have a type of their own.
+func plainValue(raw json.RawMessage) (sql.NullString, datatype.Type) {
+	switch {
+	case raw == nil || raw[0] == 'n':
+		return sql.NullString{}, datatype.Type{}
+	case raw[0] == '"':
+		var text string
+		_ = json.Unmarshal(raw, &text) // It was parsed.
+		return valid(text), datatype.Type{}
+	case raw[0] == '{' || raw[0] == '[':
+		var compact bytes.Buffer
+		_ = json.Compact(&compact, raw) // It was parsed.
+		return valid(compact.String()), datatype.Of(datatype.JSON)
+	}
+	// In a text file 12E3 would be a code.
+	if digits, _, hasExponent := strings.Cut(strings.ToLower(string(raw)), "e"); hasExponent && raw[0] != 't' && raw[0] != 'f' && len(digits) <= len("-1.2345678901234") {
+		if n, err := strconv.ParseFloat(string(raw), 64); err == nil && n != 0 {
+			return valid(strconv.FormatFloat(n, 'e', -1, 64)), datatype.Type{}
+		}
+	}
+	return valid(string(raw)), datatype.Type{}
+}
+
+// column returns the index of a column, which it adds if it is new.
+func (c *Converter) column(name string) (int, error) {
+	i, known := c.index[hclspec.ColumnName(name)]
+	if known {
+		return i, nil
+	} else if len(c.Columns) >= hclspec.MostColumns {
+		return 0, fmt.Errorf("brings the file to more than %d columns. Put the members that vary into an object of their own", hclspec.MostColumns)
+	}
+	c.index[hclspec.ColumnName(name)], c.ragged = len(c.Columns), c.ragged || c.Lines != nil
+	c.Columns, c.row = append(c.Columns, Column{Name: name}), append(c.row, sql.NullString{})
+	return len(c.Columns) - 1, nil
+}
+
+// set puts a value into the row under way. Values of several types leave the column's to be inferred.
+func (c *Converter) set(name string, value sql.NullString, t datatype.Type) error {
+	i, err := c.column(name)
+	if err != nil || !value.Valid {
+		return err
+	} else if c.row[i].Valid {
+		return fmt.Errorf("has %q twice; names match without regard to case. Export only one", name)
+	}
+	if column := &c.Columns[i]; !column.typed {
+		column.Type, column.typed = t, true
+	} else if column.Type != t {
+		column.Type = datatype.Type{}
+	}
+	c.row[i] = value
+	return nil
+}
+
+// write ends each row in a delimiter, so that none is an empty line.
+func (c *Converter) write(w *bufio.Writer) {
+	line := w.AvailableBuffer()
+	for _, value := range c.row {
+		if value.Valid {
+			line = tidy.AppendQuoted(line, value.String)
+		}
+		line = append(line, ',')
+	}
+	_, _ = w.Write(append(line, '\n')) // Flush reports any error.
+	clear(c.row)
+}

@@ -1,0 +1,61 @@
+package jsonl
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/chronoform/chronoform/state"
+)
+
+// follow checks that an event belongs to the file's table, and gives it a position that sorts as text. A row of an
+// incremental snapshot has none of its own, and stands where it was sent.
+func (s *Stream) follow(source object, isSnapshot bool) error {
+	table := strings.Trim(source.text("schema")+"."+source.text("table"), ".")
+	if s.table != "" && table != s.table {
+		return fmt.Errorf("is a change of %q, and earlier ones are of %q. Export each table to files of its own", table, s.table)
+	}
+	s.table = table
+	number := func(name string) uint64 {
+		n, _ := strconv.ParseUint(source.text(name), 10, 64) // What is missing sorts first.
+		return n
+	}
+	streamed := 1
+	if isSnapshot {
+		streamed = 0
+	}
+	lsn := func(name string) string {
+		return fmt.Sprintf("%020s", strings.ToUpper(strings.ReplaceAll(source.text(name), ":", "")))
+	}
+	var scheme state.PositionScheme
+	switch {
+	case source.get("commit_lsn") != nil:
+		scheme, s.position = "source.commit_lsn", fmt.Sprintf("%s.%d.%s.%08X", lsn("commit_lsn"), streamed, lsn("change_lsn"), number("event_serial_no"))
+	case number("lsn") != 0:
+		if scheme = "source.lsn"; isSnapshot {
+			s.snapshot = number("lsn")
+		}
+		// A change that was written before a snapshot and committed after it has a lesser LSN, and must still follow it.
+		s.position = fmt.Sprintf("%016X.%d.%016X", max(number("lsn"), cmp.Or(lastCommit(source), s.snapshot)), streamed, number("lsn"))
+	case source.text("file") != "":
+		file, _ := strconv.ParseUint(source.text("file")[strings.LastIndex(source.text("file"), ".")+1:], 10, 64)
+		scheme, s.position = "source.file", fmt.Sprintf("%08X.%016X.%d.%08X", file, number("pos"), streamed, number("row"))
+	}
+	if scheme != "" && s.Scheme != "" && scheme != s.Scheme {
+		return fmt.Errorf("is ordered by %s, and earlier ones by %s. Export each connector to files of its own", scheme, s.Scheme)
+	}
+	s.Scheme = cmp.Or(scheme, s.Scheme)
+	return nil
+}
+
+// lastCommit returns the LSN of the commit before a PostgreSQL event's own, or 0.
+func lastCommit(source object) uint64 {
+	var sequence []string
+	if json.Unmarshal([]byte(source.text("sequence")), &sequence) != nil || len(sequence) == 0 {
+		return 0
+	}
+	n, _ := strconv.ParseUint(sequence[0], 10, 64) // It may be null.
+	return n
+}

@@ -1,0 +1,139 @@
+package jsonl
+
+import (
+	"bytes"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/chronoform/chronoform/hclspec/datatype"
+)
+
+// field is an entry of a Kafka Connect schema. The zero field describes nothing.
+type field struct {
+	Field, Type, Name string
+	Parameters        struct{ Scale string }
+	Fields            []field
+}
+
+// describe takes in an event's schema, which may be nil.
+func (s *Stream) describe(schema json.RawMessage) error {
+	if bytes.Equal(schema, s.schema) {
+		return nil
+	}
+	var envelope field
+	if schema != nil {
+		if err := json.Unmarshal(schema, &envelope); err != nil {
+			return fmt.Errorf("has a schema that is not Kafka Connect's: %w", err)
+		}
+	}
+	s.schema, s.fields = schema, map[string]field{}
+	for _, part := range envelope.Fields {
+		for _, f := range part.Fields {
+			if part.Field == "before" || part.Field == "after" {
+				s.fields[f.Field] = f
+			}
+		}
+	}
+	return nil
+}
+
+// temporal is a type that counts units since 1970, or since midnight.
+type temporal struct {
+	kind datatype.Kind
+	unit time.Duration
+}
+
+var temporals = map[string]temporal{
+	"io.debezium.time.Date": {datatype.Date, 24 * time.Hour}, "org.apache.kafka.connect.data.Date": {datatype.Date, 24 * time.Hour},
+	"io.debezium.time.Time": {datatype.Time, time.Millisecond}, "org.apache.kafka.connect.data.Time": {datatype.Time, time.Millisecond},
+	"io.debezium.time.MicroTime": {datatype.Time, time.Microsecond}, "io.debezium.time.NanoTime": {datatype.Time, time.Nanosecond},
+	"io.debezium.time.Timestamp": {datatype.Timestamp, time.Millisecond}, "org.apache.kafka.connect.data.Timestamp": {datatype.Timestamp, time.Millisecond},
+	"io.debezium.time.MicroTimestamp": {datatype.Timestamp, time.Microsecond}, "io.debezium.time.NanoTimestamp": {datatype.Timestamp, time.Nanosecond},
+}
+
+// decode spells a value. Its type is unknown where the spelling tells it best.
+func (f field) decode(raw json.RawMessage) (sql.NullString, datatype.Type, error) {
+	value, t := plainValue(raw)
+	if counted, isTemporal := temporals[f.Name]; isTemporal && value.Valid {
+		n, err := strconv.ParseInt(value.String, 10, 64)
+		text, t := counted.spell(n)
+		return valid(text), t, err
+	}
+	var encoded struct {
+		Scale int16
+		Value []byte
+	}
+	switch {
+	case !value.Valid:
+	case f.Name == "io.debezium.data.VariableScaleDecimal":
+		err := json.Unmarshal(raw, &encoded)
+		return valid(spellDecimal(encoded.Value, encoded.Scale)), datatype.Type{}, err
+	case f.Type == "bytes" && raw[0] == '"':
+		if err := json.Unmarshal(raw, &encoded.Value); err != nil || f.Name != "org.apache.kafka.connect.data.Decimal" {
+			return valid(fmt.Sprintf("0x%X", encoded.Value)), datatype.Of(datatype.Binary), err
+		}
+		scale, err := strconv.ParseInt(f.Parameters.Scale, 10, 16)
+		return valid(spellDecimal(encoded.Value, int16(scale))), datatype.Type{}, err
+	case f.Type == "double" || strings.HasPrefix(f.Type, "float"):
+		n, err := strconv.ParseFloat(value.String, 64)
+		return valid(strings.TrimPrefix(strconv.FormatFloat(n, 'g', -1, 64), "+")), datatype.Of(datatype.Double), err
+	case f.Name == "io.debezium.data.Json" && json.Valid([]byte(value.String)):
+		t = datatype.Of(datatype.JSON)
+	case f.Type == "string" && !strings.HasPrefix(f.Name, "io.debezium.time.") && f.Name != "io.debezium.data.Uuid":
+		t = datatype.Of(datatype.Text)
+	}
+	return value, t, nil
+}
+
+// spell leaves the type unknown for a value that none holds, which makes its column text.
+func (c temporal) spell(n int64) (string, datatype.Type) {
+	const furthest = 250_000 * 365 * 24 * 60 * 60 // Seconds. Debezium writes infinity as a number beyond it.
+	seconds, nanoseconds := n, int64(0)
+	if perSecond := int64(time.Second / c.unit); perSecond > 0 {
+		seconds, nanoseconds = n/perSecond, n%perSecond*int64(c.unit)
+	} else {
+		seconds = min(max(n, -furthest), furthest) * int64(c.unit/time.Second)
+	}
+	t, at := datatype.Of(c.kind), time.Unix(seconds, nanoseconds).UTC()
+	if at.Nanosecond()%1000 != 0 {
+		t = datatype.Type{}
+	}
+	const clock = "15:04:05.999999999"
+	switch {
+	case c.kind == datatype.Time && (n < 0 || seconds >= 24*60*60): // MySQL's TIME is a duration.
+		if seconds == 24*60*60 && nanoseconds == 0 {
+			return "24:00:00", t
+		}
+		return (time.Duration(seconds)*time.Second + time.Duration(nanoseconds)).String(), datatype.Type{}
+	case c.kind == datatype.Time:
+		return at.Format(clock), t
+	case seconds > furthest:
+		return "infinity", datatype.Of(c.kind)
+	case seconds < -furthest:
+		return "-infinity", datatype.Of(c.kind)
+	}
+	year, era := at.Year(), ""
+	if year < 1 {
+		year, era = 1-year, " BC"
+	}
+	if c.kind == datatype.Date {
+		return fmt.Sprintf("%04d%s%s", year, at.Format("-01-02"), era), t
+	}
+	return fmt.Sprintf("%04d%s%s", year, at.Format("-01-02 "+clock), era), t
+}
+
+// spellDecimal reads digits in two's complement.
+func spellDecimal(digits []byte, scale int16) string {
+	n := new(big.Int).SetBytes(digits)
+	if len(digits) > 0 && digits[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(digits))))
+	}
+	return decimal.NewFromBigInt(n, -int32(scale)).StringFixed(max(int32(scale), 0))
+}
