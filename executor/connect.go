@@ -39,6 +39,9 @@ func (p *Project) connect(ctx context.Context, access warehouse.Access, create b
 	if err != nil {
 		return err
 	}
+	if p.config.Warehouse.Type == hclspec.DuckDB {
+		p.embedded = opened
+	}
 	if p.warehouse, p.access = opened, access; p.options.wrap != nil {
 		p.warehouse = p.options.wrap(opened)
 	}

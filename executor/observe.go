@@ -80,13 +80,13 @@ func (p *Project) observe(ctx context.Context, request planner.Request) planner.
 func (p *Project) newSource(block *hclspec.Source) source.Source {
 	switch {
 	case block.Fixtures != "":
-		return files.NewFixtures(block, p.config.Path(block.Fixtures), time.Now())
+		return files.NewFixtures(block, p.config.Path(block.Fixtures), time.Now(), p.embedded)
 	case block.Type == hclspec.Postgres:
 		return postgres.New(block)
 	case block.Type == hclspec.SQLServer:
 		return sqlserver.New(block)
 	}
-	return files.New(block, p.config.Path(block.Path), time.Now())
+	return files.New(block, p.config.Path(block.Path), time.Now(), p.embedded)
 }
 
 func (p *Project) inquiry(block *hclspec.Source, request planner.Request, selected planner.Selection) source.Inquiry {

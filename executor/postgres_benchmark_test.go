@@ -1,55 +1,59 @@
 package executor_test
 
 import (
-	"runtime/metrics"
+	"fmt"
+	"os"
 	"testing"
-	"time"
 
 	"github.com/chronoform/chronoform/executor/internal/pgtest"
+	"github.com/chronoform/chronoform/hclspec"
 )
 
-// peakHeap returns the most memory, in MB, that Go held for its heap during the work.
-func peakHeap(work func()) (peak float64) {
-	done := make(chan struct{})
-	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/unused:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
-	go func() {
-		defer close(done)
-		work()
-	}()
-	for {
-		metrics.Read(samples)
-		peak = max(peak, float64(samples[0].Value.Uint64()+samples[1].Value.Uint64()+samples[2].Value.Uint64())/1e6)
-		select {
-		case <-done:
-			return peak
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
-}
-
-// BenchmarkPostgres captures one transaction of 5 million rows, and then loads those rows into another warehouse.
-func BenchmarkPostgres(b *testing.B) {
-	cluster, totals := pgtest.Start(b, "max_wal_size=4GB"), map[string]float64{}
-	measure := func(name string, p *project) {
-		var o outcome
-		totals[name+"-heap-MB"] += peakHeap(func() { o = p.apply() })
-		totals[name+"-capture-s"] += o.step("source.shop").Duration.Seconds()
-		totals[name+"-apply-s"] += o.Duration.Seconds()
-		p.expect("SELECT count(*), sum(amount) FROM t", "5000000,125000025000.00")
-	}
+// BenchmarkPostgresSource sets an apply into DuckDB against PostgreSQL's own tools, which throw the same data away.
+func BenchmarkPostgresSource(b *testing.B) {
+	const rows = 1_000_000
+	m, cluster := newBench(b), pgtest.Start(b, "max_wal_size=4GB")
 	for b.Loop() {
 		s := newShopOn(b, cluster, "CREATE TABLE t (id int PRIMARY KEY, name text, amount numeric(12,2), at timestamptz)", staged("t"))
-		s.apply()
-		s.db.Exec("INSERT INTO t SELECT n, md5(n::text), n / 100.0, now() FROM generate_series(1, 5000000) n")
-		measure("stream", s.project)
+		m.apply("", s.project, "1 created")
+		s.db.Exec("SELECT pg_create_logical_replication_slot('baseline', 'pgoutput')")
+		s.db.Exec(fmt.Sprintf(`DO $$ BEGIN FOR low IN 1..%d BY 100 LOOP
+			INSERT INTO t SELECT n, md5(n::text), n / 100.0, now() FROM generate_series(low, low + 99) n; COMMIT; END LOOP; END $$`, rows))
+		end := s.db.Exec("SELECT pg_current_wal_lsn()")[0]
+		s.db.AsSuperuser("VACUUM ANALYZE t", "CHECKPOINT")
+		m.run("recvlogical", os.TempDir(), s.db.Command("pg_recvlogical", "--dbname", s.db.URL(), "--slot=baseline", "--start", "--no-loop", "--endpos", end,
+			"--file", os.DevNull, "--fsync-interval=0", "--option=proto_version=1", "--option=publication_names=chronoform_shop"))
+		m.apply("stream", s.project, "1,000,000 rows logged")
 
 		other := &shop{&project{t: b, dir: b.TempDir()}, s.db}
 		other.connect(s.db.URL())
 		other.define(staged("t"))
-		measure("load", other.project)
+		m.run("copy", os.TempDir(), s.db.Command("psql", "--no-psqlrc", "--output", os.DevNull, "--command", "COPY t TO STDOUT", s.db.URL()))
+		m.apply("load", other.project, "(1,000,000 versions)")
+		for _, p := range []*project{s.project, other.project} {
+			m.chronoform("", p, "1000000,5000005000.00", "query", "-format", "csv", "SELECT count(*), sum(amount) FROM t")
+		}
+		s.db.Exec("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 	}
-	b.ReportMetric(0, "ns/op")
-	for unit, total := range totals {
-		b.ReportMetric(total/float64(b.N), unit)
+	m.report("recvlogical-s", "stream-s", "stream/recvlogical", "stream-MB", "copy-s", "load-s", "load/copy", "load-MB")
+}
+
+// BenchmarkPostgresWarehouse shows that an increment of 1,000 changes does not grow with the history.
+func BenchmarkPostgresWarehouse(b *testing.B) {
+	m, projects := newBench(b), map[string]*project{}
+	for name, history := range map[string]int{"small": 100_000, "large": 1_000_000} {
+		p := &project{t: b, dir: b.TempDir()}
+		p.attach(b, hclspec.PostgresWarehouse)
+		p.define(shopHistory...)
+		p.writeShopHistory(0, history, history/4)
+		m.apply("build_"+name, p, "created")
+		projects[name] = p
 	}
+	for round := 0; b.Loop(); round++ {
+		for name, p := range projects {
+			p.writeShopHistory(1_000_000+500*round, 500, 25_000)
+			m.apply(name, p, "refreshed")
+		}
+	}
+	m.report("build_small-s", "build_large-s", "small-s", "large-s", "large/small")
 }

@@ -38,6 +38,8 @@ type Project struct {
 	config    *hclspec.Config
 	options   Options
 	warehouse warehouse.Warehouse
+	// embedded is the warehouse if that is DuckDB, which can then read the files too, within its memory_limit.
+	embedded warehouse.Warehouse
 	// access is how the warehouse is open. One that does not exist is created only by Apply.
 	access  warehouse.Access
 	state   *state.State

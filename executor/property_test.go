@@ -37,6 +37,10 @@ func TestMain(m *testing.M) {
 		(&project{t: exiting{}, dir: dir}).apply()
 		return
 	}
+	if order := os.Getenv(scriptVariable); order != "" {
+		runScript(order)
+		return
+	}
 	defer pgtest.StopShared()
 	m.Run()
 }

@@ -163,23 +163,3 @@ FROM pg_stat_user_tables t WHERE schemaname IN ('changes', 'staging', 'serving')
 		}
 	})
 }
-
-// BenchmarkPostgresIncrement applies the same 1,000 changes to a history, and to one ten times as long.
-func BenchmarkPostgresIncrement(b *testing.B) {
-	var increments [2]float64
-	for i, history := range []int{100_000, 1_000_000} {
-		p := &project{t: b, dir: b.TempDir()}
-		p.attach(b, hclspec.PostgresWarehouse)
-		p.define(shopHistory...)
-		p.writeShopHistory(0, history, history/4)
-		b.ReportMetric(timed(func() { p.apply() }), fmt.Sprintf("build-%d-s", history))
-		const rounds = 5
-		for round := range rounds {
-			p.writeShopHistory(1_000_000+500*round, 500, 25_000)
-			increments[i] += timed(func() { p.apply() }) / rounds
-		}
-		b.ReportMetric(increments[i], fmt.Sprintf("increment-%d-s", history))
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(increments[1]/increments[0], "ratio")
-}

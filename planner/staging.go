@@ -56,7 +56,7 @@ func (p *planning) compileStaging(s *hclspec.Staging) *table {
 		return t
 	}
 	t.shape = log.Keep(s.Includes).Merge(arrivals.Shape)
-	t.Fold = &timeline.Fold{Backdate: s.Backdate, Start: t.shape.Span.Union(arrivals.Expected).From, Unvetted: s.Files == "", Truncates: t.shape.Truncates}
+	t.Fold = &timeline.Fold{Backdate: s.Backdate, Start: t.shape.Span.Union(arrivals.Expected).From, Unvetted: s.Files == "", Truncates: t.shape.Truncates, Late: t.shape.Late}
 	if !t.shape.Timed {
 		t.Fold.Positioned, t.Fold.Unpositioned, t.Fold.LooseBefores = t.shape.Positions != "", t.shape.Unpositioned, t.shape.LooseBefores
 	}

@@ -84,6 +84,8 @@ type Shape struct {
 	Unpositioned bool `json:"unpositioned,omitempty"`
 	// LooseBefores means that some of those is a before-image.
 	LooseBefores bool `json:"loose_befores,omitempty"`
+	// Late means that some file arrived after one whose name sorts later.
+	Late bool `json:"late,omitempty"`
 	// Truncates means that some entry is a Truncate.
 	Truncates bool `json:"truncates,omitempty"`
 	// Timed means that commit time and arrival give the order: the capture has seen to that.
@@ -158,6 +160,7 @@ func (s Shape) Merge(later Shape) Shape {
 		Positions:       max(s.Positions, later.Positions),
 		Unpositioned:    s.Unpositioned || later.Unpositioned,
 		LooseBefores:    s.LooseBefores || later.LooseBefores,
+		Late:            s.Late || later.Late,
 		Truncates:       s.Truncates || later.Truncates,
 		Timed:           s.Timed || later.Timed,
 		HasValues:       s.HasValues || later.HasValues,

@@ -201,7 +201,7 @@ func (DuckDB) Temporary() string { return "CREATE TEMPORARY TABLE" }
 
 // Rebuild implements Storage.
 func (DuckDB) Rebuild(r Rebuild) Definitions {
-	statements := append([]string{"CREATE OR REPLACE TABLE " + r.Table.String() + " AS\n" + r.Query}, r.newJournal()...)
+	statements := append([]string{"SET SESSION preserve_insertion_order = false", "CREATE OR REPLACE TABLE " + r.Table.String() + " AS\n" + r.Query}, r.newJournal()...)
 	for _, view := range r.Views {
 		statements = append(statements, view.replacement())
 	}

@@ -130,7 +130,7 @@ func (b *builder) entries(more ...string) string {
 func (b *builder) inOrder(entries string, carried fields) (rows, order, time string) {
 	t, key := b.table, b.idents(b.table.Key)
 	order, time = "_cf_time, _cf_file, _cf_arrival", "_cf_time"
-	if !t.Fold.Positioned && !t.Fold.Unpositioned {
+	if !t.Fold.Late || !t.Fold.Positioned && !t.Fold.Unpositioned { // Sorting by text takes longer.
 		order = "_cf_time, _cf_arrival"
 	}
 	if t.Fold.Positioned { // Position decides the order, and time never goes back along it.

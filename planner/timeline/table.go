@@ -127,7 +127,8 @@ type Fold struct {
 	// With neither, commit time and arrival give the order.
 	Positioned   bool `json:"positioned,omitempty"`
 	Unpositioned bool `json:"unpositioned,omitempty"`
-	// Truncates is as in state.Shape.
+	// Late and Truncates are as in state.Shape.
+	Late      bool `json:"late,omitempty"`
 	Truncates bool `json:"truncates,omitempty"`
 	// Backdate moves the tick of Start, the log's first instant, to Beginning.
 	Backdate bool      `json:"backdate,omitempty"`

@@ -142,16 +142,21 @@ func (s *Source) examine(ctx context.Context, t *table, f *file) hcl.Diagnostics
 	return problems
 }
 
-// changes is a FROM item with the file's columns, and _op, _time and _position. Blank rows have _blank.
-func (f *file) changes(numbered bool) string {
+// blank is true for a row without any value.
+func (f *file) blank() string {
 	blank := make([]string, len(f.columns))
 	for i, c := range f.columns {
 		if blank[i] = c.value + " IS NULL"; c.raw {
 			blank[i] = "COALESCE(" + cmp.Or(c.asWritten, c.value) + ", '') = ''"
 		}
 	}
+	return strings.Join(blank, " AND ")
+}
+
+// changes is a FROM item with the file's columns, and _op, _time and _position. Blank rows have _blank.
+func (f *file) changes(numbered bool) string {
 	return fmt.Sprintf("(SELECT *, %s AS _op, %s AS _time, %s AS _position, %s AS _blank FROM %s)",
-		f.layout.op, f.layout.time, f.layout.position, strings.Join(blank, " AND "), f.format.relation(numbered))
+		f.layout.op, f.layout.time, f.layout.position, f.blank(), f.format.relation(numbered))
 }
 
 // logEntries returns the file's rows as entries of a log, with arrivals after the given one.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/executor/source/files/internal/jsonl"
+	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
@@ -31,10 +32,10 @@ type Fixtures struct {
 }
 
 // NewFixtures returns the source of a database block whose fixtures resolve to dir.
-func NewFixtures(block *hclspec.Source, dir string, now time.Time) *Fixtures {
+func NewFixtures(block *hclspec.Source, dir string, now time.Time, engine warehouse.Warehouse) *Fixtures {
 	standIn := *block
 	standIn.Path, standIn.Timezone = block.Fixtures, cmp.Or(block.Timezone, "UTC")
-	return &Fixtures{Source: New(&standIn, dir, now), database: block}
+	return &Fixtures{Source: New(&standIn, dir, now, engine), database: block}
 }
 
 // fixture is a staging table as files read it.

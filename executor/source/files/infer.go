@@ -2,12 +2,15 @@ package files
 
 import (
 	"cmp"
+	"context"
+	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/planner/dialect"
+	"github.com/chronoform/chronoform/state"
 )
 
 // spelling is a way to write a kind of value that loses nothing when read as that kind.
@@ -53,7 +56,7 @@ func kindBit(value string) string {
 	return fmt.Sprintf("CASE WHEN %[1]s IS NULL THEN 0 WHEN %[1]s = '' THEN %[2]d%[3]s ELSE %[4]d END", value, blankBit, cases.String(), textBit)
 }
 
-// profiler gathers a column's profile in a survey.
+// profiler gathers a column's profile.
 type profiler struct {
 	*column
 	counted                  string
@@ -63,36 +66,50 @@ type profiler struct {
 	hasValue, hasEmptyString bool
 }
 
-func newProfiler(s *survey, c *column, counted string) *profiler {
-	p := &profiler{column: c, counted: counted}
-	s.any(&p.nullable, counted+" AND "+c.value+" IS NULL")
-	if c.stored.Kind == datatype.Text {
-		s.any(&p.hasEmptyString, counted+" AND "+c.value+" = ''")
+// survey adds what the profile of a typed column needs.
+func (p *profiler) survey(s *survey) {
+	s.any(&p.nullable, p.counted+" AND "+p.value+" IS NULL")
+	s.any(&p.hasValue, p.counted+" AND "+p.value+" IS NOT NULL")
+	switch p.stored.Kind {
+	case datatype.Text:
+		s.any(&p.hasEmptyString, p.counted+" AND "+p.value+" = ''")
+	case datatype.Bigint:
+		add(s, &p.whole, "COALESCE(greatest(strlen(CAST(max(%[1]s) AS VARCHAR)), strlen(CAST(min(%[1]s) AS VARCHAR))), 0)", p.value)
 	}
-	if !c.raw {
-		s.any(&p.hasValue, counted+" AND "+c.value+" IS NOT NULL")
-		if c.stored.Kind == datatype.Bigint {
-			add(s, &p.whole, "COALESCE(greatest(strlen(CAST(max(%[1]s) AS VARCHAR)), strlen(CAST(min(%[1]s) AS VARCHAR))), 0)", c.value)
-		}
-		return p
+}
+
+// infer fills in the profiles of text. It stacks the columns, since planning a query with all spellings for each
+// would take far longer than reading most files.
+func (f *file) infer(ctx context.Context, conn state.Conn, profiles []*profiler) error {
+	if len(profiles) == 0 {
+		return nil
 	}
-	kind := fmt.Sprintf("k%d", c.index)
-	s.derived = append(s.derived, fmt.Sprintf("CASE WHEN %s THEN %s ELSE 0 END AS %s", counted, kindBit(c.value), kind))
-	add(s, &p.kinds, "COALESCE(bit_or(%s), 0)", kind)
+	var values []string
+	for i, p := range profiles {
+		values = append(values, fmt.Sprintf("{i: CASE WHEN %s THEN %d END, v: %s}", p.counted, i, p.value))
+	}
 	const exact, numbers = 1 | 2, 1 | 2 | 4 // The bits of the first spellings.
-	longest := func(target *int, bits int, text string) {
-		add(s, target, "COALESCE(max(CASE WHEN %s & %d <> 0 THEN strlen(%s) END), 0)", kind, bits, text)
+	longest := func(bits int, text string) string {
+		return fmt.Sprintf("COALESCE(max(CASE WHEN k & %d <> 0 THEN strlen(%s) END), 0)", bits, text)
 	}
-	longest(&p.whole, exact, "split_part(ltrim("+c.value+", '-0'), '.', 1)")
-	longest(&p.scale, exact, "split_part("+c.value+", '.', 2)")
-	longest(&p.digits, numbers, "trim(replace(split_part(lower("+c.value+"), 'e', 1), '.', ''), '-0')")
-	if c.asWritten == "" {
-		add(s, &c.regional, "COALESCE(bool_or(CASE WHEN %s = %d THEN regexp_matches(%s, %s) END), false)", kind, textBit, c.value, duck.Text(regional))
-		s.any(&c.punctuated, fmt.Sprintf("contains(%[1]s, ',') OR contains(%[1]s, '.')", c.value))
-		s.any(&c.fractional, fmt.Sprintf("contains(%s, '.')", c.value))
-	}
-	s.any(&p.hasNullWord, fmt.Sprintf("%s AND %s = '%s'", counted, c.value, nullWord))
-	return p
+	some := func(condition string) string { return "COALESCE(bool_or(" + condition + "), false)" }
+	aggregates := []string{"i", "bit_or(k)", some("v IS NULL"), some("v = ''"), some("v = '" + nullWord + "'"),
+		longest(exact, "split_part(ltrim(v, '-0'), '.', 1)"), longest(exact, "split_part(v, '.', 2)"),
+		longest(numbers, "trim(replace(split_part(lower(v), 'e', 1), '.', ''), '-0')"),
+		some(fmt.Sprintf("CASE WHEN k = %d THEN regexp_matches(v, %s) END", textBit, duck.Text(regional))), some("contains(v, ',')"), some("contains(v, '.')")}
+	query := fmt.Sprintf("SELECT %s FROM (SELECT *, %s AS k FROM (SELECT unnest([%s], recursive := true) FROM (SELECT *, %s AS _op, %s AS _blank FROM %s)) WHERE i IS NOT NULL) GROUP BY i",
+		strings.Join(aggregates, ", "), kindBit("v"), strings.Join(values, ", "), f.layout.op, f.blank(), f.format.relation(false))
+	return conn.Query(ctx, query, func(r *sql.Rows) error {
+		var i int
+		var found profiler
+		var isRegional, comma, point bool
+		err := r.Scan(&i, &found.kinds, &found.nullable, &found.hasEmptyString, &found.hasNullWord, &found.whole, &found.scale, &found.digits, &isRegional, &comma, &point)
+		p := profiles[i]
+		found.column, found.counted = p.column, p.counted
+		*p = found
+		p.regional, p.punctuated, p.fractional = isRegional, comma || point, point
+		return err
+	})
 }
 
 func (p *profiler) profile() datatype.Profile {

@@ -50,7 +50,7 @@ func counted(block *hclspec.Staging, c *column) string {
 	return hasValues
 }
 
-// scan reads the whole file once, for its shape and for all checks.
+// scan reads the whole file, for its shape and for all checks.
 func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
 	s := &survey{}
 	var first, last sql.NullTime
@@ -69,7 +69,9 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 	}
 	profiles := make([]*profiler, len(f.layout.data))
 	for i, c := range f.layout.data {
-		profiles[i] = newProfiler(s, c, counted(block, c))
+		if profiles[i] = (&profiler{column: c, counted: counted(block, c)}); !c.raw {
+			profiles[i].survey(s)
+		}
 		if declared, ok := block.Types[c.name]; ok {
 			checks = append(checks, check{condition: counted(block, c) + " AND " + dialect.Unfit(duck, c.value, c.stored, declared), column: c,
 				summary: "Value does not fit its type",
@@ -84,6 +86,9 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 		return f.unreadable(err)
 	}
 
+	if err := f.infer(ctx, conn, slices.DeleteFunc(slices.Clone(profiles), func(p *profiler) bool { return !p.raw })); err != nil {
+		return f.unreadable(err)
+	}
 	f.Span = state.Span{From: first.Time, To: last.Time}
 	f.shape.Span, f.shape.Excluded, f.shape.Truncates = f.Span, f.layout.excluded, f.layout.truncates
 	if !f.Span.Empty() {

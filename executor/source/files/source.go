@@ -31,6 +31,8 @@ type Source struct {
 	now   time.Time
 
 	tables []*table
+	// engine, if not nil, is a DuckDB that is open anyway, and is borrowed during Observe.
+	engine warehouse.Warehouse
 	// reader, conn and scratch, a directory for decoded copies, are made on first need.
 	reader  *duckdb.Warehouse
 	conn    warehouse.Session
@@ -44,9 +46,9 @@ type table struct {
 	stamps  map[string]state.Stamp
 }
 
-// New returns the source of a block whose path resolves to dir.
-func New(block *hclspec.Source, dir string, now time.Time) *Source {
-	return &Source{block: block, dir: dir, now: now}
+// New returns the source of a block whose path resolves to dir. The engine may be nil.
+func New(block *hclspec.Source, dir string, now time.Time, engine warehouse.Warehouse) *Source {
+	return &Source{block: block, dir: dir, now: now, engine: engine}
 }
 
 // Observe implements source.Source. It reads every new file in full, so that a bad one is found
@@ -59,6 +61,7 @@ func (s *Source) Observe(ctx context.Context, inquiry source.Inquiry) planner.Ob
 		return observation
 	}
 	s.tables = nil
+	defer s.disconnect() //nolint:errcheck // It has written nothing.
 	for _, known := range inquiry.Tables {
 		t := &table{Table: known, stamps: map[string]state.Stamp{}}
 		s.tables = append(s.tables, t)
@@ -85,13 +88,21 @@ func (s *Source) connect(ctx context.Context) (warehouse.Session, error) {
 		return s.conn, nil
 	}
 	var err error
-	if s.reader == nil {
+	if s.engine == nil {
 		if s.reader, err = duckdb.Open(ctx, duckdb.Options{}, warehouse.Read); err != nil {
 			return nil, err
 		}
+		s.engine = s.reader
 	}
-	s.conn, err = s.reader.Session(ctx)
+	s.conn, err = s.engine.Session(ctx)
 	return s.conn, err
+}
+
+func (s *Source) disconnect() (err error) {
+	if s.conn != nil {
+		err, s.conn = s.conn.Close(), nil
+	}
+	return err
 }
 
 // Capture implements source.Source.
@@ -148,10 +159,7 @@ func (s *Source) verifyUnchanged() error {
 
 // Close implements source.Source.
 func (s *Source) Close() error {
-	var errs []error
-	if s.conn != nil {
-		errs = append(errs, s.conn.Close())
-	}
+	errs := []error{s.disconnect()}
 	if s.reader != nil {
 		errs = append(errs, s.reader.Close())
 	}

@@ -33,6 +33,7 @@ func (s *Source) sumUp(ctx context.Context, t *table) (planner.Arrivals, hcl.Dia
 				"it lacks %s, which other files of %s have. Its inserts and updates set them to NULL.", diag.Quoted(absent), t.Block.Address())))
 		}
 		arrivals.Shape, arrivals.Changes = arrivals.Shape.Merge(f.shape), arrivals.Changes+f.Changes
+		arrivals.Shape.Late = arrivals.Shape.Late || slices.ContainsFunc(t.Files, func(other state.File) bool { return other.Name > f.Name })
 		arrivals.Files = append(arrivals.Files, f.Name)
 	}
 	for _, column := range known.Merge(arrivals.Shape).Columns {
