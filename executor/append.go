@@ -108,7 +108,7 @@ func (a *logAppend) write(ctx context.Context) error {
 	}
 	a.log.Shape = a.log.Merge(state.Shape{Columns: a.log.Columns, Span: e.Span, CompleteThrough: e.CompleteThrough})
 	if a.log.Entries += a.logged; a.logged > 0 {
-		a.log.Changed = a.id
+		a.log.Changed, a.log.OnlyLoad = a.id, e.IsLoad && a.log.Entries == a.logged
 		a.log.Unfolded = append(a.log.Unfolded, state.Batch{Run: a.id, Entries: max(a.logged-e.Befores, 1), Span: e.Span})
 	}
 	a.step.Read, a.step.Inserted, a.step.Window = a.step.Read+e.Rows, a.step.Inserted+a.logged, a.step.Window.Union(e.Span)

@@ -75,6 +75,10 @@ func (w *tableWork) catchUp(st *state.State) {
 	if t.Fold != nil {
 		log := st.Logs[t.Address]
 		t.Fold.Start = log.Span.From // Only a capture tells when a database's first load is.
+		t.Fold.OnlyLoad = log.OnlyLoad && !w.change.AdoptsLog && !slices.ContainsFunc(log.Key, func(name string) bool {
+			column, _ := log.Column(name)
+			return column.Type() != t.Columns[slices.Index(log.Names(), name)].Type // Another type may merge keys.
+		})
 		reached[t.Address], complete = log.Changed, append(complete, w.sql.Granularity.Floor(log.CompleteThrough))
 		if consumed := w.record.Consumed[t.Address]; log.Changed > consumed {
 			w.behind[t.Address] = consumed

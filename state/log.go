@@ -60,6 +60,8 @@ type Log struct {
 	Shape
 	// Entries counts the log's rows.
 	Entries int64 `json:"entries,omitempty"`
+	// OnlyLoad means that they are a first load, in which no key repeats.
+	OnlyLoad bool `json:"only_load,omitempty"`
 	// Changed is the last run that added entries, and Arrivals the highest _arrival handed out.
 	Changed  RunID `json:"changed"`
 	Arrivals int64 `json:"arrivals"`

@@ -242,8 +242,10 @@ func (tr *tracer) changedKeys(ctx context.Context, reader *timeline.Table, in ti
 			alike = append(alike, d.Same(tr.column(column.Name), "o."+d.Ident(column.Name), column.Type))
 		}
 	}
-	condition = fmt.Sprintf("(%s) AND NOT EXISTS (SELECT 1 FROM (SELECT * FROM %s WHERE %s = %s OR %s = %[4]s) o WHERE %[6]s)",
-		condition, tr.from(t), activeFrom, instant, activeTo, all(alike...))
+	if len(alike) <= len(t.Columns) { // Else each change shows.
+		condition = fmt.Sprintf("(%s) AND NOT EXISTS (SELECT 1 FROM (SELECT * FROM %s WHERE %s = %s OR %s = %[4]s) o WHERE %[6]s)",
+			condition, tr.from(t), activeFrom, instant, activeTo, all(alike...))
+	}
 	var keys []Row
 	err := tr.Rows(ctx, fmt.Sprintf("SELECT %s FROM (SELECT DISTINCT %s FROM %s WHERE %s) r ORDER BY %s LIMIT %d", strings.Join(texts, ", "),
 		strings.Join(columns, ", "), tr.from(t), condition, strings.Join(append(tr.byKey(t), "cf_one"), ", "), tr.limit), func(row Row) error {

@@ -108,6 +108,9 @@ type Entries struct {
 	// Arrivals is the highest _arrival handed out.
 	Arrivals int64
 
+	// IsLoad means that the batches are a table's first rows, each with a key of its own.
+	IsLoad bool
+
 	Files []state.File
 	// Overlap covers the commit times at which entries may repeat others. Late means that a new
 	// file's name sorts before that of a captured one.

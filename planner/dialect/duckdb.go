@@ -127,7 +127,7 @@ func (d DuckDB) FromText(sql string, t datatype.Type) string {
 	case datatype.Binary:
 		return "unhex(regexp_replace(" + sql + `, '^(0[xX]|\\x)', ''))`
 	case datatype.TimestampTZ: // SQL Server writes a space before the offset; DuckDB reads none.
-		sql = "regexp_replace(" + eraAfterDate(sql) + `, ' ([Z+-])', '\1')`
+		sql = "replace(replace(replace(" + eraAfterDate(sql) + ", ' +', '+'), ' -', '-'), ' Z', 'Z')"
 	case datatype.Date, datatype.Timestamp:
 		sql = eraAfterDate(sql)
 	}

@@ -150,6 +150,9 @@ FROM %s r`, carried, window(key.plus("_cf_position IS NULL"), order), soFar, ent
 func (b *builder) fold(kept string) string {
 	t := b.table
 	columns, key := b.idents(t.Names()), b.idents(t.Key)
+	if t.Fold.OnlyLoad && b.scope == nil {
+		return b.with("versions", "SELECT %s FROM %s r", columns.plus(b.tick("_cf_time")+" AS "+from, forever+" AS "+to), b.entries())
+	}
 	carried := columns.plus("_cf_exists")
 	if b.scope != nil {
 		carried = carried.plus("_cf_cut")

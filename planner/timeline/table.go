@@ -133,6 +133,8 @@ type Fold struct {
 	// Backdate moves the tick of Start, the log's first instant, to Beginning.
 	Backdate bool      `json:"backdate,omitempty"`
 	Start    time.Time `json:"start,omitzero"`
+	// OnlyLoad means that each entry is a version of its own.
+	OnlyLoad bool `json:"only_load,omitempty"`
 	// Unvetted means that no plan has checked the entries against the columns' types.
 	Unvetted bool `json:"unvetted,omitempty"`
 }

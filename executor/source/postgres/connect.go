@@ -52,7 +52,7 @@ func (s *Source) connectReplication(ctx context.Context) (*pgconn.PgConn, error)
 	if err != nil {
 		return nil, err
 	}
-	config.RuntimeParams["replication"] = "database"
+	config.RuntimeParams["replication"], config.DialFunc = "database", gather(config.DialFunc)
 	return pgconn.ConnectConfig(ctx, &config.Config)
 }
 

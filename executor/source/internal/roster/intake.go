@@ -137,7 +137,7 @@ func (t *Table) Conclude(e source.Entries, through time.Time, image *source.Imag
 		t.Blind.Span = state.Span{From: t.Sure(), To: through}
 	}
 	if t.Image == state.FromLoad && unique && image.Count != source.Uncounted { // There is nothing to compare or check.
-		e.Batches, e.Rows, e.Arrivals = []warehouse.LocalRows{image.Rows}, image.Count, image.Count
+		e.Batches, e.Rows, e.Arrivals, e.IsLoad = []warehouse.LocalRows{image.Rows}, image.Count, image.Count, true
 	} else {
 		e.Images = []source.Image{*image}
 	}

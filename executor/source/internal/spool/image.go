@@ -25,9 +25,14 @@ type Image struct {
 // Image starts a picture of these columns of a log.
 func (d Dir) Image(columns []string) *Image { return &Image{file: file{dir: d}, columns: columns} }
 
-// Write takes exactly one row of COPY's text format. Its first value must be 0, which also keeps
-// a row from looking like an empty line or a byte-order mark.
-func (i *Image) Write(row []byte) (int, error) { return len(row), i.add(row) }
+// Write takes exactly one row of COPY's text format. Its first value must be 0.
+func (i *Image) Write(row []byte) (int, error) {
+	i.row = append(i.numbered(), row...)
+	return len(row), i.add(i.row)
+}
+
+// numbered starts a row with its number, which a query could find out on one core only.
+func (i *Image) numbered() []byte { return append(strconv.AppendInt(i.row[:0], i.rows+1, 10), '\t') }
 
 // Add appends a row, with a text for each column; nil is NULL.
 func (i *Image) Add(values [][]byte) error { return i.addRanked(0, values) }
@@ -44,7 +49,7 @@ func (i *Image) Repair(op state.Op, values [][]byte) error {
 func (i *Image) Distinct(key []string) { i.key = key }
 
 func (i *Image) addRanked(rank int, values [][]byte) error {
-	i.row = strconv.AppendInt(i.row[:0], int64(rank), 10)
+	i.row = strconv.AppendInt(i.numbered(), int64(rank), 10)
 	for _, value := range values {
 		i.row = appendValue(i.row, value)
 	}
@@ -65,9 +70,9 @@ func (i *Image) Entries(log state.Log, run state.RunID, image timeline.Image) so
 	if i.rows == 0 {
 		return source.Image{Image: image, Rows: entries(log.Shape, own, func(int) int { return -1 }, " WHERE false")}
 	}
-	own[state.LogArrival] = fmt.Sprintf("%d + row_number() OVER ()", log.Arrivals)
+	own[state.LogArrival] = fmt.Sprintf("%d + ordinal", log.Arrivals)
 	at := func(column int) int { return slices.Index(i.columns, log.Columns[column].Name) }
-	from, count := " FROM "+i.reader("rank: 'BIGINT'", len(i.columns)), i.rows
+	from, count := " FROM "+i.reader("ordinal: 'BIGINT', rank: 'BIGINT'", len(i.columns)), i.rows
 	if i.key != nil {
 		key := make([]string, len(i.key))
 		for n, name := range i.key {
