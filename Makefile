@@ -12,10 +12,16 @@ PYTHON ?= bin/sqlglot/bin/python
 export GOFLAGS += -tags=minicore_disabled
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 
-.PHONY: build test lint bench soak sqlglot
+.PHONY: build dist check-dist test lint bench soak fuzz sqlglot
 
 build:
-	go build -o bin/chronoform ./cmd/chronoform
+	go build -trimpath -ldflags '-s -w -X github.com/chronoform/chronoform/cmd/internal/command.linkedVersion=$(VERSION)' -o bin/chronoform ./cmd/chronoform
+
+dist: build
+	@.ci/dist
+
+check-dist: build
+	@.ci/dist check
 
 test:
 	@.ci/postgres
@@ -32,9 +38,17 @@ bench:
 	@.ci/postgres
 	go test ./executor -run '^$$' -bench . -benchtime 3x -timeout 0
 
-# The property tests, with a fresh seed and many more cases.
+# The crash and property tests on each warehouse, with a fresh seed and many more cases.
+SOAK_CASES ?= 200
 soak:
-	go test ./executor -run '^TestRandom' -rapid.seed 0 -rapid.checks 500 -timeout 0
+	@.ci/postgres
+	CHRONOFORM_TEST_SOAK=1 go test ./executor -count 1 -timeout 0 -rapid.seed 0 -rapid.checks $(SOAK_CASES) \
+	  -run '^Test(Random|Crash|FullDisk|PostgresKilled)|^TestConformance$$/./^(Random|Crash)'
+
+FUZZ_TIME ?= 1m
+fuzz:
+	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
+	  go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) || exit 1; done
 
 # Parses all that the tests send to the loopback Snowflake with an independent parser.
 sqlglot: $(filter bin/%,$(PYTHON))

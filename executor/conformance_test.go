@@ -27,6 +27,7 @@ var conformance = []func(*testing.T){
 	TestFailedCheckHoldsTheTableUntilTheDataIsMended, TestUniqueCheck, TestReferencesCheck, TestTableCanReferenceItself,
 	TestMovedTableKeepsItsData, TestScheduleGoesOnAfterHalfAMove, TestSavedPlanOutlastsScheduledRuns,
 	TestRandomAudits, TestTraceThroughEachOperator, TestViewsOfChanges, TestVerifyCatchesRowsChangedByHand, TestPostgresIsVerified,
+	TestCrashBeforeEachStatementOfARefresh, TestCrashDuringTheFirstApply, TestNewerFormatIsRefused,
 	TestDebeziumInAnyOrderOfArrival, TestDumpsCarryTheirOwnDates, TestCorrectedDumpReplacesItsInstant, TestSnapshotKeysCompareByColumnAndNullSafely,
 	TestPostgresFillsUnchangedLargeValues, TestPostgresTruncate, TestPostgresNetChanges, TestPostgresValueThatDoesNotFitIsNeverRounded,
 	TestSQLServerInvoiceCase, TestSQLServerSecondCaptureInstance,

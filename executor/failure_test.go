@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -75,44 +74,6 @@ func TestIndependentTablesRunInParallel(t *testing.T) {
 }
 
 // A warehouse that stops answering at any write leaves each table old or new, and the next apply finishes.
-func TestApplyThatDiesIsFinishedByTheNext(t *testing.T) {
-	t.Parallel()
-	blocks := []string{staging("t", `"id"`), "serving \"aggregate\" \"s\" {\n from = staging.t\n group_by = [g]\n columns = { n = count() }\n}"}
-	base := newProject(t, blocks...)
-	base.file("t-1.csv", "_op,_time,id,g", "I,2024-01-01,1,1", "I,2024-01-01,2,1")
-	base.apply()
-	base.file("t-2.csv", "_op,_time,id,g", "I,2024-01-01,2,1", "U,2024-01-02,2,2")
-	queries := []string{"SELECT * EXCLUDE (_run) FROM changes.t", "FROM staging.t", "FROM serving.s"}
-	clone := func() *project {
-		p := &project{t: t, dir: t.TempDir()}
-		p.must(os.CopyFS(p.dir, os.DirFS(base.dir)))
-		return p
-	}
-	finished := clone()
-	finished.apply()
-	before, after := base.query(queries...), finished.query(queries...)
-
-	for writes, died := 0, true; died; writes++ {
-		p := clone()
-		p.spy = dyingAfter(writes)
-		died = p.try(context.Background(), planner.Request{}).err != nil
-		for i, got := range p.query(queries...) {
-			if !slices.Equal(got.rows, before[i].rows) && !slices.Equal(got.rows, after[i].rows) {
-				t.Fatalf("after %d writes, %s is neither old nor new: %v", writes, queries[i], got.rows)
-			}
-		}
-		p.spy = nil
-		p.apply()
-		for i, query := range queries {
-			p.expect(query, after[i].rows...)
-		}
-		p.expect("SELECT run FROM _chronoform.runs WHERE status = 'running'")
-		if !died && writes < 8 {
-			t.Errorf("only %d writes were seen", writes)
-		}
-	}
-}
-
 // dyingAfter returns a spy that lets so many writes through, and then nothing.
 func dyingAfter(writes int) *spy {
 	var mu sync.Mutex

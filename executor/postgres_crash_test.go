@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/executor/internal/pgtest"
+	"github.com/chronoform/chronoform/executor/source"
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
@@ -76,6 +78,13 @@ func (s *shop) await(query string) {
 
 func TestPostgresKilledAtRandomWhilePgbenchWrites(t *testing.T) {
 	t.Parallel()
+	killAtRandom(t)
+	if soaking {
+		onServer(t, hclspec.PostgresWarehouse, killAtRandom)
+	}
+}
+
+func killAtRandom(t *testing.T) {
 	var blocks []string
 	for name, balance := range map[string]string{"accounts": "abalance", "tellers": "tbalance", "branches": "bbalance"} {
 		blocks = append(blocks, staged("pgbench_"+name), fmt.Sprintf("serving \"aggregate\" %q {\n from = staging.pgbench_%[1]s\n columns = { total = sum(%s) }\n}", name, balance))
@@ -84,10 +93,11 @@ func TestPostgresKilledAtRandomWhilePgbenchWrites(t *testing.T) {
 	if output, err := s.db.Command("pgbench", "--initialize", "--quiet", s.db.URL()).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+	s.backend()
 	stop := s.pgbench("")
 	// Lifetimes grow until an apply survives, so kills fall in all phases on a machine of any speed.
-	random, kills := rand.New(rand.NewPCG(1, 2)), 0
-	for survivors := 0; survivors < 3 || kills < 20; survivors++ {
+	random, kills := rand.New(rand.NewPCG(uint64(seeds(t, 1)[0]+1), 2)), 0
+	for survivors := 0; survivors < 3 || kills < either(soaking, 200, 20); survivors++ {
 		for lifetime := 50 * time.Millisecond; s.applyInProcess(lifetime); kills++ {
 			lifetime += time.Duration(random.Int64N(int64(lifetime) * 2 / 3))
 		}
@@ -102,6 +112,7 @@ FROM instants ASOF JOIN serving.accounts a ON t >= a.active_from ASOF JOIN servi
 	s.expectMirror("pgbench_tellers", "pgbench_branches")
 	s.expect("SELECT count(*) = count(DISTINCT _position) FROM changes.pgbench_branches", "true")
 	s.expectBlind()
+	s.expectFindings(source.AuditValues)
 	if slots := s.slots("slot_name"); len(slots) != 1 {
 		t.Errorf("after %d kills the slots are %v", kills, slots)
 	}

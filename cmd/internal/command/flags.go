@@ -81,8 +81,9 @@ func addFormat[F ~string](cmd *cobra.Command, choices ...F) *F {
 	return &f.value
 }
 
-func (*formatFlag[F]) Type() string     { return "format" }
-func (f *formatFlag[F]) String() string { return string(f.value) }
+func (*formatFlag[F]) Type() string       { return "format" }
+func (f *formatFlag[F]) choose() []string { return f.choices }
+func (f *formatFlag[F]) String() string   { return string(f.value) }
 
 func (f *formatFlag[F]) Set(text string) error {
 	if !slices.Contains(f.choices, text) {

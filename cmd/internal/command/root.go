@@ -80,6 +80,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.initCommand(), a.validateCommand(), a.fmtCommand(), a.graphCommand(),
 		a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(), a.queryCommand(),
 		a.historyCommand(), a.diffCommand(), a.traceCommand(), a.verifyCommand(), a.statusCommand(), a.runsCommand(), a.forceUnlockCommand(), a.versionCommand())
+	for _, cmd := range root.Commands() {
+		a.addCompletions(cmd)
+	}
 	return root
 }
 
