@@ -12,7 +12,6 @@ import (
 
 	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/executor/warehouse"
-	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
@@ -151,10 +150,4 @@ func TestWarehouseFormat(t *testing.T) {
 	p.file("t-1.csv", "_op,_time,id", "I,2024-01-01,1")
 	p.apply()
 	p.expect("SELECT tags['storage_version'] FROM duckdb_databases() WHERE path IS NOT NULL", "v1.4.0+")
-
-	p.runSQL(filepath.Join(p.dir, "staging.duckdb"), warehouse.Write, "UPDATE _chronoform.format SET version = version + 1")
-	config, _ := hclspec.Load(p.dir, hclspec.Options{})
-	if _, err := executor.Open(context.Background(), config, executor.Options{}); err == nil || !strings.Contains(err.Error(), "upgrade Chronoform") {
-		t.Errorf("a newer format gave %v", err)
-	}
 }

@@ -257,13 +257,13 @@ func TestRandomPipelines(t *testing.T) {
 // The property test must be able to fail: each of these faults in the SQL has to show in the rows.
 func TestOracleCatchesBrokenSQL(t *testing.T) {
 	t.Parallel()
-	const tries = 10
+	const tries = 30
 	for name, fault := range map[string]struct {
 		old, broken string
 		// firstSeed only saves time: it is known to catch the fault.
 		firstSeed int
 	}{
-		"splice does not merge across the cut": {"r.active_to >= s._cf_cut", "r.active_to > s._cf_cut", 6},
+		"splice does not merge across the cut": {"r.active_to >= s._cf_cut", "r.active_to > s._cf_cut", 19},
 		"splice does not close vanished keys":  {"HAVING MAX(_cf_old_to) IS DISTINCT", "HAVING MAX(_cf_new_to) IS NOT NULL AND MAX(_cf_old_to) IS DISTINCT", 0},
 		"scope ignores old images":             {"WHERE _cf_run > ", "WHERE _cf_new_to IS NOT NULL AND _cf_run > ", 5},
 		"NULL keys never match":                {" IS NOT DISTINCT FROM ", " = ", 3},
