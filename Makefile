@@ -12,6 +12,9 @@ PYTHON ?= bin/sqlglot/bin/python
 export GOFLAGS += -tags=minicore_disabled
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 
+# The tests start DuckDB thousands of times, which is faster if malloc keeps its memory.
+MALLOC_TUNING := glibc.malloc.tcache_count=2000:glibc.malloc.trim_threshold=1000000000:glibc.malloc.mmap_threshold=33554432:glibc.malloc.mxfast=0
+
 .PHONY: build dist check-dist test lint bench soak fuzz sqlglot
 
 build:
@@ -25,7 +28,7 @@ check-dist: build
 
 test:
 	@.ci/postgres
-	go test -vet=off -ldflags=-w -timeout 20m ./...
+	GLIBC_TUNABLES=$(MALLOC_TUNING) go test -vet=off -ldflags=-w -parallel 4 -timeout 20m $(TEST_FLAGS) ./...
 
 lint: $(GOLANGCI_LINT) $(ACTIONLINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
@@ -43,7 +46,7 @@ SOAK_CASES ?= 200
 soak:
 	@.ci/postgres
 	CHRONOFORM_TEST_SOAK=1 go test ./executor -count 1 -timeout 0 -rapid.seed 0 -rapid.checks $(SOAK_CASES) \
-	  -run '^Test(Random|Crash|FullDisk|PostgresKilled)|^TestConformance$$/./^(Random|Crash)'
+	  -run '^Test(Random|Crash|FullDisk|Death|Conformance|PostgresKilled|SimulatedRandom|SimulatedDaylight)'
 
 FUZZ_TIME ?= 1m
 fuzz:
@@ -53,7 +56,7 @@ fuzz:
 # Parses all that the tests send to the loopback Snowflake with an independent parser.
 sqlglot: $(filter bin/%,$(PYTHON))
 	dir=$$(mktemp -d) && trap 'rm -r "$$dir"' EXIT && \
-	  CHRONOFORM_TEST_SNOWFLAKE_SQL=$$dir go test ./executor -count 1 -run '^Test(Conformance|Death|Paused|Lock|Round)/snowflake' && \
+	  CHRONOFORM_TEST_SNOWFLAKE_SQL=$$dir CHRONOFORM_TEST_SOAK=1 go test ./executor -count 1 -timeout 0 -run '^Test(Conformance|Death|Paused|Lock|Round)/snowflake' -skip '//Crash' && \
 	  $(PYTHON) .ci/parse_snowflake.py "$$dir"
 
 bin/sqlglot/bin/python:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,28 +15,32 @@ import (
 
 // conformance lists the tests that every warehouse must pass alike. On their own they run on DuckDB.
 var conformance = []func(*testing.T){
-	TestCases, TestRandomPipelines, TestPitfalls, TestKeyWithNullAppliedTwiceWritesNothing,
-	TestExpressions, TestNothingIsCutSilently, TestAggregatesOfEveryType,
-	TestTextColumnsAreTypedFromAllTheirValues, TestOverlappingExportsCountOnce, TestTiesFollowFileNamesWhateverTheOrderOfArrival,
-	TestExportCutShortWithinAnInstantIsRefused, TestGuessedTypeNeverMergesKeys, TestIntegersWrittenAsDoublesKeepTheirKeys, TestOrderColumns,
+	TestCases, TestRandomPipelines, TestKeyWithNullAppliedTwiceWritesNothing,
+	TestExpressions, TestNothingIsCutSilently, TestAggregatesOfEveryType, TestOverlappingExportsCountOnce, TestGuessedTypeNeverMergesKeys,
 	TestAwkwardNamesAndValues, TestQueryRunsInTheWarehouse,
 	TestChangedDefinitionRebuildsTheTableAndItsReaders, TestStagingEdits, TestLogIsNeverDroppedByDefault, TestSchemaPrefixKeepsEnvironmentsApart,
 	TestFailedTableSkipsOnlyItsReadersAndCatchesUp, TestInterruptRollsBackAndIsRecorded,
-	TestConditionsAreNotEvaluatedOnRowsThatTheJoinNeverSees, TestWindowsAndCompleteness, TestTableLeftOutCatchesUpAndJournalsArePruned,
-	TestIdleApplyTouchesNoDataTable, TestNarrowedKeyMustStayUnique,
-	TestSparedReadersMissNoChange, TestRandomEditsEndInAFreshBuild, TestDriftIsRebuiltFromTheLog, TestNoTypeLooksLikeDrift,
-	TestFailedCheckHoldsTheTableUntilTheDataIsMended, TestUniqueCheck, TestReferencesCheck, TestTableCanReferenceItself,
-	TestMovedTableKeepsItsData, TestScheduleGoesOnAfterHalfAMove, TestSavedPlanOutlastsScheduledRuns,
-	TestRandomAudits, TestTraceThroughEachOperator, TestViewsOfChanges, TestVerifyCatchesRowsChangedByHand, TestPostgresIsVerified,
-	TestCrashBeforeEachStatementOfARefresh, TestCrashDuringTheFirstApply, TestNewerFormatIsRefused,
-	TestDebeziumInAnyOrderOfArrival, TestDumpsCarryTheirOwnDates, TestCorrectedDumpReplacesItsInstant, TestSnapshotKeysCompareByColumnAndNullSafely,
-	TestPostgresFillsUnchangedLargeValues, TestPostgresTruncate, TestPostgresNetChanges, TestPostgresValueThatDoesNotFitIsNeverRounded,
+	TestConditionsAreNotEvaluatedOnRowsThatTheJoinNeverSees, TestIdleApplyTouchesNoDataTable, TestNarrowedKeyMustStayUnique,
+	TestRandomEditsEndInAFreshBuild, TestDriftIsRebuiltFromTheLog, TestNoTypeLooksLikeDrift,
+	TestFailedCheckHoldsTheTableUntilTheDataIsMended, TestUniqueCheck, TestReferencesCheck, TestMovedTableKeepsItsData,
+	TestRandomAudits, TestTraceThroughEachOperator, TestViewsOfChanges, TestVerifyCatchesRowsChangedByHand,
+	TestCrashBeforeEachStatementOfARefresh, TestNewerFormatIsRefused,
+	TestDebeziumInAnyOrderOfArrival, TestDumpsCarryTheirOwnDates, TestSnapshotKeysCompareByColumnAndNullSafely, TestPostgresTruncate,
+}
+
+// longConformance is the rest. Little of what it tests differs by warehouse, so only make soak runs it on the servers.
+var longConformance = []func(*testing.T){
+	TestPitfalls, TestTextColumnsAreTypedFromAllTheirValues, TestTiesFollowFileNamesWhateverTheOrderOfArrival,
+	TestExportCutShortWithinAnInstantIsRefused, TestIntegersWrittenAsDoublesKeepTheirKeys, TestOrderColumns, TestCorrectedDumpReplacesItsInstant,
+	TestWindowsAndCompleteness, TestTableLeftOutCatchesUpAndJournalsArePruned, TestSparedReadersMissNoChange, TestTableCanReferenceItself,
+	TestScheduleGoesOnAfterHalfAMove, TestSavedPlanOutlastsScheduledRuns, TestCrashDuringTheFirstApply,
+	TestPostgresIsVerified, TestPostgresFillsUnchangedLargeValues, TestPostgresNetChanges, TestPostgresValueThatDoesNotFitIsNeverRounded,
 	TestSQLServerInvoiceCase, TestSQLServerSecondCaptureInstance,
 }
 
 func TestConformance(t *testing.T) {
 	onEachServer(t, func(t *testing.T) {
-		for _, test := range conformance {
+		for _, test := range slices.Concat(conformance, either(soaking, longConformance, nil)) {
 			_, name, _ := strings.Cut(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name(), ".Test")
 			t.Run(name, test)
 		}

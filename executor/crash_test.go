@@ -21,6 +21,12 @@ import (
 // soaking is set by make soak, which runs what is too long for each commit.
 var soaking = os.Getenv("CHRONOFORM_TEST_SOAK") != ""
 
+// sample returns the first place and the stride of a test that tries one in so many places. make soak tries all.
+func sample(t *testing.T, share int) (first, stride int) {
+	stride = either(soaking, 1, share)
+	return seeds(t, 1)[0] % stride, stride
+}
+
 // feed is a staging table and its sums, which get a file of random changes for each run.
 type feed struct {
 	*project
@@ -108,12 +114,12 @@ func TestCrashBeforeEachStatementOfARefresh(t *testing.T) {
 	}
 }
 
-// Each crash needs a new warehouse, so only make soak tries all.
+// Each crash needs a new warehouse, so this takes a sample.
 func TestCrashDuringTheFirstApply(t *testing.T) {
 	t.Parallel()
-	seed, stride := seeds(t, 1)[0], either(soaking, 1, 13)
-	for statements, died := seed%stride, true; died; statements += stride {
-		f := newFeed(t, t.TempDir(), seed)
+	first, stride := sample(t, 17)
+	for statements, died := first, true; died; statements += stride {
+		f := newFeed(t, t.TempDir(), seeds(t, 1)[0])
 		f.arrive()
 		died = f.applyUntil(int64(statements))
 		f.recovers(fmt.Sprintf("a crash before statement %d", statements))

@@ -22,7 +22,7 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-const defaultChecks = 20
+const defaultChecks = 10
 
 // TestMain makes the property test short and repeatable. For a longer search:
 //

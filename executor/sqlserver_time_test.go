@@ -29,7 +29,7 @@ func TestSimulatedDaylightSaving(t *testing.T) {
 		"autumn, west":          {"America/New_York", "Eastern Standard Time", "2024-11-03 06:00"},
 		"by half an hour, east": {"Australia/Lord_Howe", "Lord Howe Standard Time", "2024-04-06 15:00"},
 	} {
-		for _, applyEvery := range []int{1, 3, 100} {
+		for _, applyEvery := range either(soaking, []int{1, 3, 100}, []int{3, 100}) {
 			t.Run(fmt.Sprintf("%s/every %d", name, applyEvery), func(t *testing.T) {
 				t.Parallel()
 				change, _ := datatype.ParseTime(c.change)

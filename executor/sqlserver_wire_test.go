@@ -70,7 +70,7 @@ func (j *journal) commit(db *mssqltest.Database) {
 
 // The histories cross the hour that is repeated, with a capture job that is sometimes behind.
 func TestSimulatedRandomHistoriesOverCutConnections(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range either[uint64](soaking, 20, 2) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			db, random := mssqltest.Simulate(t), rand.New(rand.NewPCG(seed, 0))

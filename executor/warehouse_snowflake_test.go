@@ -92,7 +92,8 @@ func TestDeathAmidDDLIsUndone(t *testing.T) {
 		reference.apply()
 		want := reference.query(queries...)
 
-		for limit, died := int64(1), true; died; limit++ {
+		first, stride := sample(t, 4)
+		for limit, died := first+1, true; died; limit += stride {
 			p := newProject(t)
 			before(p)
 			server := p.backend().snowflake
@@ -101,7 +102,7 @@ func TestDeathAmidDDLIsUndone(t *testing.T) {
 				if changing.MatchString(r.SQL) {
 					changes.Add(1)
 				}
-				return either(changes.Load() > limit, errors.New("gone"), nil)
+				return either(changes.Load() > int64(limit), errors.New("gone"), nil)
 			})
 			opened, err := p.tryOpen(warehouse.Write)
 			p.must(err)
