@@ -1,8 +1,6 @@
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
-
-ACTIONLINT_VERSION := v1.7.12
-ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
+GOLANGCI_LINT_VERSION := 2.12.2
+ACTIONLINT_VERSION := 1.7.12
+LINTERS := bin/linters-$(GOLANGCI_LINT_VERSION)-$(ACTIONLINT_VERSION)/bin
 
 SQLGLOT_VERSION := 28.10.1
 # A Python that has sqlglot. By default one is made in bin/.
@@ -30,12 +28,12 @@ test:
 	@.ci/postgres
 	GLIBC_TUNABLES=$(MALLOC_TUNING) go test -vet=off -ldflags=-w -parallel 4 -timeout 20m $(TEST_FLAGS) ./...
 
-lint: $(GOLANGCI_LINT) $(ACTIONLINT)
+lint: $(LINTERS)/actionlint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go build ./...
 	go vet ./...
-	$(GOLANGCI_LINT) run ./...
-	$(ACTIONLINT) .github/workflows/*.yml examples/ci/github/*.yml
+	$(LINTERS)/golangci-lint run ./...
+	$(LINTERS)/actionlint .github/workflows/*.yml examples/ci/github/*.yml
 
 bench:
 	@.ci/postgres
@@ -63,10 +61,10 @@ bin/sqlglot/bin/python:
 	if command -v micromamba >/dev/null; then micromamba create -qy -p $(CURDIR)/bin/sqlglot -c conda-forge sqlglot=$(SQLGLOT_VERSION); \
 	else python3 -m venv bin/sqlglot && bin/sqlglot/bin/pip install -q sqlglot==$(SQLGLOT_VERSION); fi
 
-$(GOLANGCI_LINT):
-	GOFLAGS= GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
-	mv bin/golangci-lint $@
-
-$(ACTIONLINT):
-	GOFLAGS= GOBIN=$(CURDIR)/bin go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
-	mv bin/actionlint $@
+# Building the linters takes minutes, so conda-forge's builds come first.
+$(LINTERS)/actionlint:
+	command -v micromamba >/dev/null && \
+	  micromamba create -qy -p $(CURDIR)/$(dir $(LINTERS)) -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION) actionlint=$(ACTIONLINT_VERSION) || { \
+	  export GOFLAGS= GOBIN=$(CURDIR)/$(LINTERS) && \
+	  go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION) && \
+	  go install github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT_VERSION); }

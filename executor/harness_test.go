@@ -131,7 +131,6 @@ func (p *project) tryOpen(access warehouse.Access) (*executor.Project, error) {
 	if diags.HasErrors() {
 		p.t.Fatalf("load: %v", diags.Errs())
 	}
-	config.Warehouse.Threads = 1 // Tests run side by side, and a second thread would only spin.
 	options := p.options
 	if options.Access = access; p.spy != nil {
 		options = options.Wrapped(p.spy.wrap)

@@ -14,9 +14,9 @@ import (
 func moved(from, to string) string { return "moved {\n from = " + from + "\n to = " + to + "\n}\n" }
 
 // renamedCounter is newCounter's project with t as u, and s as z.
-func renamedCounter(more ...string) []string {
-	return append(more, edited([]string{staging("t", `"id"`), counted}, `staging "t"`, `staging "u"`, "staging.t", "staging.u", `"s"`, `"z"`),
-		moved("staging.t", "staging.between"), moved("staging.between", "staging.u"), moved("serving.s", "serving.z"))
+func renamedCounter() []string {
+	return []string{edited([]string{staging("t", `"id"`), counted}, `staging "t"`, `staging "u"`, "staging.t", "staging.u", `"s"`, `"z"`),
+		moved("staging.t", "staging.between"), moved("staging.between", "staging.u"), moved("serving.s", "serving.z")}
 }
 
 func TestMovedTableKeepsItsData(t *testing.T) {

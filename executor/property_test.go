@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/chronoform/chronoform/executor/internal/engine"
 	"github.com/chronoform/chronoform/executor/internal/pgtest"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
@@ -40,6 +41,9 @@ func TestMain(m *testing.M) {
 	if order := os.Getenv(scriptVariable); order != "" {
 		runScript(order)
 		return
+	}
+	if !soaking {
+		engine.Supply = make(usedEngines, 16)
 	}
 	defer pgtest.StopShared()
 	m.Run()

@@ -165,7 +165,7 @@ func (s editedScenario) play(t reporter) (spared int) {
 func TestRandomEditsEndInAFreshBuild(t *testing.T) {
 	t.Parallel()
 	spared := 0
-	for _, seed := range seeds(t, 2) {
+	for _, seed := range seeds(t, 3) {
 		s := editedScenarios.Example(seed)
 		func() {
 			defer func() {

@@ -25,7 +25,7 @@ func (p *planning) compileCheck(block *hclspec.Check, checked *table) {
 	}
 	if written := block.References; written != nil {
 		c.References = &timeline.JoinStep{Type: written.Type, Table: b.addInput(written.Table)}
-		if c.References.On = b.condition(written.On); !b.table.untyped && !(c.References.On.Reads(c.Alias) && c.References.On.Reads(written.Table.Alias)) {
+		if c.References.On = b.condition(written.On); !b.table.untyped && (!c.References.On.Reads(c.Alias) || !c.References.On.Reads(written.Table.Alias)) {
 			p.errorf(written.On.Range(), "Condition reads one table", "on must compare %s with %s, as in %[1]s.x == %[2]s.y.", c.Alias, written.Table.Alias)
 		}
 	}

@@ -32,7 +32,7 @@ func (p *planning) addRemovals(plan *Plan) {
 		for i, capture := range plan.Sources {
 			inUse := func(node *Node) bool { return slices.Contains(node.Inputs, capture.Address) }
 			if capture.Address.Name == p.state.Logs[address].Source && !slices.ContainsFunc(p.graph.Nodes, inUse) {
-				plan.Sources[i].After = append(capture.After, address)
+				plan.Sources[i].After = append(plan.Sources[i].After, address)
 			}
 		}
 	}

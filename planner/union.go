@@ -81,7 +81,7 @@ func (b *binder) addUnited(name string, valueIn func(timeline.Branch) *expr.Node
 	t, column := b.table, expr.Column{Name: name}
 	for i, branch := range t.Branches {
 		value := valueIn(branch)
-		t.Branches[i].Values, column.Type, column.Nullable = append(branch.Values, value), value.Type, column.Nullable || value.Nullable
+		t.Branches[i].Values, column.Type, column.Nullable = append(t.Branches[i].Values, value), value.Type, column.Nullable || value.Nullable
 	}
 	t.Columns = append(t.Columns, column)
 }

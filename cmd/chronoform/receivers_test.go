@@ -86,7 +86,10 @@ func (*mailSession) AuthMechanisms() []string { return []string{sasl.Plain} }
 func (*mailSession) Reset()                   {}
 func (*mailSession) Logout() error            { return nil }
 
-func (s *mailSession) Auth(string) (sasl.Server, error) {
+func (s *mailSession) Auth(mechanism string) (sasl.Server, error) {
+	if mechanism != sasl.Plain {
+		return nil, smtp.ErrAuthUnknownMechanism
+	}
 	return sasl.NewPlainServer(func(_, user, password string) error {
 		if password != "swordfish" {
 			return fmt.Errorf("%s is not the password", password)

@@ -137,8 +137,8 @@ func settle(tried []candidate) int {
 	return slices.Index([]bool{demands(0), demands(1)}, true)
 }
 
-func (f *file) ambiguous(ctx context.Context, conn state.Conn, c candidate, condition, summary, detail string, args ...any) hcl.Diagnostics {
-	if detail = fmt.Sprintf(detail, args...); c.column != f.layout.clock {
+func (f *file) ambiguous(ctx context.Context, conn state.Conn, c candidate, condition, summary, detail string) hcl.Diagnostics {
+	if c.column != f.layout.clock {
 		detail += fmt.Sprintf(` If it is text, set types = { %s = "text" }.`, expr.Quote(c.name))
 	}
 	return f.locate(ctx, conn, check{condition: condition, column: c.column, summary: summary, detail: detail})

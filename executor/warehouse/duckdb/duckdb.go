@@ -2,6 +2,7 @@
 package duckdb
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -13,18 +14,13 @@ import (
 	"regexp"
 	"strings"
 
-	_ "github.com/duckdb/duckdb-go/v2" // Registers the driver.
-
+	"github.com/chronoform/chronoform/executor/internal/engine"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/planner/dialect"
 )
 
-const (
-	// storageVersion keeps the file readable by the 1.x clients in users' notebooks and BI tools.
-	storageVersion = "v1.4.0"
-	// catalog names the attached file. Its own name could be that of a schema, as in staging.duckdb.
-	catalog = "chronoform_warehouse"
-)
+// storageVersion keeps the file readable by the 1.x clients in users' notebooks and BI tools.
+const storageVersion = "v1.4.0"
 
 var sqlDialect dialect.DuckDB
 
@@ -51,12 +47,18 @@ func Exists(path string) bool {
 
 // Open opens the warehouse. Without a path it is an empty one in memory, for reading local files.
 func Open(ctx context.Context, options Options, access warehouse.Access) (*Warehouse, error) {
-	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&autoload_known_extensions=false")
+	// An absolute path cannot be taken for a URL or a connection string.
+	path, err := filepath.Abs(options.Path)
 	if err != nil {
+		return nil, err
+	}
+	w := &Warehouse{path: path}
+	if access == warehouse.Read {
+		w.spill = filepath.Join(os.TempDir(), "chronoform-"+rand.Text())
+	}
+	if w.db, err = engine.Supply.Start(ctx, cmp.Or(w.spill, path+".tmp")); err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
-	db.SetMaxIdleConns(0) // A session's temporary tables must end with it.
-	w := &Warehouse{db: db}
 	if err := w.attach(ctx, options, access); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
@@ -64,26 +66,18 @@ func Open(ctx context.Context, options Options, access warehouse.Access) (*Wareh
 }
 
 func (w *Warehouse) attach(ctx context.Context, options Options, access warehouse.Access) error {
-	// An absolute path cannot be taken for a URL or a connection string.
-	path, err := filepath.Abs(options.Path)
-	if err != nil {
-		return err
-	}
-	w.path = path
-	spill, attach := path+".tmp", fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb)", sqlDialect.Text(path), catalog)
+	attach := fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb)", sqlDialect.Text(w.path), engine.Catalog)
 	if access == warehouse.Read {
-		w.spill = filepath.Join(os.TempDir(), "chronoform-"+rand.Text())
-		spill, attach = w.spill, strings.TrimSuffix(attach, ")")+", READ_ONLY)"
+		attach = strings.TrimSuffix(attach, ")") + ", READ_ONLY)"
 	}
-	if missing := options.Path == "" || !Exists(path); missing && access == warehouse.Read {
-		attach = "ATTACH ':memory:' AS " + catalog
+	if missing := options.Path == "" || !Exists(w.path); missing && access == warehouse.Read {
+		attach = "ATTACH ':memory:' AS " + engine.Catalog
 	} else if missing {
-		if err := w.create(ctx, path); err != nil {
+		if err := w.create(ctx, w.path); err != nil {
 			return fmt.Errorf("create the warehouse %s: %w", options.Path, err)
 		}
 	}
-	statements := []string{"SET GLOBAL TimeZone = 'UTC'", "SET GLOBAL Calendar = 'gregorian'", "SET temp_directory = " + sqlDialect.Text(spill),
-		"SET enable_external_file_cache = false"}
+	var statements []string
 	if options.MemoryLimit != "" {
 		statements = append(statements, "SET memory_limit = "+sqlDialect.Text(options.MemoryLimit))
 	}
@@ -151,7 +145,7 @@ func (w *Warehouse) Session(ctx context.Context) (warehouse.Session, error) {
 		return nil, fmt.Errorf("connect to DuckDB: %w", err)
 	}
 	s := &session{conn}
-	if _, err := s.Exec(ctx, "USE "+catalog); err != nil {
+	if _, err := s.Exec(ctx, "USE "+engine.Catalog); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -159,7 +153,7 @@ func (w *Warehouse) Session(ctx context.Context) (warehouse.Session, error) {
 
 // Close implements warehouse.Warehouse.
 func (w *Warehouse) Close() error {
-	err := w.db.Close()
+	err := engine.Supply.Stop(w.db)
 	if w.spill != "" {
 		err = errors.Join(err, os.RemoveAll(w.spill))
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chronoform/chronoform/executor/internal/engine"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/state"
@@ -44,7 +45,7 @@ func (s *session) Query(ctx context.Context, query string, scan func(*sql.Rows) 
 
 func (s *session) Relations(ctx context.Context, schemas []string) (state.Catalog, error) {
 	query := fmt.Sprintf("SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns() WHERE database_name = '%s' AND lower(schema_name) IN (%s) ORDER BY column_index",
-		catalog, warehouse.TextList(sqlDialect, schemas))
+		engine.Catalog, warehouse.TextList(sqlDialect, schemas))
 	return warehouse.ReadCatalog(ctx, s, query, strings.ToLower)
 }
 

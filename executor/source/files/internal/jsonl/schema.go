@@ -95,7 +95,7 @@ func (f field) decode(raw json.RawMessage) (sql.NullString, datatype.Type, error
 // spell leaves the type unknown for a value that none holds, which makes its column text.
 func (c temporal) spell(n int64) (string, datatype.Type) {
 	const furthest = 250_000 * 365 * 24 * 60 * 60 // Seconds. Debezium writes infinity as a number beyond it.
-	seconds, nanoseconds := n, int64(0)
+	var seconds, nanoseconds int64
 	if perSecond := int64(time.Second / c.unit); perSecond > 0 {
 		seconds, nanoseconds = n/perSecond, n%perSecond*int64(c.unit)
 	} else {

@@ -199,7 +199,8 @@ func (t *Table) Copy(out io.Writer, text io.Reader) (Summary, error) {
 	w, lines := bufio.NewWriter(out), newLines(text)
 	headerLines := bytes.Count(t.header, []byte("\n")) + 1
 	summary := Summary{Tidy: t.Line == 1 && headerLines == 1 && !t.unquoted && t.trim == nil, Skew: t.Line + headerLines - 2}
-	for lines.number <= summary.Skew && lines.Scan() {
+	for range summary.Skew + 1 {
+		lines.Scan()
 	}
 	_, _ = w.WriteString(strings.Repeat("c"+string(t.Delimiter), len(t.Names)-1) + "c\n") // Flush reports any error.
 	var rows, footer int
