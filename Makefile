@@ -10,9 +10,6 @@ PYTHON ?= bin/sqlglot/bin/python
 export GOFLAGS += -tags=minicore_disabled
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 
-# The tests start DuckDB thousands of times, which is faster if malloc keeps its memory.
-MALLOC_TUNING := glibc.malloc.tcache_count=2000:glibc.malloc.trim_threshold=1000000000:glibc.malloc.mmap_threshold=33554432:glibc.malloc.mxfast=0
-
 .PHONY: build dist check-dist test lint bench soak fuzz sqlglot
 
 build:
@@ -26,7 +23,7 @@ check-dist: build
 
 test:
 	@.ci/postgres
-	GLIBC_TUNABLES=$(MALLOC_TUNING) go test -vet=off -ldflags=-w -parallel 4 -timeout 20m $(TEST_FLAGS) ./...
+	go test -vet=off -ldflags=-w -timeout 20m $(TEST_FLAGS) ./...
 
 lint: $(LINTERS)/actionlint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -17,7 +17,7 @@ import (
 // compileAll plans a project, and writes its SQL for each warehouse. What plans must also load again from its applied text.
 func compileAll(t *testing.T, text string) {
 	config, _ := load(t, text)
-	if _ = planner.Validate(config); config.Invalid {
+	if _, _ = planner.Validate(config); config.Invalid {
 		return
 	}
 	made, diags := plan(t, text)
