@@ -23,7 +23,7 @@ check-dist: build
 
 test:
 	@.ci/postgres
-	go test -vet=off -ldflags=-w -timeout 20m $(TEST_FLAGS) ./...
+	go test -vet=off -ldflags='-s -w' -parallel 3 -timeout 20m $(TEST_FLAGS) ./...
 
 lint: $(LINTERS)/actionlint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -15,25 +15,24 @@ import (
 
 // conformance lists the tests that every warehouse must pass alike. On their own they run on DuckDB.
 var conformance = []func(*testing.T){
-	TestCases, TestRandomPipelines, TestKeyWithNullAppliedTwiceWritesNothing,
-	TestExpressions, TestNothingIsCutSilently, TestAggregatesOfEveryType, TestOverlappingExportsCountOnce, TestGuessedTypeNeverMergesKeys,
-	TestAwkwardNamesAndValues, TestQueryRunsInTheWarehouse,
-	TestChangedDefinitionRebuildsTheTableAndItsReaders, TestStagingEdits, TestLogIsNeverDroppedByDefault, TestSchemaPrefixKeepsEnvironmentsApart,
-	TestFailedTableSkipsOnlyItsReadersAndCatchesUp, TestInterruptRollsBackAndIsRecorded,
-	TestConditionsAreNotEvaluatedOnRowsThatTheJoinNeverSees, TestIdleApplyTouchesNoDataTable, TestNarrowedKeyMustStayUnique,
-	TestRandomEditsEndInAFreshBuild, TestDriftIsRebuiltFromTheLog, TestNoTypeLooksLikeDrift,
-	TestFailedCheckHoldsTheTableUntilTheDataIsMended, TestUniqueCheck, TestReferencesCheck, TestMovedTableKeepsItsData,
-	TestRandomAudits, TestTraceThroughEachOperator, TestViewsOfChanges, TestVerifyCatchesRowsChangedByHand,
-	TestCrashBeforeEachStatementOfARefresh, TestNewerFormatIsRefused,
-	TestDebeziumInAnyOrderOfArrival, TestDumpsCarryTheirOwnDates, TestSnapshotKeysCompareByColumnAndNullSafely, TestPostgresTruncate,
+	TestRandomPipelines, TestRandomEditsEndInAFreshBuild, TestCrashBeforeEachStatementOfARefresh, TestKeyWithNullAppliedTwiceWritesNothing,
+	TestExpressions, TestNothingIsCutSilently, TestAggregatesOfEveryType, TestAwkwardNamesAndValues, TestQueryRunsInTheWarehouse,
+	TestOverlappingExportsCountOnce, TestDumpsCarryTheirOwnDates, TestPostgresTruncate, TestStagingEdits, TestLogIsNeverDroppedByDefault,
+	TestFailedTableSkipsOnlyItsReadersAndCatchesUp, TestInterruptRollsBackAndIsRecorded, TestIdleApplyTouchesNoDataTable,
+	TestDriftIsRebuiltFromTheLog, TestNoTypeLooksLikeDrift, TestUniqueCheck, TestMovedTableKeepsItsData, TestNewerFormatIsRefused,
+	TestTraceThroughEachOperator, TestViewsOfChanges, TestVerifyCatchesRowsChangedByHand,
 }
 
-// longConformance is the rest. Little of what it tests differs by warehouse, so only make soak runs it on the servers.
+// longConformance is the rest, for which CI has no time. make soak runs it on the servers.
 var longConformance = []func(*testing.T){
-	TestPitfalls, TestTextColumnsAreTypedFromAllTheirValues, TestTiesFollowFileNamesWhateverTheOrderOfArrival,
-	TestExportCutShortWithinAnInstantIsRefused, TestIntegersWrittenAsDoublesKeepTheirKeys, TestOrderColumns, TestCorrectedDumpReplacesItsInstant,
-	TestWindowsAndCompleteness, TestTableLeftOutCatchesUpAndJournalsArePruned, TestSparedReadersMissNoChange, TestTableCanReferenceItself,
-	TestScheduleGoesOnAfterHalfAMove, TestSavedPlanOutlastsScheduledRuns, TestCrashDuringTheFirstApply,
+	TestCases, TestPitfalls, TestRandomAudits, TestCrashDuringTheFirstApply,
+	TestTextColumnsAreTypedFromAllTheirValues, TestTiesFollowFileNamesWhateverTheOrderOfArrival, TestGuessedTypeNeverMergesKeys,
+	TestExportCutShortWithinAnInstantIsRefused, TestIntegersWrittenAsDoublesKeepTheirKeys, TestOrderColumns, TestDebeziumInAnyOrderOfArrival,
+	TestCorrectedDumpReplacesItsInstant, TestSnapshotKeysCompareByColumnAndNullSafely,
+	TestChangedDefinitionRebuildsTheTableAndItsReaders, TestSchemaPrefixKeepsEnvironmentsApart, TestNarrowedKeyMustStayUnique,
+	TestConditionsAreNotEvaluatedOnRowsThatTheJoinNeverSees, TestWindowsAndCompleteness, TestTableLeftOutCatchesUpAndJournalsArePruned,
+	TestFailedCheckHoldsTheTableUntilTheDataIsMended, TestReferencesCheck, TestTableCanReferenceItself,
+	TestSparedReadersMissNoChange, TestScheduleGoesOnAfterHalfAMove, TestSavedPlanOutlastsScheduledRuns,
 	TestPostgresIsVerified, TestPostgresFillsUnchangedLargeValues, TestPostgresNetChanges, TestPostgresValueThatDoesNotFitIsNeverRounded,
 	TestSQLServerInvoiceCase, TestSQLServerSecondCaptureInstance,
 }

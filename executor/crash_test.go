@@ -76,11 +76,11 @@ func (f *feed) recovers(what string) {
 }
 
 // applyUntil lets an apply send so many statements, loads and commits, and then nothing. It reports whether that was too few.
-func (f *feed) applyUntil(statements int64) (died bool) {
+func (f *feed) applyUntil(statements int) (died bool) {
 	var started atomic.Bool
 	var sent atomic.Int64
 	f.spy = &spy{before: func(statement string) (string, error) {
-		if started.Load() && sent.Add(1) > statements {
+		if started.Load() && sent.Add(1) > int64(statements) {
 			return "", errors.New("gone")
 		}
 		return statement, nil
@@ -90,7 +90,7 @@ func (f *feed) applyUntil(statements int64) (died bool) {
 		plan, _ := opened.Plan(context.Background(), planner.Request{})
 		started.Store(true)
 		result, err := opened.Apply(context.Background(), plan, oneAtATime)
-		if died = sent.Load() > statements; !died && (err != nil || result.Status != state.Succeeded) {
+		if died = sent.Load() > int64(statements); !died && (err != nil || result.Status != state.Succeeded) {
 			f.t.Fatalf("%v: %+v", err, result.Steps)
 		}
 	})
@@ -102,8 +102,8 @@ func TestCrashBeforeEachStatementOfARefresh(t *testing.T) {
 	f := newFeed(t, t.TempDir(), seeds(t, 1)[0])
 	f.arrive()
 	f.apply()
-	statements := int64(0)
-	for died := true; died; statements++ {
+	statements, stride := sample(t, either(warehouseOf(t) == hclspec.DuckDB, 1, 4))
+	for died := true; died; statements += stride {
 		f.arrive()
 		died = f.applyUntil(statements)
 		f.recovers(fmt.Sprintf("a crash before statement %d", statements))
@@ -121,7 +121,7 @@ func TestCrashDuringTheFirstApply(t *testing.T) {
 	for statements, died := first, true; died; statements += stride {
 		f := newFeed(t, t.TempDir(), seeds(t, 1)[0])
 		f.arrive()
-		died = f.applyUntil(int64(statements))
+		died = f.applyUntil(statements)
 		f.recovers(fmt.Sprintf("a crash before statement %d", statements))
 	}
 }

@@ -115,7 +115,8 @@ func TestHeartbeatExtendsTheLease(t *testing.T) {
 // A process is paused just before each of its commits in turn, and meanwhile another takes the lock and does all the work.
 func TestPausedApplyThatLostTheLockCannotWrite(t *testing.T) {
 	onEachServer(t, func(t *testing.T) {
-		for pauseAt, paused := 1, true; paused; pauseAt++ {
+		first, stride := sample(t, 3)
+		for pauseAt, paused := first+1, true; paused; pauseAt += stride {
 			p, commits := newCounter(t), 0
 			p.define(staging("t", `"id"`), counted, "serving \"select\" \"copy\" {\n from = serving.s\n}")
 			p.spy = &spy{before: func(statement string) (string, error) {

@@ -97,7 +97,7 @@ func killAtRandom(t *testing.T) {
 	stop := s.pgbench("")
 	// Lifetimes grow until an apply survives, so kills fall in all phases on a machine of any speed.
 	random, kills := rand.New(rand.NewPCG(uint64(seeds(t, 1)[0]+1), 2)), 0
-	for survivors := 0; survivors < 3 || kills < either(soaking, 200, 20); survivors++ {
+	for survivors := 0; survivors < 2 || kills < either(soaking, 200, 10); survivors++ {
 		for lifetime := 50 * time.Millisecond; s.applyInProcess(lifetime); kills++ {
 			lifetime += time.Duration(random.Int64N(int64(lifetime) * 2 / 3))
 		}

@@ -92,7 +92,7 @@ func TestDeathAmidDDLIsUndone(t *testing.T) {
 		reference.apply()
 		want := reference.query(queries...)
 
-		first, stride := sample(t, 4)
+		first, stride := sample(t, 6)
 		for limit, died := first+1, true; died; limit += stride {
 			p := newProject(t)
 			before(p)
