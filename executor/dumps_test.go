@@ -88,6 +88,8 @@ func TestBadDumpsWriteNothing(t *testing.T) {
 	p.apply()
 	for _, c := range []struct{ name, rows, want string }{
 		{"t-2024-01-02.csv", "\n2,a\n2,b", `repeats the key "id"`},
+		{"t-2024-01-02.csv", "\n2,5\nGrand Total,5", `line 3, column "id": "Grand Total" is the key of what may be a row of totals`},
+		{"t-2024-01-02.csv", "\n,EUR\n2,5", `line 2, column "id": an empty value is the key`},
 		{"t-2024-01-02.csv", "", "t-2024-01-02.csv is empty, and the table's row count is 1"},
 		{"t-2024-01-01-copy.csv", "\n2,a", "each would be the whole table"},
 		{"t-2024-13-01.csv", "\n2,a", "is not a date or time"},
@@ -103,6 +105,14 @@ func TestBadDumpsWriteNothing(t *testing.T) {
 	p.expect("SELECT id FROM changes.t", "1")
 	p.define(staging("t", `"id"`))
 	p.refused("Capture cannot change")
+}
+
+func TestDeclaredKeyMayLookLikeATotal(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, staging("t", `"id"`, bySnapshots, `types = { id = "text" }`))
+	p.file("t-2024-01-01.csv", "id,v", "Total,1", ",2")
+	p.apply()
+	p.expect("FROM t", "Total,1", ",2")
 }
 
 func TestNetChangesOfFiles(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
@@ -89,8 +90,21 @@ func (f *file) settleDump(ctx context.Context, conn state.Conn, block *hclspec.S
 	f.Span = state.Span{From: f.dumped, To: f.dumped}
 	f.shape.Span, f.shape.CompleteThrough, f.shape.Timed, f.shape.Unpositioned = f.Span, f.dumped, true, false
 	rows := fmt.Sprintf("(SELECT *, min(_row) OVER (PARTITION BY %s, _blank) AS _first FROM %s)", f.keyValues(block), f.changes(true))
-	return f.locateIn(ctx, conn, rows, check{condition: "_row > _first", column: f.column(block.Key[0]), summary: "Duplicate key",
-		detail: fmt.Sprintf("repeats the key %s of an earlier row, and a dump can have each key once. Correct the file, or the key.", diag.Quoted(block.Key))})
+	return append(f.checkTotals(ctx, conn, block), f.locateIn(ctx, conn, rows, check{condition: "_row > _first", column: f.column(block.Key[0]), summary: "Duplicate key",
+		detail: fmt.Sprintf("repeats the key %s of an earlier row, and a dump can have each key once. Correct the file, or the key.", diag.Quoted(block.Key))})...)
+}
+
+const totalsLabel = `(?i) *(grand |sub-?)?(totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|razem|suma):? *`
+
+// checkTotals refuses a spreadsheet's row of totals or units, which in a dump would pass for data. A key with a declared type is taken at its word.
+func (f *file) checkTotals(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
+	first := f.column(block.Key[0])
+	if _, isText := f.format.(*delimited); !isText || block.Types[first.name].Kind != datatype.Unknown {
+		return nil
+	}
+	condition := fmt.Sprintf("regexp_full_match(%s, '%s') OR concat(%s) = ''", first.value, totalsLabel, f.keyValues(block))
+	return f.locate(ctx, conn, check{condition: condition, column: first, summary: "Row of totals",
+		detail: "is the key of what may be a row of totals or units. Remove the row; or, if it is data, give this column a type in types."})
 }
 
 func (t *table) images(log state.Log) (entries source.Entries) {
