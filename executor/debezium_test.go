@@ -48,6 +48,38 @@ func TestDebeziumValueThatWasNeverSeenWaitsForItsFile(t *testing.T) {
 	p.expectTimeline("staging.t", "1,1,7,01-01,01-02", "1,2,7,01-02,open")
 }
 
+func TestDebeziumChangeAmidTheSnapshotInAFileOfItsOwn(t *testing.T) {
+	t.Parallel()
+	snapshot, change := envelope("r", 1, 100, "null", `{"id": 1, "v": "a"}`), envelope("u", 2, 90, "null", `{"id": 1, "v": "b"}`)
+	p := newProject(t, staging("t", `"id"`))
+	p.file("t-1.jsonl", snapshot)
+	p.file("t-2.jsonl", change)
+	p.file("t-3.jsonl", envelope("r", 3, 0, "null", `{"id": 2, "v": "incremental"}`), envelope("u", 4, 200, "null", `{"id": 2, "v": "c"}`))
+	p.apply()
+	p.expectTimeline("staging.t", "1,a,01-01,01-02", "1,b,01-02,open", "2,incremental,01-03,01-04", "2,c,01-04,open")
+	p.file("t-4.jsonl", strings.Replace(envelope("t", 5, 300, "null", "null"), `"table": "t"`, `"table": "other"`, 1))
+	_, diags := p.plan()
+	contains(t, messages(diags), `it has those of "public.other"`)
+
+	late := newProject(t, staging("t", `"id"`))
+	late.file("t-2.jsonl", change)
+	late.apply()
+	late.file("t-1.jsonl", snapshot)
+	_, diags = late.plan()
+	contains(t, messages(diags), "Positions and commit times disagree")
+}
+
+func TestDebeziumValueLostInAChangeOfKeyCanBeSupplied(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, staging("t", `"id"`))
+	p.file("t-1.jsonl", envelope("c", 1, 100, "null", `{"id": 1, "doc": "big"}`), envelope("d", 2, 200, `{"id": 1}`, "null"),
+		envelope("c", 2, 200, "null", `{"id": 2, "doc": "__debezium_unavailable_value"}`))
+	p.fails("copy the event with the value filled in")
+	p.file("t-0.jsonl", envelope("c", 2, 200, "null", `{"id": 2, "doc": "big"}`))
+	p.apply()
+	p.expectTimeline("staging.t", "1,big,01-01,01-02", "2,big,01-02,open")
+}
+
 func TestDebeziumSchemaGivesValuesTheirTypes(t *testing.T) {
 	t.Parallel()
 	var fields, members, types, want []string

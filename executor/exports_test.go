@@ -70,26 +70,31 @@ func TestSpellingsOfOneFile(t *testing.T) {
 func TestRegionalSpellings(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ delimiter, values, setting, want string }{
-		"thousands":                   {";", "1.234,50 | -7", "", "-7.00 1234.50"},
-		"thousands and points":        {";", "1,234.50 | 1'000", "", "1000.00 1234.50"},
-		"quoted thousands":            {",", `"1,062.90" | 5`, "", "1062.90 5.00"},
-		"plain decimals":              {";", "1.234 | 0.5", "", "0.500 1.234"},
-		"thousands or decimals":       {";", "1.234 | 5", "", `line 2, column "v": "1.234" can be read in more than one way. Settle it with format { decimal_separator`},
-		"settled as thousands":        {";", "1.234 | 5", `format { decimal_separator = "," }`, "1234 5"},
-		"settled as decimals":         {";", "1.234 | 5", `format { decimal_separator = "." }`, "1.234 5.000"},
-		"a list or a number":          {",", `"1,2" | "3,4"`, "", `If it is text, set types = { "v" = "text" }`},
-		"settled as text":             {";", "1,2 | 3,4", `types = { v = "text" }`, "1,2 3,4"},
-		"telephone numbers":           {";", "600 100 200 | 1 234", "", "1 234 600 100 200"},
-		"addresses and versions":      {";", "10.0.0.1 | 1.2.3", "", "1.2.3 10.0.0.1"},
-		"a day tells the order":       {",", "01/02/2024 | 13/02/2024", "", "2024-02-01 2024-02-13"},
-		"so does a month":             {",", "1/2/2024 1:05 PM | 1/13/2024 12:00:01.5 AM", "", "2024-01-02 13:05:00 2024-01-13 00:00:01.5"},
-		"nothing tells the order":     {",", "01/01/2024 | 01/02/2024", "", `line 3, column "v": "01/02/2024" may have the day or the month first. Settle it with format { date_format`},
-		"settled order":               {",", "01/01/2024 | 01/02/2024", `format { date_format = "%d/%m/%Y" }`, "2024-01-01 2024-02-01"},
-		"the setting is contradicted": {",", "01/01/2024 | 01/13/2024", `format { date_format = "DD/MM/YYYY" }`, `"01/13/2024" does not fit date_format`},
-		"short years":                 {",", "31-Jan-24 | 1-Feb-24", "", "does not tell day, month and century"},
-		"compact dates":               {",", "20240131 | 20240201", "types = { v = \"date\" }\nformat { date_format = \"YYYYMMDD\" }", "2024-01-31 2024-02-01"},
-		"no such hour":                {",", "31.01.2024 25:00 | 01.02.2024", "", "01.02.2024 31.01.2024 25:00"},
-		"bcp's empty string":          {"\t", "\x00 | \"a", "format { quoted = false }", `"" "a`},
+		"thousands":                     {";", "1.234,50 | -7", "", "-7.00 1234.50"},
+		"thousands and points":          {";", "1,234.50 | 1'000", "", "1000.00 1234.50"},
+		"quoted thousands":              {",", `"1,062.90" | 5`, "", "1062.90 5.00"},
+		"plain decimals":                {";", "1.234 | 0.5", "", "0.500 1.234"},
+		"thousands or decimals":         {";", "1.234 | 5", "", `line 2, column "v": "1.234" can be read in more than one way. Settle it with format { decimal_separator`},
+		"settled as thousands":          {";", "1.234 | 5", `format { decimal_separator = "," }`, "1234 5"},
+		"settled as decimals":           {";", "1.234 | 5", `format { decimal_separator = "." }`, "1.234 5.000"},
+		"a list or a number":            {",", `"1,2" | "3,4"`, "", `If it is text, set types = { "v" = "text" }`},
+		"settled as text":               {";", "1,2 | 3,4", `types = { v = "text" }`, "1,2 3,4"},
+		"telephone numbers":             {";", "600 100 200 | 1 234", "", "1 234 600 100 200"},
+		"addresses and versions":        {";", "10.0.0.1 | 1.2.3", "", "1.2.3 10.0.0.1"},
+		"an address or thousands":       {";", "192.168.100.200 | 5", "", `"192.168.100.200" may be a number. If so, set format { decimal_separator = "," }`},
+		"decimal commas amid tabs":      {"\t", "1.012,50 | 5", `types = { v = "decimal(18,2)" }`, `"1.012,50" may be a number`},
+		"the separator is contradicted": {",", "1.125 | 2.5", `format { decimal_separator = "," }`, `"2.5" does not fit decimal_separator`},
+		"plain beside the setting":      {",", "1.25 | 2.5", `format { decimal_separator = "," }`, "1.25 2.50"},
+		"dots against the setting":      {",", "01.02.2024 | 13.02.2024", `format { date_format = "MM.DD.YYYY" }`, `"13.02.2024" does not fit date_format`},
+		"a day tells the order":         {",", "01/02/2024 | 13/02/2024", "", "2024-02-01 2024-02-13"},
+		"so does a month":               {",", "1/2/2024 1:05 PM | 1/13/2024 12:00:01.5 AM", "", "2024-01-02 13:05:00 2024-01-13 00:00:01.5"},
+		"nothing tells the order":       {",", "01/01/2024 | 01/02/2024", "", `line 3, column "v": "01/02/2024" may have the day or the month first. Settle it with format { date_format`},
+		"settled order":                 {",", "01/01/2024 | 01/02/2024", `format { date_format = "%d/%m/%Y" }`, "2024-01-01 2024-02-01"},
+		"the setting is contradicted":   {",", "01/01/2024 | 01/13/2024", `format { date_format = "DD/MM/YYYY" }`, `"01/13/2024" does not fit date_format`},
+		"short years":                   {",", "31-Jan-24 | 1-Feb-24", "", "does not tell day, month and century"},
+		"compact dates":                 {",", "20240131 | 20240201", "types = { v = \"date\" }\nformat { date_format = \"YYYYMMDD\" }", "2024-01-31 2024-02-01"},
+		"no such hour":                  {",", "31.01.2024 25:00 | 01.02.2024", "", "01.02.2024 31.01.2024 25:00"},
+		"bcp's empty string":            {"\t", "\x00 | \"a", "format { quoted = false }", `"" "a`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -106,6 +111,33 @@ func TestRegionalSpellings(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDoubtfulExportsAreRefused(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, staging("t", `"id"`, bySnapshots))
+	for text, want := range map[string]string{
+		"id;day;v\n1;24.12;1.500\n2;31.10;800":      `"1.500" can be read in more than one way`,
+		"id,a,b\n1,x,y\nid,b,a\n2,y,x":              "Line 3 is the header again",
+		"id       v\n-------- ---\n1        a\nb\n": "Line 4 does not line up",
+		"id,v\n1.23457E+15,a":                       "is how a spreadsheet rounds a long number",
+		"i\x00d\x00\n\x00":                          `encoding = "utf-16le"`,
+	} {
+		p.write("data/t-2024-01-01.csv", text)
+		p.fails(want)
+	}
+	p.write("data/t-2024-01-01.csv", "id\n--\n1\n2\n\n(2 Zeilen betroffen)\n\nAbschlusszeit: 2024-01-01T10:00:00.1234567+01:00\n")
+	p.apply()
+	p.expect("FROM t", "1", "2")
+}
+
+func TestFilesOfOneTableMayDifferInSpelling(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, staging("t", `"id"`, `format { encoding = "windows-1252" }`))
+	p.file("t-1.csv", "_op;_time;id;name;v", "I;2024-01-01;1;Ren\xe9;1.062,90")
+	p.file("t-2.csv", "_op,_time,id,name,v", "I,2024-01-01,2,René,2.50")
+	contains(t, fmt.Sprint(change(p.apply().plan, "staging.t").Notes), `Column "v" of data/t-1.csv is respelled: 1.062,90 as 1062.90.`)
+	p.expect("FROM t", "1,René,1062.90", "2,René,2.50")
 }
 
 func TestDumpWithATitleAndOtherColumns(t *testing.T) {

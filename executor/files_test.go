@@ -49,7 +49,7 @@ func TestBadFileIsNamedAndStoresNothingOfItsSource(t *testing.T) {
 		"JSON array":         {"t-2.json", "[\n{}]", "Line 1 is not one JSON object"},
 		"JSON cut short":     {"t-2.jsonl", `{"id": 1}` + "\n" + `{"id": 2`, "Line 2 is not one JSON object"},
 		"JSON value":         {"t-2.jsonl", "\n" + `{"_op": "I", "_time": "2024-01-02", "id": 1, "n": 1.5}`, `line 2, column "n": "1.5" is not a decimal(4,0)`},
-		"cut gzip":           {"t-2.csv.gz", zipped(header + "I,2024-01-02,1,1\n")[:40], "data/t-2.csv.gz: Unexpected EOF"},
+		"cut gzip":           {"t-2.csv.gz", zipped(header + "I,2024-01-02,1,1\n")[:40], "data/t-2.csv.gz: it is cut short"},
 		"not Parquet":        {"t-2.parquet", header, "data/t-2.parquet: It is not a whole Parquet file"},
 		"unknown format":     {"t-2.xlsx", header, "Unknown file format: data/t-2.xlsx"},
 	} {

@@ -90,6 +90,8 @@ type Shape struct {
 	Late bool `json:"late,omitempty"`
 	// Truncates means that some entry is a Truncate.
 	Truncates bool `json:"truncates,omitempty"`
+	// Topic names the table that the first Debezium envelope came from.
+	Topic string `json:"topic,omitempty"`
 	// Timed means that commit time and arrival give the order: the capture has seen to that.
 	Timed bool `json:"timed,omitempty"`
 	// HasValues means that some entry is an insert or an update.
@@ -164,6 +166,7 @@ func (s Shape) Merge(later Shape) Shape {
 		LooseBefores:    s.LooseBefores || later.LooseBefores,
 		Late:            s.Late || later.Late,
 		Truncates:       s.Truncates || later.Truncates,
+		Topic:           cmp.Or(s.Topic, later.Topic),
 		Timed:           s.Timed || later.Timed,
 		HasValues:       s.HasValues || later.HasValues,
 		Span:            s.Span.Union(later.Span),

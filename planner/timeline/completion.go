@@ -85,7 +85,7 @@ func (b *builder) guardUnchanged() {
 	for _, source := range b.table.Fold.Sources {
 		if source.Omits {
 			b.guard(b.log()+" r"+where(b.logColumn(source)+" = "+text(state.Unchanged)), "r._arrival", "r._file", text(", data row "), b.spell("r._row", datatype.Of(datatype.Bigint)),
-				text(fmt.Sprintf(" says that %q has not changed, and no earlier change of its key has a value. Add the file that has one, or leave the column out with exclude_columns", source.Name)))
+				text(fmt.Sprintf(" says that %q has not changed, and no earlier change of its key has a value. Add the file that has one; or, after a change of key, copy the event with the value filled in to a file whose name sorts first", source.Name)))
 		}
 	}
 }

@@ -3,7 +3,9 @@ package files
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -62,10 +64,10 @@ type column struct {
 	// declared is the type that a schema gives to text, or unknown. Omits means that some value is state.Unchanged.
 	declared datatype.Type
 	omits    bool
-	// regional means that some value may be a number or a date in a regional spelling. Punctuated means that one has
-	// a comma or a point, and fractional a point. asWritten is the former value of a column that is respelled.
-	regional, punctuated, fractional bool
-	asWritten                        string
+	// regional means that some value may be a number or a date in a regional spelling. Commas and points mean that
+	// some value has one. asWritten is the former value of a column that is respelled.
+	regional, commas, points bool
+	asWritten                string
 	// note tells why a typed column is kept as text.
 	note string
 }
@@ -93,7 +95,7 @@ func warning(d *hcl.Diagnostic) *hcl.Diagnostic {
 }
 
 // open finds a file's format and columns.
-func (s *Source) open(ctx context.Context, f *file, block *hclspec.Staging) *hcl.Diagnostic {
+func (s *Source) open(ctx context.Context, f *file, t *table) *hcl.Diagnostic {
 	conn, err := s.connect(ctx)
 	name := strings.ToLower(f.Name)
 	switch extension := filepath.Ext(strings.TrimSuffix(name, ".gz")); {
@@ -101,13 +103,15 @@ func (s *Source) open(ctx context.Context, f *file, block *hclspec.Staging) *hcl
 	case filepath.Ext(name) == ".parquet":
 		err = f.openParquet(ctx, conn)
 	case slices.Contains([]string{".csv", ".tsv", ".txt", ".rpt", ".dat", ".bcp"}, extension):
-		err = s.openText(f, block)
+		err = s.openText(f, t.Block)
 	case slices.Contains([]string{".jsonl", ".ndjson", ".json"}, extension):
-		err = s.openJSON(f, block)
+		err = s.openJSON(f, t)
 	default:
 		return f.problem("Unknown file format", "files matches it, but only .parquet can be read, and .csv, .tsv, .txt, .rpt, .dat, .bcp, .jsonl, .ndjson and .json, also as .gz. Rename it, or narrow the pattern.")
 	}
-	if err != nil {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return f.problem("Cannot read file", "it is cut short. Copy it again, under another name until it is complete.")
+	} else if err != nil {
 		return f.problem("Cannot read file", "%s", diag.Sentence(err))
 	} else if len(f.columns) > hclspec.MostColumns {
 		return f.problem("Too many columns", "it has %d, and the most is %d. Check its delimiter, or export fewer.", len(f.columns), hclspec.MostColumns)
@@ -117,7 +121,7 @@ func (s *Source) open(ctx context.Context, f *file, block *hclspec.Staging) *hcl
 
 // examine reads a file, and reports all that is wrong with it.
 func (s *Source) examine(ctx context.Context, t *table, f *file) hcl.Diagnostics {
-	if failure := s.open(ctx, f, t.Block); failure != nil {
+	if failure := s.open(ctx, f, t); failure != nil {
 		return hcl.Diagnostics{failure}
 	}
 	conn := s.conn

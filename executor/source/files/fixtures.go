@@ -125,7 +125,7 @@ func (s *Fixtures) standIn(ctx context.Context, t source.Table, names []string) 
 	if !t.Logged() && first >= 0 {
 		sample := &file{path: filepath.Join(s.dir, names[first]), shown: filepath.Join(s.block.Path, names[first])}
 		sample.Name = names[first]
-		if failure := s.open(ctx, sample, &block); failure != nil {
+		if failure := s.open(ctx, sample, &table{Table: source.Table{Block: &block}}); failure != nil {
 			return f, append(problems, failure)
 		}
 		isDumped = sample.column(jsonl.OpColumn) == nil && sample.column(sqlServerOperation) == nil && sample.column(plainOperation) == nil

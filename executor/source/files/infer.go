@@ -107,7 +107,7 @@ func (f *file) infer(ctx context.Context, conn state.Conn, profiles []*profiler)
 		p := profiles[i]
 		found.column, found.counted = p.column, p.counted
 		*p = found
-		p.regional, p.punctuated, p.fractional = isRegional, comma || point, point
+		p.regional, p.commas, p.points = isRegional, comma, point
 		return err
 	})
 }

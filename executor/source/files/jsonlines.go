@@ -17,9 +17,15 @@ type jsonLines struct {
 	*jsonl.Converter
 }
 
-func (s *Source) openJSON(f *file, block *hclspec.Staging) error {
+func (s *Source) openJSON(f *file, t *table) error {
+	block := t.Block
 	j := jsonLines{&delimited{file: f, delimiter: ',', headless: true}, &jsonl.Converter{Key: block.Key, Plain: block.Format.Operation != ""}}
 	f.format = j
+	for _, other := range t.allFiles() {
+		if other.Name < f.Name {
+			j.Snapshot = max(j.Snapshot, jsonl.SnapshotAt(other.FirstPosition), jsonl.SnapshotAt(other.LastPosition))
+		}
+	}
 	for whole := false; !whole; {
 		err := s.copyText(j.csv, block.Format.Encoding, func(out io.Writer, text io.Reader) (err error) {
 			whole, err = j.Convert(out, text)

@@ -78,6 +78,8 @@ type candidate struct {
 	// fits tells, by reading, whether that takes all its values; twoWays, whether the first two give different ones.
 	fits    []bool
 	twoWays bool
+	// needs tells, for the first two readings, whether some value is taken by that one alone.
+	needs [2]bool
 }
 
 // try finds out which readings take each candidate.
@@ -89,7 +91,10 @@ func (f *file) try(ctx context.Context, conn state.Conn, candidates []candidate,
 			s.derived = append(s.derived, fmt.Sprintf("%s AS r%d_%d", r.sql(c.value), i, j))
 			add(s, &tried[i].fits[j], "COALESCE(bool_and(r%d_%d IS NOT NULL) FILTER (%s <> ''), false)", i, j, c.value)
 		}
-		add(s, &tried[i].twoWays, "COALESCE(bool_or(r%[1]d_0 <> r%[1]d_%d), false)", i, min(1, len(readings)-1))
+		add(s, &tried[i].twoWays, "COALESCE(bool_or(r%[1]d_0 <> r%[1]d_1), false)", i)
+		for j := range tried[i].needs {
+			add(s, &tried[i].needs[j], "COALESCE(bool_or(r%[1]d_%[2]d IS NOT NULL AND r%[1]d_%[3]d IS NULL), false)", i, j, 1-j)
+		}
 	}
 	if len(tried) == 0 {
 		return nil, nil
@@ -115,7 +120,7 @@ func (f *file) respell(ctx context.Context, conn state.Conn, t *table) (bool, hc
 		}
 		open := found.expected.Kind == datatype.Unknown
 		// Whole numbers with dots between their thousands look like plain decimals.
-		if isText && (open || found.expected.Numeric()) && (c.regional || c.fractional && (d.delimiter == ';' || t.Block.Format.DecimalSeparator == ",")) {
+		if isText && (open || found.expected.Numeric()) && (c.regional || c.points && (d.delimiter == ';' || t.Block.Format.DecimalSeparator == ",")) {
 			numbers = append(numbers, found)
 		}
 		if isText && (open || found.expected.Dated()) && c.regional || !open && found.expected.Dated() && c.raw && t.Block.Format.DateFormat != "" {
@@ -151,34 +156,47 @@ func (f *file) respellNumbers(ctx context.Context, conn state.Conn, t *table, ca
 		return f.unreadable(err)
 	}
 	named := slices.IndexFunc(readings, func(r reading) bool { return r.name == t.Block.Format.DecimalSeparator })
-	chosen := settle(tried)
+	// Digits around a lone point may be a version or a day, and points without a comma an address. They tell nothing of other columns.
+	chosen := settle(slices.DeleteFunc(slices.Clone(tried), func(c candidate) bool { return !c.commas }))
 	for _, c := range tried {
-		has := func(characters string) string { return fmt.Sprintf("regexp_matches(%s, '[%s]')", c.value, characters) }
-		// A comma alone may as well part a list, and a space a telephone number. Semicolons between fields speak for numbers.
-		isNumber := c.expected.Numeric() || f.format.(*delimited).delimiter == ';' && c.punctuated || c.fits[0] && c.fractional
-		switch {
+		doubt := func(condition, detail string) {
+			problems = append(problems, f.ambiguous(ctx, conn, c, condition, "Ambiguous number", detail)...)
+		}
+		punctuated, semicolons := c.commas || c.points, f.format.(*delimited).delimiter == ';'
+		// A comma alone may as well part a list, and a space a telephone number. Only semicolons between fields speak for a decimal comma.
+		isNumber := [2]bool{c.expected.Numeric() || c.points, semicolons && (c.commas || c.expected.Numeric())}
+		switch only := slices.Index(c.fits, true); {
+		case named >= 0 && c.needs[1-named] && (c.fits[1-named] || c.expected.Numeric()) && (c.twoWays || c.needs[named]):
+			doubt(readings[named].sql(c.value)+" IS NULL AND "+readings[1-named].sql(c.value)+" IS NOT NULL", "does not fit decimal_separator, unlike other values. Correct that, or the file.")
 		case named >= 0:
 			if c.fits[named] || c.expected.Numeric() {
 				c.read(readings[named])
 			}
-		case !c.fits[0] && !c.fits[1], !c.regional && !c.fits[1], !isNumber && !c.punctuated:
-		case isNumber && c.fits[0] != c.fits[1], isNumber && !c.twoWays:
-			c.read(readings[slices.Index(c.fits, true)])
-		case isNumber && chosen >= 0 && (c.regional || chosen == 0):
+		case only < 0, !c.regional && !c.fits[1], !c.expected.Numeric() && !punctuated:
+		case c.fits[0] != c.fits[1] && isNumber[only], c.fits[0] && c.fits[1] && !c.twoWays:
+			c.read(readings[only])
+		case chosen >= 0 && c.fits[chosen] && (c.commas || chosen == 0) && (semicolons || isNumber[chosen]):
 			c.read(readings[chosen])
+		case c.fits[0] && c.fits[1]:
+			doubt(withPoint.sql(c.value)+" <> "+withComma.sql(c.value), `can be read in more than one way. Settle it with format { decimal_separator = "," } or ".".`)
 		default:
-			problems = append(problems, f.ambiguous(ctx, conn, c, has(".,"), "Ambiguous number",
-				`can be read in more than one way. Settle it with format { decimal_separator = "," } or ".".`)...)
+			doubt(fmt.Sprintf("regexp_matches(%s, '[.,]')", c.value), fmt.Sprintf("may be a number. If so, set format { decimal_separator = %q }.", readings[only].name))
 		}
 	}
 	return problems
 }
 
+// orSure adds the sure formats to one that users have named, but for those that differ from it only in the order of their parts.
+func orSure(format string) []string {
+	outline := strings.NewReplacer("%d", "n", "%m", "n", "%y", "n")
+	return append([]string{format}, slices.DeleteFunc(slices.Clone(sureDates), func(sure string) bool { return outline.Replace(sure) == outline.Replace(format) })...)
+}
+
 func (f *file) respellDates(ctx context.Context, conn state.Conn, format string, candidates []candidate) (problems hcl.Diagnostics) {
 	readings := []reading{dayFirst, monthFirst, shortYears}
 	if format != "" {
-		readings = slices.Repeat([]reading{dateReading(format, append([]string{format}, sureDates...)...)}, 2)
-		readings = append(readings, dateReading("", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"))
+		readings = slices.Repeat([]reading{dateReading(format, orSure(format)...)}, 2)
+		readings = append(readings, dateReading("", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"))
 	}
 	tried, err := f.try(ctx, conn, slices.DeleteFunc(candidates, func(c candidate) bool { return c.asWritten != "" }), readings...)
 	if err != nil {

@@ -76,6 +76,9 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 			checks = append(checks, check{condition: counted(block, c) + " AND " + dialect.Unfit(duck, c.value, c.stored, declared), column: c,
 				summary: "Value does not fit its type",
 				detail:  fmt.Sprintf("is not a %s, and nothing is rounded or cut. Correct the file, or choose another type in types.", declared)})
+		} else if c.raw && slices.Contains(block.Key, c.name) {
+			checks = append(checks, check{condition: fmt.Sprintf(`regexp_full_match(%s, '\d[.,]\d{1,5}E\+[1-9]\d')`, c.value), column: c, summary: "Rounded key",
+				detail: "is how a spreadsheet rounds a long number, which merges keys. Export the column as text; or, if the value is exact, give it a type in types."})
 		}
 	}
 	failed := make([]bool, len(checks))
@@ -91,6 +94,9 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 	}
 	f.Span = state.Span{From: first.Time, To: last.Time}
 	f.shape.Span, f.shape.Excluded, f.shape.Truncates = f.Span, f.layout.excluded, f.layout.truncates
+	if j, isJSON := f.format.(jsonLines); isJSON && j.Stream != nil {
+		f.shape.Topic = j.Stream.Table
+	}
 	if !f.Span.Empty() {
 		f.shape.CompleteThrough = f.Span.To.Add(-time.Microsecond) // Another commit may share the last one's time.
 	}

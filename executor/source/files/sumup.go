@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/chronoform/chronoform/executor/source/files/internal/jsonl"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
@@ -17,7 +19,7 @@ import (
 
 // sumUp describes a table's new files as a whole, and checks them against each other and the log.
 func (s *Source) sumUp(ctx context.Context, t *table) (planner.Arrivals, hcl.Diagnostics) {
-	arrivals := planner.Arrivals{Intake: planner.Intake{Method: t.method()}, Notes: map[string]string{}}
+	arrivals := planner.Arrivals{Intake: planner.Intake{Method: t.method()}, Notes: map[string]string{}, Remarks: s.respellings(ctx, t)}
 	var problems hcl.Diagnostics
 	known := t.Log.Keep(t.Block.Includes)
 	for _, f := range t.pending {
@@ -26,6 +28,10 @@ func (s *Source) sumUp(ctx context.Context, t *table) (planner.Arrivals, hcl.Dia
 			return arrivals, hcl.Diagnostics{f.problem("Positions cannot be compared",
 				"its changes are ordered by %s, and those of earlier files by %s. Export all files of %s with the same columns, or stage these under another name.",
 				f.shape.Positions, scheme, t.Block.Address())}
+		}
+		if topic := cmp.Or(known.Topic, arrivals.Shape.Topic); topic != "" && cmp.Or(f.shape.Topic, topic) != topic {
+			problems = append(problems, warning(f.problem("Changes of another table",
+				"it has those of %q, and the first file of %s those of %q. Unless that table was renamed, move the file away before you apply.", f.shape.Topic, t.Block.Address(), topic)))
 		}
 		absent := slices.DeleteFunc(known.Merge(arrivals.Shape).Names(), func(name string) bool { return f.column(name) != nil })
 		if len(absent) > 0 && f.shape.HasValues && len(problems) == 0 {
@@ -53,7 +59,24 @@ func (s *Source) sumUp(ctx context.Context, t *table) (planner.Arrivals, hcl.Dia
 				arrivals.Notes[column.Name], was, t.Block.Address()))
 		}
 	}
-	return arrivals, append(problems, t.checkPositionsRise()...)
+	return arrivals, append(problems, t.checkPositionsRise(arrivals.Shape.Positions)...)
+}
+
+// respellings gives an example for each column that is not logged as it was written.
+func (s *Source) respellings(ctx context.Context, t *table) (remarks []string) {
+	shown := map[string]bool{}
+	for _, f := range t.pending {
+		for _, c := range f.layout.data {
+			if c.asWritten == "" || shown[c.name] {
+				continue
+			}
+			both := &column{value: c.asWritten + " || ' as ' || " + c.value, stored: c.stored}
+			if row, example, err := firstRow(ctx, s.conn, f.changes(true), c.asWritten+" <> "+c.value, both); err == nil && row > 0 {
+				shown[c.name], remarks = true, append(remarks, fmt.Sprintf("Column %q of %s is respelled: %s.", c.name, f.shown, strings.Trim(example, `"`)))
+			}
+		}
+	}
+	return remarks
 }
 
 // whyText explains a text column that has values of other kinds. It is empty for plain text.
@@ -81,12 +104,12 @@ func (s *Source) whyText(ctx context.Context, t *table, logged state.LogColumn) 
 
 // checkPositionsRise warns of a position that starts again in each file. Position wins over time,
 // so such files would put old changes after new ones.
-func (t *table) checkPositionsRise() hcl.Diagnostics {
-	const clockStep = 2 * time.Hour // More than a clock steps back, daylight saving included.
-	all := slices.Clone(t.Files)
-	for _, f := range t.pending {
-		all = append(all, f.File)
+func (t *table) checkPositionsRise(scheme state.PositionScheme) hcl.Diagnostics {
+	clockStep := 2 * time.Hour // More than a clock steps back, daylight saving included.
+	if scheme == jsonl.PostgresScheme {
+		clockStep = 0 // A late snapshot may outrank a change that followed it at once.
 	}
+	all := t.allFiles()
 	contradicts := func(earlier, later state.File) bool {
 		return earlier.LastPosition != "" && later.FirstPosition != "" && later.Span.From.Sub(earlier.Span.To) > clockStep &&
 			!positionBefore(earlier.LastPosition, later.FirstPosition)
@@ -101,4 +124,13 @@ func (t *table) checkPositionsRise() hcl.Diagnostics {
 		}
 	}
 	return nil
+}
+
+// allFiles lists the captured files and the new ones.
+func (t *table) allFiles() []state.File {
+	all := slices.Clone(t.Files)
+	for _, f := range t.pending {
+		all = append(all, f.File)
+	}
+	return all
 }

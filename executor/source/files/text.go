@@ -14,6 +14,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -58,7 +60,9 @@ func (s *Source) openText(f *file, block *hclspec.Staging) error {
 	})
 	if err != nil {
 		return err
-	} else if name := strings.Join(table.Names, ""); !utf8.ValidString(name) || strings.Contains(name, "\x00") {
+	} else if name := strings.Join(table.Names, ""); strings.Contains(name, "\x00") {
+		return errors.New(`the header seems to be UTF-16 without a byte-order mark. Name the file's encoding, as in format { encoding = "utf-16le" }`)
+	} else if !utf8.ValidString(name) {
 		return errors.New("the header is " + tidy.NotUTF8)
 	}
 	tidyUp := func(out io.Writer, text io.Reader) (err error) {
@@ -90,6 +94,15 @@ func (f *file) readText(encodingName string, use func(io.Reader) error) (asStore
 	named, err := htmlindex.Get(cmp.Or(encodingName, "utf-8"))
 	if err != nil {
 		return false, err
+	}
+	// One table's files may come from several tools, and text in a code page is all but never valid UTF-8 by chance.
+	if _, isCodePage := named.(*charmap.Charmap); isCodePage {
+		if _, err := f.readText("", func(text io.Reader) error {
+			_, err := io.Copy(io.Discard, transform.NewReader(text, encoding.UTF8Validator))
+			return err
+		}); err == nil {
+			named = unicode.UTF8
+		}
 	}
 	stored, err := os.Open(f.path)
 	if err != nil {
@@ -151,6 +164,9 @@ func (d *delimited) relation(numbered bool) string {
 		nulls += ", " + duck.Text(d.null)
 	}
 	buffer := min(max(d.size+1, 1<<16), tidy.LongestRow)
+	if d.plainPath != d.path { // A copy may double a row's quotes.
+		buffer = min(max(d.size+1, 1<<16), 2*tidy.LongestRow)
+	}
 	reader := fmt.Sprintf(`read_csv(%s, auto_detect = false, header = %t, hive_partitioning = false, compression = 'none', `+
 		`delim = %s, quote = '"', escape = '"', nullstr = [%s], allow_quoted_nulls = false, max_line_size = %d, buffer_size = %[5]d, columns = {%s})`,
 		duck.Path(d.plainPath), !d.headless, duck.Text(string(d.delimiter)), nulls, buffer, strings.Join(types, ", "))

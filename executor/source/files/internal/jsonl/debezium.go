@@ -26,8 +26,9 @@ type Stream struct {
 	// Scheme is empty if the source's fields give no position.
 	Scheme    state.PositionScheme
 	Truncates bool
+	// Table is the one whose changes they are.
+	Table string
 
-	table string
 	// position is the last event's. snapshot is the LSN of the last row of a PostgreSQL snapshot.
 	position string
 	snapshot uint64
@@ -50,7 +51,7 @@ var operations = map[string]state.Op{"r": state.Insert, "c": state.Insert, "u": 
 
 func (c *Converter) envelope(event object, emit func()) (err error) {
 	if c.Stream == nil {
-		c.Stream = &Stream{}
+		c.Stream = &Stream{snapshot: c.Snapshot, position: c.firstPosition}
 	}
 	s := c.Stream
 	if err := s.describe(event.get("schema")); err != nil {
@@ -74,6 +75,8 @@ func (c *Converter) envelope(event object, emit func()) (err error) {
 		return errors.New("has no commit time in source.ts_ms")
 	} else if err := s.follow(source, event.text("op") == "r"); err != nil {
 		return err
+	} else if c.firstPosition == "" && s.position != "" {
+		c.firstPosition, c.ragged = s.position, c.ragged || c.Lines != nil
 	}
 	row := func(op state.Op, values, fallback object) error {
 		err := errors.Join(c.set(OpColumn, valid(string(op)), datatype.Type{}), c.set(PositionColumn, valid(s.position), datatype.Type{}),
@@ -138,15 +141,17 @@ func (c *Converter) setRow(op state.Op, values, before object) error {
 	return nil
 }
 
-// placeholders stand for a large value that has not changed: as text, as bytes, and as arrays.
+// placeholders stand for a large value that has not changed: as text, as bytes, as arrays, and as a map.
 var placeholders = func() []string {
 	asBytes, _ := json.Marshal([]byte(state.Unchanged))
 	asNumbers, _ := json.Marshal([]rune(state.Unchanged))
-	return []string{strconv.Quote(state.Unchanged), string(asBytes), "[" + strconv.Quote(state.Unchanged) + "]", string(asNumbers)}
+	asText := strconv.Quote(state.Unchanged)
+	asMap := "{" + asText + ":" + asText + "}"
+	return []string{asText, string(asBytes), "[" + asText + "]", string(asNumbers), asMap, strconv.Quote(asMap)}
 }()
 
 func isPlaceholder(value json.RawMessage) bool {
-	if bytes.HasPrefix(value, []byte("[")) {
+	if bytes.HasPrefix(value, []byte("[")) || bytes.HasPrefix(value, []byte("{")) {
 		compact, _ := plainValue(value)
 		value = []byte(compact.String)
 	}

@@ -33,6 +33,8 @@ type Converter struct {
 	// Key names the key's columns. Plain means that no object is taken for an envelope.
 	Key   []string
 	Plain bool
+	// Snapshot is the LSN of the last PostgreSQL snapshot in earlier files, or 0.
+	Snapshot uint64
 
 	Columns []Column
 	// Lines holds each row's line.
@@ -44,9 +46,11 @@ type Converter struct {
 	row   []sql.NullString
 	// ragged means that a column has turned up after the first row.
 	ragged bool
+	// firstPosition is also that of the rows before it, which a second pass gives them.
+	firstPosition string
 }
 
-// Convert writes the rows as CSV without a header. If it reports false, earlier rows lack columns, and it must run once more.
+// Convert writes the rows as CSV without a header. If it reports false, earlier rows lack columns or a position, and it must run once more.
 func (c *Converter) Convert(out io.Writer, text io.Reader) (whole bool, err error) {
 	if c.Lines, c.Stream, c.ragged = nil, nil, false; c.index == nil {
 		c.index = map[string]int{}
@@ -80,7 +84,7 @@ func (c *Converter) line(text []byte, emit func()) error {
 	if err != nil {
 		return fmt.Errorf("is not one JSON object (%w). Write each on a line of its own", err)
 	}
-	if !c.Plain && (c.Stream != nil || c.Lines == nil && isEnvelope(members)) {
+	if !c.Plain && (c.Stream != nil || c.Lines == nil && members.get("_op") == nil && isEnvelope(members)) {
 		return c.envelope(members, emit)
 	}
 	for _, m := range members {

@@ -10,14 +10,27 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
+// PostgresScheme names the positions of PostgreSQL's connector.
+const PostgresScheme state.PositionScheme = "source.lsn"
+
+// SnapshotAt returns the LSN of a position in a PostgreSQL snapshot, or 0 for any other.
+func SnapshotAt(position string) uint64 {
+	lsn, rest, _ := strings.Cut(position, ".")
+	if rest != "0."+lsn {
+		return 0
+	}
+	n, _ := strconv.ParseUint(lsn, 16, 64) // Else it is of another scheme.
+	return n
+}
+
 // follow checks that an event belongs to the file's table, and gives it a position that sorts as text. A row of an
 // incremental snapshot has none of its own, and stands where it was sent.
 func (s *Stream) follow(source object, isSnapshot bool) error {
-	table := strings.Trim(source.text("schema")+"."+source.text("table"), ".")
-	if s.table != "" && table != s.table {
-		return fmt.Errorf("is a change of %q, and earlier ones are of %q. Export each table to files of its own", table, s.table)
+	table := strings.Trim(cmp.Or(source.text("schema"), source.text("db"))+"."+source.text("table"), ".")
+	if s.Table != "" && table != s.Table {
+		return fmt.Errorf("is a change of %q, and earlier ones are of %q. Export each table to files of its own", table, s.Table)
 	}
-	s.table = table
+	s.Table = table
 	number := func(name string) uint64 {
 		n, _ := strconv.ParseUint(source.text(name), 10, 64) // What is missing sorts first.
 		return n
@@ -34,7 +47,7 @@ func (s *Stream) follow(source object, isSnapshot bool) error {
 	case source.get("commit_lsn") != nil:
 		scheme, s.position = "source.commit_lsn", fmt.Sprintf("%s.%d.%s.%08X", lsn("commit_lsn"), streamed, lsn("change_lsn"), number("event_serial_no"))
 	case number("lsn") != 0:
-		if scheme = "source.lsn"; isSnapshot {
+		if scheme = PostgresScheme; isSnapshot {
 			s.snapshot = number("lsn")
 		}
 		// A change that was written before a snapshot and committed after it has a lesser LSN, and must still follow it.

@@ -51,7 +51,7 @@ var (
 	delimiterHint = regexp.MustCompile(`^"?sep=(.)"?$`)
 	// rowCount is the footer of SQL Server's tools, in any language, and of psql. Spreadsheets add delimiters to it.
 	rowCount   = regexp.MustCompile(`^"?\((\d+) [^,;|\t]+\)"?[,;|\t]*\s*$`)
-	completion = regexp.MustCompile(`^Completion time: \S+\s*$`)
+	completion = regexp.MustCompile(`^[^\d:,;|\t]+[:：] ?\d{4}-\d\d-\d\dT[\d:.+-]+\s*$`)
 )
 
 // Find reads the top of an export.
@@ -171,7 +171,7 @@ func (t *Table) fields(row []byte) (fields []field, open bool) {
 		if i+1 < len(t.spans) {
 			end = min(end, t.spans[i+1]-1)
 		}
-		if end < len(characters) && characters[end] != ' ' { // The columns do not line up.
+		if end < len(characters) && characters[end] != ' ' || i > 0 && start-1 > len(characters) { // The columns do not line up.
 			return fields, false
 		}
 		fields = append(fields, field{text: string(characters[min(start, end):end])})
@@ -223,6 +223,8 @@ func (t *Table) Copy(out io.Writer, text io.Reader) (Summary, error) {
 			return summary, fmt.Errorf("line %d says %s, but there are %d. Export it again; or, if rows were taken out on purpose, remove that line", start, bytes.TrimSpace(row), rows-max(footer-1, 0))
 		case count >= 0:
 			row, footer, summary.Tidy = nil, rows+1, false
+		case t.isReorderedHeader(row):
+			return summary, fmt.Errorf("line %d is the header again, but its names are written or ordered differently. Split the file there", start)
 		case t.spans != nil && len(fields) != len(t.spans):
 			return summary, fmt.Errorf("line %d does not line up with the header. Export it with a delimiter", start)
 		case len(bytes.Trim(row, string(t.Delimiter))) > 0:
@@ -235,6 +237,17 @@ func (t *Table) Copy(out io.Writer, text io.Reader) (Summary, error) {
 		_ = w.WriteByte('\n')
 	}
 	return summary, errors.Join(lines.err(), w.Flush())
+}
+
+func (t *Table) isReorderedHeader(row []byte) bool {
+	if len(row) != len(t.header) || t.Line == 0 || len(t.Names) == 1 {
+		return false
+	}
+	sorted := func(line []byte) []string {
+		fields, _ := t.fields(bytes.ToLower(line))
+		return slices.Sorted(slices.Values(texts(fields)))
+	}
+	return slices.Equal(sorted(row), sorted(t.header))
 }
 
 // readRow reads on while a quoted value has line breaks. One that is never closed is left for the reader of the copy to report.
@@ -264,7 +277,7 @@ func (t *Table) footerCount(row []byte, fields []field) int {
 		return -1
 	}
 	match := rowCount.FindSubmatch(row)
-	if match == nil || len(t.Names) == 1 && !bytes.Contains(row, []byte(" row")) {
+	if match == nil || len(t.Names) == 1 && !t.Ruled && !bytes.Contains(row, []byte(" row")) {
 		return -1
 	}
 	count, err := strconv.Atoi(string(match[1]))
