@@ -109,11 +109,12 @@ func (s *Source) open(ctx context.Context, f *file, t *table) *hcl.Diagnostic {
 	default:
 		return f.problem("Unknown file format", "files matches it, but only .parquet can be read, and .csv, .tsv, .txt, .rpt, .dat, .bcp, .jsonl, .ndjson and .json, also as .gz. Rename it, or narrow the pattern.")
 	}
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
 		return f.problem("Cannot read file", "it is cut short. Copy it again, under another name until it is complete.")
-	} else if err != nil {
+	case err != nil:
 		return f.problem("Cannot read file", "%s", diag.Sentence(err))
-	} else if len(f.columns) > hclspec.MostColumns {
+	case len(f.columns) > hclspec.MostColumns:
 		return f.problem("Too many columns", "it has %d, and the most is %d. Check its delimiter, or export fewer.", len(f.columns), hclspec.MostColumns)
 	}
 	return nil
