@@ -112,7 +112,8 @@ func (c *Cluster) create() (err error) {
 	if err := os.WriteFile(filepath.Join(c.dir, "password"), []byte(Password), 0o644); err != nil {
 		return err
 	}
-	initdb := c.Command("initdb", "-D", "data", "-U", "postgres", "-A", "password", "--pwfile", "password", "-E", "UTF8", "--no-locale", "--no-sync")
+	// With md5, the thousands of logins skip SCRAM's key stretching.
+	initdb := c.Command("initdb", "-D", "data", "-U", "postgres", "-A", "md5", "--pwfile", "password", "-E", "UTF8", "--no-locale", "--no-sync")
 	if output, err := initdb.CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, output)
 	}
