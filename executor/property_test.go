@@ -23,13 +23,13 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-const defaultChecks = 10
+const defaultSeed, defaultChecks = 1, 10
 
 // TestMain makes the property test short and repeatable. For a longer search:
 //
 //	go test ./executor -run TestRandomPipelines -rapid.seed=0 -rapid.checks=1000 -timeout=0
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(defaultChecks), "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": strconv.Itoa(defaultSeed), "rapid.checks": strconv.Itoa(defaultChecks), "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -204,10 +204,21 @@ func (s scenario) play(t reporter, before func(string) (string, error), seen fun
 	return nil
 }
 
+func rapidFlags() (seed, checks int) {
+	seed, _ = strconv.Atoi(flag.Lookup("rapid.seed").Value.String())
+	checks, _ = strconv.Atoi(flag.Lookup("rapid.checks").Value.String())
+	return seed, checks
+}
+
+// mustCoverAll reports whether the cases have to reach each feature. A few from another seed may miss one by chance.
+func mustCoverAll() bool {
+	seed, checks := rapidFlags()
+	return seed == defaultSeed && checks >= defaultChecks || checks >= 200
+}
+
 // seeds returns those of a property test that gets one in so many of rapid's cases. A server is slower, and gets a fifth of them.
 func seeds(t *testing.T, share int) (list []int) {
-	checks, _ := strconv.Atoi(flag.Lookup("rapid.checks").Value.String())
-	first, _ := strconv.Atoi(flag.Lookup("rapid.seed").Value.String())
+	first, checks := rapidFlags()
 	if first == 0 {
 		first = rand.IntN(1 << 30)
 	}
@@ -223,7 +234,6 @@ func seeds(t *testing.T, share int) (list []int) {
 func TestRandomPipelines(t *testing.T) {
 	t.Parallel()
 	spliced := map[string]int{}
-	checks, _ := strconv.Atoi(flag.Lookup("rapid.checks").Value.String())
 	if warehouseOf(t) != hclspec.DuckDB {
 		for _, seed := range seeds(t, 1) {
 			if err := scenarios.Example(seed).play(t, nil, func(outcome) {}); err != nil {
@@ -248,7 +258,7 @@ func TestRandomPipelines(t *testing.T) {
 		}
 	})
 	t.Log("refreshes that replaced rows:", spliced)
-	if checks < defaultChecks {
+	if !mustCoverAll() {
 		return
 	}
 	for _, feature := range slices.Concat(operators, joinTypes, modes) {

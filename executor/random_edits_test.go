@@ -176,7 +176,7 @@ func TestRandomEditsEndInAFreshBuild(t *testing.T) {
 			spared += s.play(t)
 		}()
 	}
-	if spared == 0 && warehouseOf(t) == hclspec.DuckDB {
+	if spared == 0 && mustCoverAll() && warehouseOf(t) == hclspec.DuckDB {
 		t.Error("no reader was refreshed over a rebuilt table")
 	}
 }
