@@ -1,6 +1,8 @@
 GOLANGCI_LINT_VERSION := 2.12.2
 ACTIONLINT_VERSION := 1.7.12
 LINTERS := bin/linters-$(GOLANGCI_LINT_VERSION)-$(ACTIONLINT_VERSION)/bin
+# Cached findings name their files by absolute path, so each place of the checkout needs its own cache.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache$(CURDIR)
 
 SQLGLOT_VERSION := 28.10.1
 # A Python that has sqlglot. By default one is made in bin/.
