@@ -9,41 +9,53 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// A server sends each change in a packet of its own. Waking a reader for each costs both sides more than
-// decoding it, so the reader lets them gather.
+// A server sends each change in a packet of its own, which costs it more than decoding does. While the reader
+// pauses behind a small window, the changes gather in the server's kernel, and then travel in full packets.
 const (
-	gatherBytes = 1 << 20
-	gatherTime  = 2 * time.Millisecond
+	gatherWindow = 64 << 10
+	gatherTime   = 20 * time.Millisecond
+	// nearby is the longest round trip at which that window still carries more than a server decodes.
+	nearby = time.Millisecond
+	// A backlog arrives in full packets. So many reads that average less show that there is none, and outnumber a login's.
+	sampledReads, fullPacket = 32, 1200
 )
 
-type gathering struct {
-	net.Conn
-	buffer *bufio.Reader
-}
-
+// gather leaves distant servers alone, and Unix sockets too, which hold so little that a pause would stop the server.
 func gather(dial pgconn.DialFunc) pgconn.DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		start := time.Now()
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return gathering{conn, bufio.NewReaderSize(&pausing{Conn: conn}, gatherBytes)}, nil
+		if tcp, ok := conn.(*net.TCPConn); ok && time.Since(start) <= nearby && tcp.SetReadBuffer(gatherWindow) == nil {
+			conn = &pausing{Conn: conn}
+		}
+		return buffered{conn, bufio.NewReaderSize(conn, 4*gatherWindow)}, nil
 	}
 }
 
-func (g gathering) Read(p []byte) (int, error) { return g.buffer.Read(p) }
+type buffered struct {
+	net.Conn
+	buffer *bufio.Reader
+}
 
-// pausing waits after a read that has found little.
+func (b buffered) Read(p []byte) (int, error) { return b.buffer.Read(p) }
+
+// pausing waits whenever it has caught up with the server.
 type pausing struct {
 	net.Conn
-	drained bool
+	reads, bytes int
 }
 
 func (c *pausing) Read(p []byte) (int, error) {
-	if c.drained {
-		time.Sleep(gatherTime)
+	if c.reads == sampledReads {
+		if c.bytes < sampledReads*fullPacket {
+			time.Sleep(gatherTime)
+		}
+		c.reads, c.bytes = 0, 0
 	}
 	n, err := c.Conn.Read(p)
-	c.drained = n < gatherBytes/16
+	c.reads, c.bytes = c.reads+1, c.bytes+n
 	return n, err
 }
