@@ -38,6 +38,21 @@ func BenchmarkPostgresSource(b *testing.B) {
 	m.report("recvlogical-s", "stream-s", "stream/recvlogical", "stream-MB", "copy-s", "load-s", "load/copy", "load-MB")
 }
 
+// BenchmarkPostgresTransaction shows that one transaction may be much larger than the memory of the apply.
+func BenchmarkPostgresTransaction(b *testing.B) {
+	m, cluster := newBench(b), pgtest.Start(b, "max_wal_size=4GB")
+	for b.Loop() {
+		s := newShopOn(b, cluster, "CREATE TABLE t (id int PRIMARY KEY, note text)", staged("t"))
+		s.write("warehouse.hcl", `warehouse "duckdb" "w" { memory_limit = "1GB" }`)
+		m.apply("", s.project, "1 created")
+		s.db.Exec("INSERT INTO t SELECT n, rpad(md5(n::text), 1000) FROM generate_series(1, 2000000) n")
+		m.apply("transaction", s.project, "2,000,000 rows logged")
+		m.chronoform("", s.project, "2000000,2000000000", "query", "-format", "csv", "SELECT count(*), sum(length(note)) FROM t")
+		s.db.Exec("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots; DROP TABLE t")
+	}
+	m.report("transaction-s", "transaction-MB")
+}
+
 // BenchmarkPostgresWarehouse shows that an increment of 1,000 changes does not grow with the history.
 func BenchmarkPostgresWarehouse(b *testing.B) {
 	m, projects := newBench(b), map[string]*project{}
