@@ -52,7 +52,7 @@ func (s *Source) connectReplication(ctx context.Context) (*pgconn.PgConn, error)
 	if err != nil {
 		return nil, err
 	}
-	config.RuntimeParams["replication"], config.DialFunc = "database", gather(config.DialFunc)
+	config.RuntimeParams["replication"], config.DialFunc = "database", gather(config.DialFunc, nearby)
 	return pgconn.ConnectConfig(ctx, &config.Config)
 }
 

@@ -14,21 +14,22 @@ import (
 const (
 	gatherWindow = 64 << 10
 	gatherTime   = 20 * time.Millisecond
-	// nearby is the longest round trip at which that window still carries more than a server decodes.
-	nearby = time.Millisecond
-	// A backlog arrives in full packets. So many reads that average less show that there is none, and outnumber a login's.
+	// nearby is the longest round trip at which that window still carries over 100 MB a second.
+	nearby = 500 * time.Microsecond
+	// A backlog arrives in full packets, so reads that average less show that the reader has caught up.
+	// A login takes fewer reads than a sample, and never pauses.
 	sampledReads, fullPacket = 32, 1200
 )
 
-// gather leaves distant servers alone, and Unix sockets too, which hold so little that a pause would stop the server.
-func gather(dial pgconn.DialFunc) pgconn.DialFunc {
+// gather buffers every connection, and pauses on TCP whose round trip is known to be within the limit.
+// A Unix socket holds so little that a pause would stop the server.
+func gather(dial pgconn.DialFunc, limit time.Duration) pgconn.DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		start := time.Now()
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		if tcp, ok := conn.(*net.TCPConn); ok && time.Since(start) <= nearby && tcp.SetReadBuffer(gatherWindow) == nil {
+		if tcp, ok := conn.(*net.TCPConn); ok && roundTripWithin(tcp, limit) && tcp.SetReadBuffer(gatherWindow) == nil {
 			conn = &pausing{Conn: conn}
 		}
 		return buffered{conn, bufio.NewReaderSize(conn, 4*gatherWindow)}, nil
@@ -42,7 +43,7 @@ type buffered struct {
 
 func (b buffered) Read(p []byte) (int, error) { return b.buffer.Read(p) }
 
-// pausing waits whenever it has caught up with the server.
+// pausing waits after each sample of reads that shows no backlog.
 type pausing struct {
 	net.Conn
 	reads, bytes int
