@@ -34,9 +34,11 @@ lint: $(LINTERS)/actionlint
 	$(LINTERS)/golangci-lint run ./...
 	$(LINTERS)/actionlint .github/workflows/*.yml examples/ci/github/*.yml
 
+# The ledger is so near its target that three rounds can fall on either side.
 bench:
 	@.ci/postgres
-	go test ./executor -run '^$$' -bench . -benchtime 3x -timeout 0
+	go test ./executor -run '^$$' -bench . -skip '^BenchmarkLedger$$' -benchtime 3x -timeout 0
+	go test ./executor -run '^$$' -bench '^BenchmarkLedger$$' -benchtime 11x -timeout 0
 
 # The crash and property tests on each warehouse, with a fresh seed and many more cases.
 SOAK_CASES ?= 200
