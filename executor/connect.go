@@ -18,7 +18,7 @@ import (
 
 // connect opens the warehouse, waiting for its lock as long as the options allow, and reads the state.
 func (p *Project) connect(ctx context.Context, access warehouse.Access, create bool) error {
-	options := warehouse.Options{Access: access, Create: create, Prefix: p.config.Settings.SchemaPrefix, Lease: p.options.lease,
+	options := warehouse.Options{Access: access, Create: create, Prefix: p.config.Settings.SchemaPrefix, Lease: p.hooks.Lease,
 		Holder: fmt.Sprintf("%s (PID %d)", actor(), os.Getpid()), Scratch: func() string { return filepath.Join(p.spool(), ".uploads") }}
 	var opened warehouse.Warehouse
 	open := func() error {
@@ -42,8 +42,8 @@ func (p *Project) connect(ctx context.Context, access warehouse.Access, create b
 	if p.config.Warehouse.Type == hclspec.DuckDB {
 		p.embedded = opened
 	}
-	if p.warehouse, p.access = opened, access; p.options.wrap != nil {
-		p.warehouse = p.options.wrap(opened)
+	if p.warehouse, p.access = opened, access; p.hooks.Wrap != nil {
+		p.warehouse = p.hooks.Wrap(opened)
 	}
 	if err := p.withRetries(ctx, p.loadState); err != nil || access != warehouse.Write {
 		return err
@@ -56,7 +56,7 @@ func (p *Project) openWarehouse(ctx context.Context, options warehouse.Options) 
 	case hclspec.PostgresWarehouse:
 		return postgres.Open(ctx, block.URL, options)
 	case hclspec.Snowflake:
-		return snowflake.Open(ctx, block.Login, options, p.options.adjustSnowflake)
+		return snowflake.Open(ctx, block.Login, options, p.hooks.AdjustSnowflake)
 	default:
 		path := p.config.Path(block.Path)
 		if options.Access == warehouse.Write && !options.Create && !duckdb.Exists(path) {

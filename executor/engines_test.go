@@ -6,7 +6,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/chronoform/chronoform/executor/internal/engine"
+	"github.com/chronoform/chronoform/internal/engine"
 	"github.com/chronoform/chronoform/planner/dialect"
 )
 

@@ -18,6 +18,7 @@ import (
 	"github.com/chronoform/chronoform/executor/warehouse/duckdb"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/internal/testhooks"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/dialect"
 	"github.com/chronoform/chronoform/planner/inspect"
@@ -40,6 +41,7 @@ type project struct {
 	// options and loading are the base of those that it is opened with.
 	options executor.Options
 	loading hclspec.Options
+	hooks   testhooks.Hooks
 }
 
 const filesSource = `
@@ -132,10 +134,12 @@ func (p *project) tryOpen(access warehouse.Access) (*executor.Project, error) {
 		p.t.Fatalf("load: %v", diags.Errs())
 	}
 	options := p.options
-	if options.Access = access; p.spy != nil {
-		options = options.Wrapped(p.spy.wrap)
+	options.Access = access
+	hooks := p.hooks
+	if p.spy != nil {
+		hooks.Wrap = p.spy.wrap
 	}
-	return executor.Open(context.Background(), config, options)
+	return executor.Open(testhooks.With(context.Background(), hooks), config, options)
 }
 
 func (p *project) plan() (plan *planner.Plan, diags hcl.Diagnostics) {
@@ -243,7 +247,7 @@ type browser func(context.Context, inspect.Query, warehouse.Result) error
 // query returns the result of each query, with its rows sorted.
 func (p *project) query(queries ...string) (results []table) {
 	p.t.Helper()
-	unwatched := &project{t: p.t, dir: p.dir, options: p.options, loading: p.loading}
+	unwatched := &project{t: p.t, dir: p.dir, options: p.options, loading: p.loading, hooks: p.hooks}
 	collect := func(browse browser, query inspect.Query) {
 		var result table
 		p.must(browse(context.Background(), query, &result))

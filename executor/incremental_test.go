@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chronoform/chronoform/executor/internal/engine"
+	"github.com/chronoform/chronoform/internal/engine"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )

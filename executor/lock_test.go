@@ -100,7 +100,7 @@ func TestAppliesAtOnceTakeTurns(t *testing.T) {
 func TestHeartbeatExtendsTheLease(t *testing.T) {
 	onEachServer(t, func(t *testing.T) {
 		p := newCounter(t)
-		p.options = p.options.Tuned(400*time.Millisecond, nil)
+		p.hooks.Lease = 400 * time.Millisecond
 		p.open(warehouse.Write, func(*executor.Project) {
 			const beaten = "SELECT expires_at > acquired_at + INTERVAL 1 SECOND FROM _chronoform.apply_lock"
 			for deadline := time.Now().Add(time.Minute); p.twin().query(beaten)[0].rows[0] != "true"; {

@@ -9,12 +9,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/snowflakedb/gosnowflake"
-
 	"github.com/chronoform/chronoform/executor/audit"
 	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/internal/testhooks"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/inspect"
 	"github.com/chronoform/chronoform/state"
@@ -26,17 +25,13 @@ type Options struct {
 	Access warehouse.Access
 	// LockTimeout is how long to wait for another process's lock.
 	LockTimeout time.Duration
-
-	// These let tests stand between the executor and the warehouse, shorten the lease, and name a loopback server.
-	wrap            func(warehouse.Warehouse) warehouse.Warehouse
-	lease           time.Duration
-	adjustSnowflake func(*gosnowflake.Config)
 }
 
 // Project is a configuration with its warehouse open. It serves one plan and its apply.
 type Project struct {
 	config    *hclspec.Config
 	options   Options
+	hooks     testhooks.Hooks
 	warehouse warehouse.Warehouse
 	// embedded is the warehouse if that is DuckDB, which can then read the files too, within its memory_limit.
 	embedded warehouse.Warehouse
@@ -56,6 +51,7 @@ type Project struct {
 // half done; it writes nothing else.
 func Open(ctx context.Context, config *hclspec.Config, options Options) (*Project, error) {
 	p := &Project{config: config, options: options, sources: map[hclspec.Address]source.Source{}, audited: map[hclspec.Address]source.Audit{}}
+	p.hooks = testhooks.From(ctx)
 	err := p.connect(ctx, options.Access, false)
 	if errors.Is(err, warehouse.ErrAbsent) {
 		err = p.connect(ctx, warehouse.Read, false)

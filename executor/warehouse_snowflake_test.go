@@ -194,7 +194,7 @@ func TestRebuildCopiesGrants(t *testing.T) {
 // loggingIn returns a project that reaches a loopback server with these attributes.
 func loggingIn(t *testing.T, server *snowtest.Server, attributes string) *project {
 	p := newProject(t, "warehouse \"snowflake\" \"w\" {\n account = \"org-test\"\n user = \"loader\"\n database = \"warehouse\"\n"+attributes+"\n}")
-	p.options = p.options.Tuned(0, server.Redirect)
+	p.hooks.AdjustSnowflake = server.Redirect
 	return p
 }
 
@@ -250,7 +250,7 @@ func TestSnowflakeExample(t *testing.T) {
 	p.must(err)
 	der, err := pkcs8.MarshalPrivateKey(key, nil, nil)
 	p.must(err)
-	p.options = p.options.Tuned(0, server.Redirect)
+	p.hooks.AdjustSnowflake = server.Redirect
 	p.loading.Vars = []string{"billing_url=" + exampleReader(db)}
 	for _, script := range []string{"setup.sql", "changes.sql"} {
 		p.runExampleScript(db, script)

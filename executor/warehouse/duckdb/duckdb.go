@@ -14,8 +14,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/chronoform/chronoform/executor/internal/engine"
 	"github.com/chronoform/chronoform/executor/warehouse"
+	"github.com/chronoform/chronoform/internal/engine"
 	"github.com/chronoform/chronoform/planner/dialect"
 )
 

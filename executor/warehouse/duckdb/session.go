@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chronoform/chronoform/executor/internal/engine"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/internal/engine"
 	"github.com/chronoform/chronoform/internal/sqllog"
 	"github.com/chronoform/chronoform/state"
 )
