@@ -1,10 +1,9 @@
-// Package dialect holds all that differs between the SQL of warehouses: quoting, types and functions.
+// Package dialect holds all that differs between the SQL of warehouses: quoting, types, functions and DDL.
+//
+// It writes SQL and runs none. Of the project it may import only hclspec and the packages below that.
 package dialect
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -18,9 +17,9 @@ type Dialect interface {
 	Storage
 	// Ident quotes a lower-case name, in the case that the warehouse gives to unquoted names.
 	Ident(name string) string
-	// Text quotes a value.
+	// Text quotes a value as a string literal.
 	Text(value string) string
-	// TypeName can follow a column's name in DDL.
+	// TypeName returns the warehouse's name for a type. It can follow a column's name in DDL.
 	TypeName(t datatype.Type) string
 	// Cast converts with the warehouse's own rules.
 	Cast(sql string, to datatype.Type) string
@@ -29,8 +28,9 @@ type Dialect interface {
 	Same(a, b string, t datatype.Type) string
 	// Extreme aggregates the least or the greatest value; op is OpMin or OpMax.
 	Extreme(op expr.Op, sql string, t datatype.Type) string
-	// Approximate and Exact convert between a decimal and a double, as closely as the warehouse can.
+	// Approximate converts a decimal to a double, as closely as the warehouse can.
 	Approximate(sql string, from datatype.Type) string
+	// Exact converts a double to a decimal, as closely as the warehouse can.
 	Exact(sql string, to datatype.Type) string
 	// CeilTime rounds a timestamp up to a tick; an exact tick stays.
 	CeilTime(sql string, granularity hclspec.Granularity) string
@@ -41,11 +41,11 @@ type Dialect interface {
 	// Function writes a call of a row function, given the SQL of its arguments.
 	Function(call *expr.Node, args []string) string
 
-	// ToText spells a value so that FromText reads it back.
+	// ToText gives the text form of a value, which FromText reads back.
 	ToText(sql string, t datatype.Type) string
-	// Fits is true where text spells a value of the type exactly, and NULL for NULL.
+	// Fits is true where a text stands for a value of the type exactly, and NULL for NULL.
 	Fits(sql string, t datatype.Type) string
-	// FromText reads text for which Fits is true.
+	// FromText reads a text for which Fits is true.
 	FromText(sql string, t datatype.Type) string
 
 	// Now is the server's clock, as a timestamp in UTC.
@@ -61,29 +61,16 @@ var (
 	doubleType    = datatype.Of(datatype.Double)
 	timestampType = datatype.Of(datatype.Timestamp)
 	// wholeType holds the digits of any decimal.
-	wholeType = datatype.DecimalOf(datatype.MaxPrecision, 0)
+	wholeType = widestDecimal(0)
 )
 
-func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-// quoteText makes text valid UTF-8, and doubles its quotes.
-func quoteText(value string) string {
-	return "'" + strings.ReplaceAll(strings.ToValidUTF8(value, "\uFFFD"), "'", "''") + "'"
-}
-
-// shorten gives a name of more than limit bytes a hash in place of its end.
-func shorten(name string, limit int) string {
-	if len(name) <= limit {
-		return name
-	}
-	end := fmt.Sprintf("_%.4x", sha256.Sum256([]byte(name)))
-	return strings.ToValidUTF8(name[:limit-len(end)], "") + end
-}
+// widestDecimal returns the decimal of a scale that has the most digits.
+func widestDecimal(scale int) datatype.Type { return datatype.DecimalOf(datatype.MaxPrecision, scale) }
 
 // Timestamp writes an instant as a timestamp in UTC.
-func Timestamp(t time.Time) string { return "TIMESTAMP '" + datatype.FormatTime(t) + "'" }
+func Timestamp(t time.Time) string { return "TIMESTAMP " + quoteText(datatype.FormatTime(t)) }
 
-// Retype reads a stored value as another type, through its text. The value must fit.
+// Retype reads a stored value as another type, through its text form. The value must fit.
 func Retype(d Dialect, sql string, from, to datatype.Type) string {
 	switch {
 	case from == to:
@@ -91,7 +78,7 @@ func Retype(d Dialect, sql string, from, to datatype.Type) string {
 	case from.Kind == datatype.Null || to.Kind == datatype.Null:
 		return d.Cast("NULL", to)
 	}
-	return d.FromText(spelling(d, sql, from, to), to)
+	return d.FromText(textToRetype(d, sql, from, to), to)
 }
 
 // Unfit is true for the values that Retype cannot read exactly.
@@ -99,13 +86,14 @@ func Unfit(d Dialect, sql string, from, to datatype.Type) string {
 	if from == to || from.Kind == datatype.Null {
 		return "FALSE"
 	}
-	return "(NOT " + d.Fits(spelling(d, sql, from, to), to) + ")"
+	return parens(not(d.Fits(textToRetype(d, sql, from, to), to)))
 }
 
-// spelling is a value's text. Exports that quote every field write NULL as an empty string.
-func spelling(d Dialect, sql string, from, to datatype.Type) string {
+// textToRetype is the text form of a value that is to get another type. An empty string counts as NULL, because
+// exports that quote every field write NULL that way.
+func textToRetype(d Dialect, sql string, from, to datatype.Type) string {
 	if from.Kind == datatype.Text && to.Kind != datatype.Text {
-		return "NULLIF(" + sql + ", '')"
+		return fn("NULLIF", sql, "''")
 	}
 	return d.ToText(sql, from)
 }

@@ -15,13 +15,16 @@ type DuckDB struct{ columnar }
 // Ident implements Dialect.
 func (DuckDB) Ident(name string) string { return quoteName(name) }
 
-// Text implements Dialect.
+// Text implements Dialect. A statement would end at its first NUL, so each NUL is written as a call of chr.
 func (DuckDB) Text(value string) string {
-	quoted := quoteText(value)
-	if strings.Contains(value, "\x00") { // A statement ends at its first NUL.
-		return "(" + strings.ReplaceAll(quoted, "\x00", "' || chr(0) || '") + ")"
+	if !strings.Contains(value, "\x00") {
+		return quoteText(value)
 	}
-	return quoted
+	parts := strings.Split(value, "\x00")
+	for i, part := range parts {
+		parts[i] = quoteText(part)
+	}
+	return parens(strings.Join(parts, " || chr(0) || "))
 }
 
 // Path quotes a path for DuckDB's readers, which would take some characters as a glob.
@@ -40,9 +43,23 @@ func (DuckDB) TypeName(t datatype.Type) string {
 	return strings.ToUpper(t.String())
 }
 
+// Cast implements Dialect.
+func (d DuckDB) Cast(sql string, to datatype.Type) string { return cast(sql, d.TypeName(to)) }
+
 // Same implements Dialect.
-func (DuckDB) Same(a, b string, _ datatype.Type) string {
-	return "(" + a + " IS NOT DISTINCT FROM " + b + ")"
+func (DuckDB) Same(a, b string, _ datatype.Type) string { return binary(a, "IS NOT DISTINCT FROM", b) }
+
+// Extreme implements Dialect.
+func (DuckDB) Extreme(op expr.Op, sql string, _ datatype.Type) string { return fn(upperName(op), sql) }
+
+// Approximate implements Dialect. It goes through text, because a direct cast garbles the last digits.
+func (d DuckDB) Approximate(sql string, from datatype.Type) string {
+	return d.Cast(d.ToText(sql, from), doubleType)
+}
+
+// Exact implements Dialect. It goes through text, because a direct cast garbles the last digits.
+func (d DuckDB) Exact(sql string, to datatype.Type) string {
+	return d.Cast(d.ToText(sql, doubleType), to)
 }
 
 // CeilTime implements Dialect.
@@ -50,32 +67,15 @@ func (DuckDB) CeilTime(sql string, granularity hclspec.Granularity) string {
 	if granularity == hclspec.Microsecond {
 		return sql
 	}
-	return fmt.Sprintf("date_trunc('%s', %s + to_microseconds(%d))", granularity, sql, granularity.Tick().Microseconds()-1)
+	almostTick := fmt.Sprintf("to_microseconds(%d)", granularity.Tick().Microseconds()-1)
+	return fn("date_trunc", quoteText(string(granularity)), sql+" + "+almostTick)
 }
 
 // Product implements Dialect.
-func (DuckDB) Product(_ *expr.Node, a, b string) string { return "(" + a + " * " + b + ")" }
+func (DuckDB) Product(_ *expr.Node, a, b string) string { return binary(a, "*", b) }
 
 // WholeQuotient implements Dialect.
-func (DuckDB) WholeQuotient(a, b string) string { return "((" + a + ") // (" + b + "))" }
-
-// Cast implements Dialect.
-func (d DuckDB) Cast(sql string, to datatype.Type) string {
-	return "CAST(" + sql + " AS " + d.TypeName(to) + ")"
-}
-
-// Extreme implements Dialect.
-func (DuckDB) Extreme(op expr.Op, sql string, _ datatype.Type) string { return extreme(op, sql) }
-
-// Approximate implements Dialect. Direct casts garble the last digits, so both go through text.
-func (d DuckDB) Approximate(sql string, from datatype.Type) string {
-	return d.Cast(d.ToText(sql, from), doubleType)
-}
-
-// Exact implements Dialect.
-func (d DuckDB) Exact(sql string, to datatype.Type) string {
-	return d.Cast(d.ToText(sql, doubleType), to)
-}
+func (DuckDB) WholeQuotient(a, b string) string { return binary(parens(a), "//", parens(b)) }
 
 // Now implements Dialect.
 func (DuckDB) Now() string { return "timezone('UTC', now())" }
@@ -89,34 +89,47 @@ func (d DuckDB) ToText(sql string, t datatype.Type) string {
 	case t.Kind == datatype.Text:
 		return sql
 	case t.Kind == datatype.Binary:
-		return "('0x' || hex(" + sql + "))"
+		return binary("'0x'", "||", fn("hex", sql))
 	case t.Kind == datatype.Decimal && t.WholeDigits() == 0: // DuckDB would write ".5".
-		return "regexp_replace(CAST(" + sql + ` AS VARCHAR), '^(-?)\.', '\10.')`
+		return fn("regexp_replace", d.Cast(sql, textType), `'^(-?)\.'`, `'\10.'`)
 	}
-	return "CAST(" + sql + " AS VARCHAR)"
+	return d.Cast(sql, textType)
 }
 
-// Fits implements Dialect. DuckDB's own casts round and cut, so a pattern vets the text first.
+// Fits implements Dialect. DuckDB's own casts round and cut, so the text must also match a pattern.
 func (d DuckDB) Fits(sql string, t datatype.Type) string {
 	switch t.Kind {
 	case datatype.Text, datatype.Null:
-		return "(" + sql + " = " + sql + ")"
+		return trueUnlessNull(sql)
 	case datatype.JSON:
-		return "json_valid(" + sql + ")"
+		return fn("json_valid", sql)
 	case datatype.Binary:
-		return "regexp_full_match(" + sql + ", '" + pattern(t) + "')"
+		return d.matches(sql, pattern(t))
 	case datatype.Double:
-		return fitsDouble(sql)
+		return d.fitsDouble(sql)
 	}
-	return fmt.Sprintf("(regexp_full_match(%s, '%s') AND (TRY_%s IS NOT NULL OR %[1]s IS NULL))", sql, pattern(t), d.FromText(sql, t))
+	value := tryCast(d.castable(sql, t), d.TypeName(t))
+	return binary(d.matches(sql, pattern(t)), "AND", binary(value+" IS NOT NULL", "OR", sql+" IS NULL"))
 }
 
-// fitsDouble refuses what overflows, underflows, or has digits that a double would change.
-func fitsDouble(sql string) string {
-	return fmt.Sprintf(`(CASE WHEN regexp_full_match(%[1]s, '%[3]s') THEN true WHEN NOT regexp_full_match(%[1]s, '%[4]s') THEN false `+
-		`WHEN regexp_full_match(%[1]s, '%[5]s') THEN TRY_CAST(%[2]s AS HUGEINT) = TRY_CAST(%[1]s AS HUGEINT) `+
-		`ELSE isfinite(%[2]s) AND %[2]s <> 0 AND strlen(trim(regexp_replace(%[1]s, '%[6]s', '', 'g'), '0')) <= 17 END)`,
-		sql, "TRY_CAST("+sql+" AS DOUBLE)", specialDouble, pattern(doubleType), longInteger, notDigits)
+// fitsDouble refuses a number that overflows, underflows, or has digits that a double would change.
+func (d DuckDB) fitsDouble(sql string) string {
+	value := tryCast(sql, "DOUBLE")
+	keepsAllDigits := tryCast(value, "HUGEINT") + " = " + tryCast(sql, "HUGEINT")
+	inRange := fn("isfinite", value) + " AND " + value + " <> 0"
+	digits := fn("regexp_replace", sql, d.Text(notDigits), "''", "'g'")
+	significant := fn("strlen", fn("trim", digits, "'0'"))
+	return parens(caseOf(
+		when(d.matches(sql, specialDouble), "true"),
+		when(not(d.matches(sql, pattern(doubleType))), "false"),
+		when(d.matches(sql, longInteger), keepsAllDigits),
+		otherwise(inRange+" AND "+withinDoubleDigits(significant)),
+	))
+}
+
+// matches is true where the whole of a text matches the pattern.
+func (d DuckDB) matches(sql, pattern string) string {
+	return fn("regexp_full_match", sql, d.Text(pattern))
 }
 
 // FromText implements Dialect.
@@ -125,16 +138,24 @@ func (d DuckDB) FromText(sql string, t datatype.Type) string {
 	case datatype.Text:
 		return sql
 	case datatype.Binary:
-		return "unhex(regexp_replace(" + sql + `, '^(0[xX]|\\x)', ''))`
-	case datatype.TimestampTZ: // SQL Server writes a space before the offset; DuckDB reads none.
-		sql = "replace(replace(replace(" + eraAfterDate(sql) + ", ' +', '+'), ' -', '-'), ' Z', 'Z')"
-	case datatype.Date, datatype.Timestamp:
-		sql = eraAfterDate(sql)
+		return fn("unhex", fn("regexp_replace", sql, d.Text(hexPrefix), "''"))
 	}
-	return d.Cast(sql, t)
+	return d.Cast(d.castable(sql, t), t)
 }
 
-// eraAfterDate moves PostgreSQL's trailing BC to where DuckDB reads it.
-func eraAfterDate(sql string) string {
-	return fmt.Sprintf(`CASE WHEN suffix(%[1]s, ' BC') THEN regexp_replace(%[1]s, '^([\d-]+)[ T]?(.*?) ?BC$', '\1 (BC) \2') ELSE %[1]s END`, sql)
+// castable brings the dates and times that other databases write into the form that DuckDB's cast reads.
+func (DuckDB) castable(sql string, t datatype.Type) string {
+	if !t.Dated() {
+		return sql
+	}
+	// PostgreSQL writes BC at the end, and DuckDB reads it after the date.
+	eraAfterDate := fn("regexp_replace", sql, `'^([\d-]+)[ T]?(.*?) ?BC$'`, `'\1 (BC) \2'`)
+	text := caseOf(when(fn("suffix", sql, "' BC'"), eraAfterDate), otherwise(sql))
+	if t.Kind == datatype.TimestampTZ {
+		// SQL Server writes a space before the offset, and DuckDB reads none.
+		for _, start := range []string{"+", "-", "Z"} {
+			text = fn("replace", text, quoteText(" "+start), quoteText(start))
+		}
+	}
+	return text
 }

@@ -11,107 +11,97 @@ import (
 
 // Function implements Dialect.
 func (d DuckDB) Function(call *expr.Node, args []string) string {
+	name := string(call.Op)
+	inUTC := func(i int) string { return wallClock(args[i], call.Args[i].Type) }
+	truncated := func(i int) string { return fn("date_trunc", args[0], inUTC(i)) }
 	switch call.Op {
 	case expr.OpWiden, expr.OpCast:
-		return d.cast(args[0], call.Args[0].Type, call.Type)
+		return d.convert(args[0], call.Args[0].Type, call.Type)
 	case expr.OpRound:
 		return d.round(call, args[0])
 	case expr.OpFloor, expr.OpCeil:
 		if call.Type.Kind == datatype.Bigint {
 			return args[0]
 		}
-		return d.Cast(string(call.Op)+"("+args[0]+")", call.Type)
+		return d.Cast(fn(name, args[0]), call.Type)
 	case expr.OpDivide:
 		return d.divide(call, args[0], args[1])
 	case expr.OpRemainder:
-		return "(" + args[0] + " % NULLIF(" + args[1] + ", 0))"
+		return binary(args[0], "%", nonZero(args[1]))
 	case expr.OpTrim:
-		return "trim(" + args[0] + ", " + append(args, "' '")[1] + ")"
+		return fn("trim", args[0], trimmedCharacters(args))
 	case expr.OpSubstr:
-		return substring(args, func(sql string) string { return sql })
+		return substring(args, unconverted)
 	case expr.OpLike:
-		return "(" + args[0] + " LIKE " + args[1] + ` ESCAPE '\')`
+		return binary(args[0], "LIKE", args[1]+" ESCAPE "+d.Text(`\`))
 	case expr.OpHash:
-		return "sha256(" + hashed(d, call.Args, args, wallClock) + ")"
+		return fn("sha256", hashInput(d, call.Args, args, wallClock))
 	case expr.OpYear, expr.OpMonth, expr.OpDay:
-		return string(call.Op) + "(" + wallClock(args[0], call.Args[0].Type) + ")"
+		return fn(name, inUTC(0))
 	case expr.OpDateTrunc:
-		return d.fromWallClock(truncate(call, args, 1), call.Type)
+		return fromWallClock(d, truncated(1), call.Type)
 	case expr.OpDateAdd:
-		return d.fromWallClock("("+wallClock(args[2], call.Type)+" + "+interval(call.Args[0].Text, args[1])+")", call.Type)
-	case expr.OpDateDiff: // Truncated first, so that every unit counts the boundaries crossed.
-		return fmt.Sprintf("date_diff(%s, %s, %s)", args[0], truncate(call, args, 1), truncate(call, args, 2))
+		sum := binary(wallClock(args[2], call.Type), "+", d.interval(call.Args[0].Text, args[1]))
+		return fromWallClock(d, sum, call.Type)
+	case expr.OpDateDiff: // Both ends are truncated first, so that every unit counts the boundaries crossed.
+		return fn("date_diff", args[0], truncated(1), truncated(2))
 	case expr.OpConvertTimezone:
-		return fmt.Sprintf("timezone(%s, timezone(%s, %s))", args[1], args[0], args[2])
+		return fn("timezone", args[1], fn("timezone", args[0], args[2]))
 	}
-	// The rest have DuckDB's name and meaning.
-	return string(call.Op) + "(" + strings.Join(args, ", ") + ")"
+	// DuckDB has the other functions under the same name, and they behave the same.
+	return fn(name, args...)
 }
 
-func (d DuckDB) cast(sql string, from, to datatype.Type) string {
+// convert casts by the rules of the language, which are the same on every warehouse.
+func (d DuckDB) convert(sql string, from, to datatype.Type) string {
 	switch {
 	case from.Kind == datatype.Text:
-		return castText(d, sql, to, "error("+castFailure(d, sql, to)+")")
+		return castText(d, sql, to, fn("error", castFailure(d, sql, to)))
 	case from.Kind == datatype.Double && to.Kind == datatype.Bigint: // The cast alone rounds halves to even.
-		sql = "round(" + sql + ")"
+		return d.Cast(fn("round", sql), to)
 	case from.Kind == datatype.Double && to.Kind == datatype.Decimal:
-		sql = d.Exact(sql, datatype.DecimalOf(datatype.MaxPrecision, to.Scale))
+		return d.Cast(d.Exact(sql, widestDecimal(to.Scale)), to)
 	case from.Dated() && to.Kind == datatype.TimestampTZ:
-		return d.fromWallClock(d.Cast(sql, datatype.Of(datatype.Timestamp)), to)
+		return fromWallClock(d, d.Cast(sql, timestampType), to)
 	}
 	return d.Cast(wallClock(sql, from), to)
 }
 
 func (d DuckDB) round(call *expr.Node, sql string) string {
-	if from := call.Args[0].Type; from.Exact() { // Room for the carry.
-		sql = d.Cast(sql, datatype.DecimalOf(from.WholeDigits()+1, from.Scale))
+	if from := call.Args[0].Type; from.Exact() {
+		sql = d.Cast(sql, withCarry(from))
 	}
-	return d.Cast("round("+sql+", "+call.Args[1].Text+")", call.Type)
+	return d.Cast(fn("round", sql, call.Args[1].Text), call.Type)
 }
 
 // divide works on the decimals' digits as 128-bit integers, since DuckDB's / gives a double.
 func (d DuckDB) divide(call *expr.Node, a, b string) string {
-	typeA, typeB, scale := call.Args[0].Type, call.Args[1].Type, call.Type.Scale
-	if !typeA.Exact() || !typeB.Exact() {
-		return d.cast("("+a+" / NULLIF("+b+", 0))", datatype.Of(datatype.Double), call.Type)
+	if !bothExact(call) {
+		return d.convert(quotient(a, b), doubleType, call.Type)
 	}
 	digits := func(sql string, shift int) string {
-		return "CAST(replace(CAST(" + sql + " AS VARCHAR), '.', '') || '" + strings.Repeat("0", max(shift, 0)) + "' AS HUGEINT)"
+		withoutPoint := fn("replace", d.Cast(sql, textType), "'.'", "''")
+		return cast(withoutPoint+" || "+zeros(shift), "HUGEINT")
 	}
-	shift := scale + typeB.Scale - typeA.Scale
-	dividend, divisor := digits(a, shift), "NULLIF("+digits(b, -shift)+", 0)"
-	quotient := fmt.Sprintf("(%[1]s + sign(%[3]s) * (abs(%[2]s) // 2)) // %[2]s", dividend, divisor, a)
-	whole := d.Cast(quotient, datatype.DecimalOf(datatype.MaxPrecision, 0))
+	scale := call.Type.Scale
+	shift := scale + call.Args[1].Type.Scale - call.Args[0].Type.Scale
+	dividend := digits(a, shift)
+	divisor := nonZero(digits(b, -shift))
+	// Half of the divisor, added away from zero, makes the integer division round.
+	half := fn("sign", a) + " * " + binary(fn("abs", divisor), "//", "2")
+	resultDigits := d.Cast(binary(dividend, "+", half)+" // "+divisor, wholeType)
 	if scale == 0 {
-		return whole
+		return resultDigits
 	}
-	unit := d.Cast("'0."+strings.Repeat("0", scale-1)+"1'", datatype.DecimalOf(0, scale))
-	return d.Cast(whole+" * "+unit, call.Type)
+	lastPlace := d.Cast(quoteText("0."+strings.Repeat("0", scale-1)+"1"), datatype.DecimalOf(0, scale))
+	return d.Cast(resultDigits+" * "+lastPlace, call.Type)
 }
 
-// interval multiplies a unit. DuckDB does that in 32 bits, which small units would outgrow.
-func interval(unit, count string) string {
+// interval is so many of a unit. DuckDB multiplies an interval in 32 bits, which small units would outgrow, so units
+// of a fixed length are counted in microseconds.
+func (DuckDB) interval(unit, count string) string {
 	if length := hclspec.Granularity(unit).Tick(); length > 0 {
 		return fmt.Sprintf("to_microseconds(%s * %d)", count, length.Microseconds())
 	}
-	return "INTERVAL '1 " + unit + "' * " + count
-}
-
-func truncate(call *expr.Node, args []string, i int) string {
-	return "date_trunc(" + args[0] + ", " + wallClock(args[i], call.Args[i].Type) + ")"
-}
-
-// wallClock reads a timestamptz as a timestamp in UTC, and leaves other types alone.
-func wallClock(sql string, t datatype.Type) string {
-	if t.Kind == datatype.TimestampTZ {
-		return "timezone('UTC', " + sql + ")"
-	}
-	return sql
-}
-
-func (d DuckDB) fromWallClock(sql string, t datatype.Type) string {
-	if t.Kind == datatype.TimestampTZ {
-		return "timezone('UTC', " + sql + ")"
-	}
-	return d.Cast(sql, t)
+	return "INTERVAL " + quoteText("1 "+unit) + " * " + count
 }

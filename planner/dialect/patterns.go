@@ -6,23 +6,34 @@ import (
 	"github.com/chronoform/chronoform/hclspec/datatype"
 )
 
-// The spellings of values, in the syntax that all warehouses' regular expressions share.
+// These patterns match the text forms of values, in the syntax that all warehouses' regular expressions share.
 const (
 	DatePattern  = `\d{4}-\d\d-\d\d`
 	ClockPattern = `([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6}0*)?)?`
 	ZonePattern  = ` ?(Z|[+-]\d\d(:?\d\d)?)`
 	UUIDPattern  = `[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}`
-
-	// specialDouble is infinity, NaN or zero. notDigits is what a double has besides its significant digits.
-	specialDouble = `[+-]?([iI][nN][fF]([iI][nN][iI][tT][yY])?|[nN][aA][nN]|(0+\.?0*|\.0+)([eE][+-]?\d+)?)`
-	longInteger   = `[+-]?\d{16,38}`
-	notDigits     = `[+.-]|[eE].*`
-	hexPrefix     = `^(0[xX]|\\x)`
 )
 
-// pattern matches the texts that a cast would read without rounding or cutting. It may still refuse some.
+const (
+	// specialDouble matches infinity, NaN and zero.
+	specialDouble = `[+-]?([iI][nN][fF]([iI][nN][iI][tT][yY])?|[nN][aA][nN]|(0+\.?0*|\.0+)([eE][+-]?\d+)?)`
+	// longInteger matches the whole numbers that a double may or may not hold exactly.
+	longInteger = `[+-]?\d{16,38}`
+	// notDigits matches all that a double's text has besides its digits: sign, point and exponent.
+	notDigits = `[+.-]|[eE].*`
+	// hexPrefix matches what may stand before the digits of a binary value.
+	hexPrefix = `^(0[xX]|\\x)`
+)
+
+// withinDoubleDigits is true if a double can have so many significant digits. It has no parentheses.
+func withinDoubleDigits(count string) string { return count + " <= 17" }
+
+// pattern matches the texts that a cast would read without rounding or cutting. The cast may still refuse some.
 func pattern(t datatype.Type) string {
-	const day, eraOrInfinite = `([1-9]\d{0,2})?` + DatePattern, `( BC)?|-?infinity`
+	const (
+		day           = `([1-9]\d{0,2})?` + DatePattern
+		eraOrInfinite = `( BC)?|-?infinity`
+	)
 	switch t.Kind {
 	case datatype.Binary:
 		return `(0[xX]|\\x)?([0-9a-fA-F]{2})*`

@@ -7,11 +7,13 @@ import (
 	"github.com/chronoform/chronoform/hclspec/expr"
 )
 
-// Dialect is released and can gain no method, so these functions tell Snowflake, also within a wrapper, by its text type.
+// The functions of this file would be methods of Dialect, but that interface is released and can gain none.
+
+// isSnowflake goes by the name of the text type, so that it also knows a dialect that wraps Snowflake.
 func isSnowflake(d Dialect) bool { return d.TypeName(textType) == Snowflake{}.TypeName(textType) }
 
-// ColumnType follows a column's name in a CREATE TABLE or an ADD COLUMN. On Snowflake, text would else get the default
-// collation of its schema or account.
+// ColumnType follows a column's name in a CREATE TABLE or an ADD COLUMN. With the bare type name, a text column on
+// Snowflake would get the default collation of its schema or account.
 func ColumnType(d Dialect, t datatype.Type) string {
 	if isSnowflake(d) && d.TypeName(t) == d.TypeName(textType) {
 		return d.TypeName(t) + " COLLATE ''"
@@ -19,7 +21,7 @@ func ColumnType(d Dialect, t datatype.Type) string {
 	return d.TypeName(t)
 }
 
-// AsQuery stands between a new table's name and its query, and does for that what ColumnType does.
+// AsQuery stands between a new table's name and its query. Like ColumnType, it keeps a default collation away.
 func AsQuery(d Dialect) string {
 	if isSnowflake(d) {
 		return " DEFAULT_DDL_COLLATION = '' AS"
@@ -30,16 +32,30 @@ func AsQuery(d Dialect) string {
 // Among is true where some row of a FROM item has the outer values as its inner ones. NULL equals NULL in the columns
 // that are nullable. It can follow NOT, and must not stand under an OR.
 func Among(d Dialect, columns []expr.Column, outer, inner []string, from string) string {
-	conditions, values, nullSafe := make([]string, len(columns)), make([]*expr.Node, len(columns)), false
+	conditions := make([]string, len(columns))
+	hasNullable := false
 	for i, column := range columns {
-		conditions[i], values[i] = inner[i]+" = "+outer[i], column.Ref("")
 		if column.Nullable {
-			conditions[i], nullSafe = d.Same(inner[i], outer[i], column.Type), true
+			conditions[i] = d.Same(inner[i], outer[i], column.Type)
+			hasNullable = true
+		} else {
+			conditions[i] = inner[i] + " = " + outer[i]
 		}
 	}
-	// Snowflake promises to run a correlated subquery only with equalities. A row's spelling is never NULL.
-	if s := (Snowflake{}); isSnowflake(d) && nullSafe {
-		return "(" + hashed(d, values, outer, s.wallClock) + " IN (SELECT " + hashed(d, values, inner, s.wallClock) + " FROM " + from + "))"
+	if hasNullable && isSnowflake(d) {
+		return amongByText(d, columns, outer, inner, from)
 	}
 	return "EXISTS (SELECT 1 FROM " + from + " WHERE " + strings.Join(append(conditions, "TRUE"), " AND ") + ")"
+}
+
+// amongByText is Among for Snowflake, which promises to run a correlated subquery only if it has plain equalities.
+// It compares one text for each row, and that text is never NULL.
+func amongByText(d Dialect, columns []expr.Column, outer, inner []string, from string) string {
+	values := make([]*expr.Node, len(columns))
+	for i, column := range columns {
+		values[i] = column.Ref("")
+	}
+	outerText := hashInput(d, values, outer, Snowflake{}.wallClock)
+	innerText := hashInput(d, values, inner, Snowflake{}.wallClock)
+	return binary(outerText, "IN", parens("SELECT "+innerText+" FROM "+from))
 }

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
@@ -11,102 +10,121 @@ import (
 
 // Function implements Dialect.
 func (d Postgres) Function(call *expr.Node, args []string) string {
-	// A date would otherwise be taken as a timestamptz.
-	local := func(i int) string { return d.Cast(wallClock(args[i], call.Args[i].Type), timestampType) }
-	truncated := func(i int) string { return "date_trunc(" + args[0] + ", " + local(i) + ")" }
+	name := string(call.Op)
+	// Without the cast, PostgreSQL would take a date as a timestamptz.
+	inUTC := func(i int) string { return d.Cast(wallClock(args[i], call.Args[i].Type), timestampType) }
+	truncated := func(i int) string { return fn("date_trunc", args[0], inUTC(i)) }
 	switch call.Op {
 	case expr.OpWiden, expr.OpCast:
 		return d.convert(args[0], call.Args[0].Type, call.Type)
 	case expr.OpRemainder:
 		if call.Type.Kind == datatype.Double {
-			return "cf_mod(" + args[0] + ", NULLIF(" + args[1] + ", 0))"
+			return fn("cf_mod", args[0], nonZero(args[1]))
 		}
-		return "(" + args[0] + " % NULLIF(" + args[1] + ", 0))"
+		return binary(args[0], "%", nonZero(args[1]))
 	case expr.OpRound:
 		if call.Type.Kind == datatype.Double {
-			return roundDouble(d, call, args[0], halfAway)
+			return roundDouble(d, call, args[0], d.roundToWhole)
 		}
-		return d.Cast("round(CAST("+args[0]+" AS NUMERIC), "+call.Args[1].Text+")", call.Type)
+		return d.Cast(fn("round", cast(args[0], "NUMERIC"), call.Args[1].Text), call.Type)
 	case expr.OpFloor, expr.OpCeil:
 		if call.Type.Kind == datatype.Bigint {
 			return args[0]
 		}
-		return d.Cast(string(call.Op)+"("+args[0]+")", call.Type)
+		return d.Cast(fn(name, args[0]), call.Type)
 	case expr.OpDivide:
-		if !call.Args[0].Type.Exact() || !call.Args[1].Type.Exact() {
-			return d.Exact("("+args[0]+" / NULLIF("+args[1]+", 0))", call.Type)
-		}
-		// One more digit, cut off, decides the rounding.
-		return d.Cast(fmt.Sprintf("div(%s * 1e%d, NULLIF(%s, 0)) * 1e-%[2]d", args[0], call.Type.Scale+1, args[1]), call.Type)
+		return d.divide(call, args[0], args[1])
 	case expr.OpLower, expr.OpUpper:
-		return d.Cast(string(call.Op)+"("+withoutContext(call.Op, args[0])+` COLLATE "und-x-icu")`, textType)
+		return d.Cast(fn(name, mapSpecialLetters(call.Op, args[0])+` COLLATE "und-x-icu"`), textType)
 	case expr.OpLength:
-		return d.Cast("length("+args[0]+")", bigintType)
+		return d.Cast(fn("length", args[0]), bigintType)
 	case expr.OpTrim:
-		return "btrim(" + strings.Join(args, ", ") + ")"
+		return fn("btrim", args...)
 	case expr.OpSubstr:
-		return substring(args, func(sql string) string { return "CAST(" + sql + " AS INTEGER)" })
+		return substring(args, func(sql string) string { return cast(sql, "INTEGER") })
 	case expr.OpLike:
-		return "(" + args[0] + " LIKE " + args[1] + ")"
+		return binary(args[0], "LIKE", args[1])
 	case expr.OpHash:
-		return d.Cast("encode(sha256(convert_to("+hashed(d, call.Args, args, wallClock)+", 'UTF8')), 'hex')", textType)
+		input := fn("convert_to", hashInput(d, call.Args, args, wallClock), "'UTF8'")
+		return d.Cast(fn("encode", fn("sha256", input), "'hex'"), textType)
 	case expr.OpYear, expr.OpMonth, expr.OpDay:
-		return d.Cast("EXTRACT("+string(call.Op)+" FROM "+local(0)+")", bigintType)
+		return d.Cast(d.extract(name, inUTC(0)), bigintType)
 	case expr.OpDateTrunc:
-		return d.fromWallClock(truncated(1), call.Type)
+		return fromWallClock(d, truncated(1), call.Type)
 	case expr.OpDateAdd:
-		step := map[string]string{"quarter": "3 months"}[call.Args[0].Text]
-		if step == "" {
-			step = "1 " + call.Args[0].Text
-		}
-		return d.fromWallClock("("+local(2)+" + INTERVAL '"+step+"' * "+args[1]+")", call.Type)
+		return fromWallClock(d, binary(inUTC(2), "+", d.interval(call.Args[0].Text, args[1])), call.Type)
 	case expr.OpDateDiff:
 		return d.Cast(d.unitsBetween(call.Args[0].Text, truncated(1), truncated(2)), bigintType)
-	case expr.OpConvertTimezone: // Without the colon, CET would be an abbreviation with no summer time.
-		return fmt.Sprintf("timezone(':' || %s, timezone(':' || %s, %s))", args[1], args[0], local(2))
+	case expr.OpConvertTimezone:
+		// Without the colon, CET would be an abbreviation with no summer time.
+		zone := func(i int) string { return "':' || " + args[i] }
+		return fn("timezone", zone(1), fn("timezone", zone(0), inUTC(2)))
 	}
-	// The rest have PostgreSQL's name and meaning.
-	return string(call.Op) + "(" + strings.Join(args, ", ") + ")"
+	// PostgreSQL has the other functions under the same name, and they behave the same.
+	return fn(name, args...)
 }
 
-// halfAway rounds a double; round would take halves to even.
-func halfAway(sql string) string {
-	return fmt.Sprintf("(trunc(%[1]s) + trunc(2 * (%[1]s - trunc(%[1]s))))", sql)
-}
-
+// convert casts by the rules of the language, which are the same on every warehouse.
 func (d Postgres) convert(sql string, from, to datatype.Type) string {
 	switch {
 	case from.Kind == datatype.Text:
-		return castText(d, sql, to, d.FromText("cf_fail("+castFailure(d, sql, to)+")", to))
+		return castText(d, sql, to, d.FromText(fn("cf_fail", castFailure(d, sql, to)), to))
 	case from.Kind == datatype.Double && to.Kind == datatype.Bigint:
-		sql = halfAway(sql)
+		return d.Cast(d.roundToWhole(sql), to)
 	case from.Kind == datatype.Double && to.Kind == datatype.Decimal:
 		return d.Exact(sql, to)
 	case from.Kind == datatype.Boolean:
-		sql = "CAST(" + sql + " AS INTEGER)"
+		return d.Cast(cast(sql, "INTEGER"), to)
 	case to.Kind == datatype.Boolean:
-		return "(" + sql + " <> 0)"
+		return binary(sql, "<>", "0")
 	case from.Dated() && to.Kind == datatype.TimestampTZ:
-		return d.fromWallClock(d.Cast(sql, timestampType), to)
+		return fromWallClock(d, d.Cast(sql, timestampType), to)
 	}
 	return d.Cast(wallClock(sql, from), to)
 }
 
-func (d Postgres) fromWallClock(sql string, t datatype.Type) string {
-	if t.Kind == datatype.TimestampTZ {
-		return "timezone('UTC', " + sql + ")"
-	}
-	return d.Cast(sql, t)
+// roundToWhole rounds a double's halves away from zero. PostgreSQL's round would take them to even.
+func (Postgres) roundToWhole(sql string) string {
+	whole := fn("trunc", sql)
+	fraction := binary(sql, "-", whole)
+	return binary(whole, "+", fn("trunc", "2 * "+fraction))
 }
 
-// unitsBetween counts from one start of a unit to another.
-func (Postgres) unitsBetween(unit, a, b string) string {
-	if months, ok := map[string]int{"year": 12, "quarter": 3, "month": 1}[unit]; ok {
-		return fmt.Sprintf("((EXTRACT(year FROM %[2]s) - EXTRACT(year FROM %[1]s)) * 12 + EXTRACT(month FROM %[2]s) - EXTRACT(month FROM %[1]s)) / %[3]d", a, b, months)
+// divide cuts the quotient off after one digit more than the call's scale. That digit decides the cast's rounding.
+func (d Postgres) divide(call *expr.Node, a, b string) string {
+	if !bothExact(call) {
+		return d.Exact(quotient(a, b), call.Type)
+	}
+	places := call.Type.Scale + 1
+	digits := fn("div", fmt.Sprintf("%s * 1e%d", a, places), nonZero(b))
+	return d.Cast(fmt.Sprintf("%s * 1e-%d", digits, places), call.Type)
+}
+
+func (Postgres) extract(part, sql string) string { return fn("EXTRACT", part+" FROM "+sql) }
+
+// interval is so many of a unit. PostgreSQL's intervals know no quarter.
+func (Postgres) interval(unit, count string) string {
+	length := "1 " + unit
+	if unit == "quarter" {
+		length = "3 months"
+	}
+	return "INTERVAL " + quoteText(length) + " * " + count
+}
+
+// monthsInUnit has the units whose length in days varies.
+var monthsInUnit = map[string]int{"year": 12, "quarter": 3, "month": 1}
+
+// unitsBetween counts the units between two timestamps, each of which is the start of a unit.
+func (d Postgres) unitsBetween(unit, from, to string) string {
+	difference := func(part string) string { return d.extract(part, to) + " - " + d.extract(part, from) }
+	if length, ok := monthsInUnit[unit]; ok {
+		months := binary(parens(difference("year"))+" * 12", "+", difference("month"))
+		return fmt.Sprintf("%s / %d", months, length)
 	}
 	length := hclspec.Granularity(unit).Tick()
 	if unit == "week" {
 		length = 7 * hclspec.Day.Tick()
 	}
-	return fmt.Sprintf("div(EXTRACT(epoch FROM %s - %s) * 1000000, %d)", b, a, length.Microseconds())
+	microseconds := d.extract("epoch", to+" - "+from) + " * 1000000"
+	return fn("div", microseconds, fmt.Sprint(length.Microseconds()))
 }

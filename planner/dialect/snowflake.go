@@ -11,17 +11,19 @@ import (
 )
 
 // Snowflake is the dialect of Snowflake, in a session in UTC whose weeks start on Monday.
-// UUIDs and JSON are text, which keeps their spelling and can be compared.
+// UUIDs and JSON are stored as text, which keeps them as they were written and can be compared.
 type Snowflake struct{ columnar }
 
-// Ident implements Dialect. A letter stays as it is if its capital is another's too.
-func (d Snowflake) Ident(name string) string {
-	return quoteName(strings.Map(func(r rune) rune {
-		if upper := unicode.ToUpper(r); unicode.ToLower(upper) == r {
-			return upper
-		}
-		return r
-	}, d.Fit(name)))
+// Ident implements Dialect.
+func (d Snowflake) Ident(name string) string { return quoteName(strings.Map(ownCapital, d.Fit(name))) }
+
+// ownCapital returns a letter's capital. A letter whose capital belongs to another letter stays as it is, so that
+// two names never become one.
+func ownCapital(r rune) rune {
+	if upper := unicode.ToUpper(r); unicode.ToLower(upper) == r {
+		return upper
+	}
+	return r
 }
 
 // Text implements Dialect.
@@ -29,11 +31,11 @@ func (Snowflake) Text(value string) string {
 	return quoteText(strings.NewReplacer(`\`, `\\`, "\x00", `\x00`).Replace(value))
 }
 
-// TypeName implements Dialect.
+// TypeName implements Dialect. Text and binary get the greatest length, since the default is an eighth of that.
 func (Snowflake) TypeName(t datatype.Type) string {
 	switch t.Kind {
 	case datatype.Text, datatype.Null, datatype.JSON, datatype.UUID:
-		return "VARCHAR(134217728)" // Without a length, text and bytes get an eighth of the most.
+		return "VARCHAR(134217728)"
 	case datatype.Binary:
 		return "BINARY(67108864)"
 	case datatype.Bigint:
@@ -49,17 +51,17 @@ func (Snowflake) TypeName(t datatype.Type) string {
 }
 
 // Cast implements Dialect.
-func (d Snowflake) Cast(sql string, to datatype.Type) string {
-	return "CAST(" + sql + " AS " + d.TypeName(to) + ")"
-}
+func (d Snowflake) Cast(sql string, to datatype.Type) string { return cast(sql, d.TypeName(to)) }
 
 // Same implements Dialect.
 func (Snowflake) Same(a, b string, _ datatype.Type) string {
-	return "(" + a + " IS NOT DISTINCT FROM " + b + ")"
+	return binary(a, "IS NOT DISTINCT FROM", b)
 }
 
 // Extreme implements Dialect.
-func (Snowflake) Extreme(op expr.Op, sql string, _ datatype.Type) string { return extreme(op, sql) }
+func (Snowflake) Extreme(op expr.Op, sql string, _ datatype.Type) string {
+	return fn(upperName(op), sql)
+}
 
 // Approximate implements Dialect.
 func (d Snowflake) Approximate(sql string, from datatype.Type) string {
@@ -76,7 +78,8 @@ func (Snowflake) CeilTime(sql string, granularity hclspec.Granularity) string {
 	if granularity == hclspec.Microsecond {
 		return sql
 	}
-	return fmt.Sprintf("DATE_TRUNC('%s', DATEADD('microsecond', %d, %s))", granularity, granularity.Tick().Microseconds()-1, sql)
+	almostTick := fmt.Sprint(granularity.Tick().Microseconds() - 1)
+	return fn("DATE_TRUNC", quoteText(string(granularity)), fn("DATEADD", "'microsecond'", almostTick, sql))
 }
 
 // Product implements Dialect. Snowflake rounds a product at 12 places, unless a factor has more.
@@ -85,17 +88,16 @@ func (d Snowflake) Product(call *expr.Node, a, b string) string {
 	if scale := call.Type.Scale; scale > max(keptPlaces, call.Args[0].Type.Scale, call.Args[1].Type.Scale) {
 		a = d.Cast(a, datatype.DecimalOf(call.Args[0].Type.WholeDigits(), scale))
 	}
-	return "(" + a + " * " + b + ")"
+	return binary(a, "*", b)
 }
 
-// WholeQuotient implements Dialect. A quotient is rounded at six places, so it must have no remainder.
+// WholeQuotient implements Dialect.
 func (d Snowflake) WholeQuotient(a, b string) string {
-	return d.Cast(exactQuotient("("+a+")", "("+b+")"), bigintType)
+	return d.Cast(d.truncatedQuotient(parens(a), parens(b)), bigintType)
 }
 
-func exactQuotient(a, b string) string {
-	return fmt.Sprintf("DIV0(%[1]s - MOD(%[1]s, %[2]s), %[2]s)", a, b)
-}
+// truncatedQuotient takes the remainder away before it divides, because Snowflake rounds a quotient at six places.
+func (Snowflake) truncatedQuotient(a, b string) string { return fn("DIV0", a+" - "+fn("MOD", a, b), b) }
 
 // Now implements Dialect.
 func (Snowflake) Now() string { return "SYSDATE()" }
@@ -105,57 +107,89 @@ func (Snowflake) BusyKeyRows() int { return 2048 }
 
 // ToText implements Dialect.
 func (d Snowflake) ToText(sql string, t datatype.Type) string {
-	withFraction := func(sql, format string) string {
-		return "RTRIM(RTRIM(TO_CHAR(" + sql + ", '" + format + ".FF6'), '0'), '.')"
-	}
 	switch t.Kind {
 	case datatype.Text:
 		return sql
 	case datatype.Binary:
-		return "('0x' || HEX_ENCODE(" + sql + "))"
+		return binary("'0x'", "||", fn("HEX_ENCODE", sql))
 	case datatype.Date:
-		return "TO_CHAR(" + sql + ", 'YYYY-MM-DD')"
+		return fn("TO_CHAR", sql, "'YYYY-MM-DD'")
 	case datatype.Time:
-		return withFraction(sql, "HH24:MI:SS")
+		return withoutTrailingZeros(fn("TO_CHAR", sql, "'HH24:MI:SS.FF6'"))
 	case datatype.Timestamp:
-		return withFraction(sql, "YYYY-MM-DD HH24:MI:SS")
+		return withoutTrailingZeros(fn("TO_CHAR", sql, "'YYYY-MM-DD HH24:MI:SS.FF6'"))
 	case datatype.TimestampTZ:
-		return "(" + d.ToText(d.wallClock(sql, t), timestampType) + " || '+00')"
-	case datatype.Double: // Snowflake's own spelling can lack digits. Seventeen are always enough.
-		return fmt.Sprintf("(CASE WHEN CAST(TO_CHAR(%[1]s) AS DOUBLE) = %[1]s THEN REGEXP_REPLACE(LOWER(TO_CHAR(%[1]s)), %[2]s, %[3]s) "+
-			"ELSE LOWER(TRIM(TO_CHAR(%[1]s, '9.0000000000000000EE'))) END)", sql, d.Text(`^(-?\d+)$`), d.Text(`\1.0`))
-	case datatype.Decimal:
-		sql = d.Cast(sql, t)
+		return binary(d.ToText(d.wallClock(sql, t), timestampType), "||", "'+00'")
+	case datatype.Double:
+		return d.doubleToText(sql)
+	case datatype.Decimal: // The first cast gives the value all digits of its scale.
+		return d.Cast(d.Cast(sql, t), textType)
 	}
 	return d.Cast(sql, textType)
 }
 
+// doubleToText takes Snowflake's own text form if that reads back as the same double, with .0 after a whole number.
+// That form can lack digits, and the double then gets 17, which are always enough.
+func (d Snowflake) doubleToText(sql string) string {
+	short := fn("TO_CHAR", sql)
+	long := fn("TO_CHAR", sql, "'9.0000000000000000EE'")
+	return parens(caseOf(
+		when(cast(short, "DOUBLE")+" = "+sql, d.regexpReplace(fn("LOWER", short), `^(-?\d+)$`, `\1.0`)),
+		otherwise(fn("LOWER", fn("TRIM", long))),
+	))
+}
+
 // Fits implements Dialect. Snowflake has neither infinite dates nor years before 1 or after 9999.
 func (d Snowflake) Fits(sql string, t datatype.Type) string {
-	matches := func(pattern string) string { return "REGEXP_LIKE(" + sql + ", " + d.Text(pattern) + ")" }
-	trial := "TRY_" + d.FromText(sql, t)
+	// The value is NULL where the text does not fit.
+	value := tryCast(d.castable(sql, t), d.TypeName(t))
 	switch t.Kind {
 	case datatype.Text, datatype.Null:
-		return "(" + sql + " = " + sql + ")"
+		return trueUnlessNull(sql)
 	case datatype.JSON:
-		return "(" + sql + " <> '' AND CHECK_JSON(" + sql + ") IS NULL)"
+		return binary(sql+" <> ''", "AND", fn("CHECK_JSON", sql)+" IS NULL")
 	case datatype.Binary, datatype.Boolean, datatype.UUID:
-		return matches(pattern(t))
+		return d.matches(sql, pattern(t))
 	case datatype.Double:
-		isLong := matches(`[+-]?\d{16,37}`)
-		return fmt.Sprintf("(CASE WHEN %s THEN TRUE WHEN NOT %s THEN FALSE WHEN %s THEN %s = TRY_%s "+
-			"ELSE COALESCE(ABS(%[6]s) BETWEEN CAST('5e-324' AS DOUBLE) AND CAST('1.7976931348623157e308' AS DOUBLE), %[7]s <> %[7]s) "+
-			"AND LENGTH(TRIM(REGEXP_REPLACE(%[7]s, %[8]s, ''), '0')) <= 17 END)",
-			matches(specialDouble), matches(pattern(t)), isLong, d.Cast("CASE WHEN "+isLong+" THEN "+trial+" END", wholeType),
-			d.Cast(sql, wholeType), trial, sql, d.Text(notDigits))
+		return d.fitsDouble(sql)
 	case datatype.Bigint:
-		trial = "CASE WHEN " + trial + " BETWEEN -9223372036854775808 AND 9223372036854775807 THEN 1 END"
+		value = caseOf(when(inBigintRange(value), "1"))
 	case datatype.Date, datatype.Timestamp, datatype.TimestampTZ:
-		trial = "CASE WHEN " + matches(`\d{4}-[^B]*`) + " THEN " + trial + " END"
+		const fourDigitYearAD = `\d{4}-[^B]*`
+		value = caseOf(when(d.matches(sql, fourDigitYearAD), value))
 	case datatype.Time:
-		trial = "CASE WHEN " + sql + " < '24' THEN " + trial + " END"
+		value = caseOf(when(sql+" < '24'", value))
 	}
-	return fmt.Sprintf("(%s AND (%s IS NOT NULL OR %s IS NULL))", matches(pattern(t)), trial, sql)
+	return binary(d.matches(sql, pattern(t)), "AND", binary(value+" IS NOT NULL", "OR", sql+" IS NULL"))
+}
+
+// fitsDouble refuses a number that overflows, underflows, or has digits that a double would change.
+func (d Snowflake) fitsDouble(sql string) string {
+	value := tryCast(sql, "DOUBLE")
+	// This is one digit short of longInteger, so that a double which was rounded up still fits wholeType.
+	isLongInteger := d.matches(sql, `[+-]?\d{16,37}`)
+	// Snowflake may evaluate a branch that is not taken, so the cast that can fail has its own guard.
+	wholeValue := d.Cast(caseOf(when(isLongInteger, value)), wholeType)
+	keepsAllDigits := wholeValue + " = " + tryCast(sql, d.TypeName(wholeType))
+	smallest := cast("'5e-324'", "DOUBLE")
+	largest := cast("'1.7976931348623157e308'", "DOUBLE")
+	inRange := fn("COALESCE", fn("ABS", value)+" BETWEEN "+smallest+" AND "+largest, falseUnlessNull(sql))
+	significant := fn("LENGTH", fn("TRIM", d.regexpReplace(sql, notDigits, ""), "'0'"))
+	return parens(caseOf(
+		when(d.matches(sql, specialDouble), "TRUE"),
+		when(not(d.matches(sql, pattern(doubleType))), "FALSE"),
+		when(isLongInteger, keepsAllDigits),
+		otherwise(inRange+" AND "+withinDoubleDigits(significant)),
+	))
+}
+
+// matches is true where the whole of a text matches the pattern.
+func (d Snowflake) matches(sql, pattern string) string {
+	return fn("REGEXP_LIKE", sql, d.Text(pattern))
+}
+
+func (d Snowflake) regexpReplace(sql, pattern, replacement string) string {
+	return fn("REGEXP_REPLACE", sql, d.Text(pattern), d.Text(replacement))
 }
 
 // FromText implements Dialect.
@@ -164,13 +198,20 @@ func (d Snowflake) FromText(sql string, t datatype.Type) string {
 	case datatype.Text:
 		return sql
 	case datatype.UUID:
-		return "LOWER(" + sql + ")"
+		return fn("LOWER", sql)
 	case datatype.Binary:
-		return "TO_BINARY(REGEXP_REPLACE(" + sql + ", " + d.Text(hexPrefix) + ", ''), 'HEX')"
-	case datatype.TimestampTZ: // The documented forms of an offset have a colon and minutes.
-		sql = "REGEXP_REPLACE(" + sql + ", ' ([Z+-])', " + d.Text(`\1`) + ")"
-		sql = "REGEXP_REPLACE(" + sql + ", " + d.Text(`(:[0-9.]+[+-]\d\d)(\d\d)$`) + ", " + d.Text(`\1:\2`) + ")"
-		sql = "REGEXP_REPLACE(" + sql + ", " + d.Text(`(:[0-9.]+[+-]\d\d)$`) + ", " + d.Text(`\1:00`) + ")"
+		return fn("TO_BINARY", d.regexpReplace(sql, hexPrefix, ""), "'HEX'")
 	}
-	return d.Cast(sql, t)
+	return d.Cast(d.castable(sql, t), t)
+}
+
+// castable brings the offset of a timestamptz into the form that Snowflake documents: no space before it, and
+// with a colon and minutes.
+func (d Snowflake) castable(sql string, t datatype.Type) string {
+	if t.Kind != datatype.TimestampTZ {
+		return sql
+	}
+	withoutSpace := d.regexpReplace(sql, ` ([Z+-])`, `\1`)
+	withColon := d.regexpReplace(withoutSpace, `(:[0-9.]+[+-]\d\d)(\d\d)$`, `\1:\2`)
+	return d.regexpReplace(withColon, `(:[0-9.]+[+-]\d\d)$`, `\1:00`)
 }

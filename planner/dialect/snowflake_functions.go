@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
@@ -10,94 +9,113 @@ import (
 
 // Function implements Dialect.
 func (d Snowflake) Function(call *expr.Node, args []string) string {
-	local := func(i int) string { return d.Cast(d.wallClock(args[i], call.Args[i].Type), timestampType) }
-	unit := func() string { return d.Text(call.Args[0].Text) } // It must be a bare literal.
-	truncated := func(i int) string { return "DATE_TRUNC(" + unit() + ", " + local(i) + ")" }
+	name := upperName(call.Op)
+	inUTC := func(i int) string { return d.Cast(d.wallClock(args[i], call.Args[i].Type), timestampType) }
+	// Snowflake takes a unit only as a bare literal, and args[0] has a cast around it.
+	unit := func() string { return d.Text(call.Args[0].Text) }
+	truncated := func(i int) string { return fn("DATE_TRUNC", unit(), inUTC(i)) }
 	switch call.Op {
 	case expr.OpWiden, expr.OpCast:
 		return d.convert(args[0], call.Args[0].Type, call.Type)
 	case expr.OpRemainder:
-		return "MOD(" + args[0] + ", NULLIF(" + args[1] + ", 0))"
-	case expr.OpGreatest, expr.OpLeast:
-		return strings.ToUpper(string(call.Op)) + "_IGNORE_NULLS(" + strings.Join(args, ", ") + ")"
+		return fn("MOD", args[0], nonZero(args[1]))
+	case expr.OpGreatest:
+		return fn("GREATEST_IGNORE_NULLS", args...)
+	case expr.OpLeast:
+		return fn("LEAST_IGNORE_NULLS", args...)
 	case expr.OpRound:
-		if call.Type.Kind == datatype.Double {
-			return roundDouble(d, call, args[0], func(sql string) string { return "ROUND(" + sql + ")" })
-		}
-		from := call.Args[0].Type
-		return d.Cast("ROUND("+d.Cast(args[0], datatype.DecimalOf(from.WholeDigits()+1, from.Scale))+", "+call.Args[1].Text+")", call.Type)
+		return d.round(call, args[0])
 	case expr.OpFloor, expr.OpCeil:
-		return d.Cast(strings.ToUpper(string(call.Op))+"("+args[0]+")", call.Type)
+		return d.Cast(fn(name, args[0]), call.Type)
 	case expr.OpDivide:
 		return d.divide(call, args[0], args[1])
 	case expr.OpLower, expr.OpUpper:
-		args = []string{withoutContext(call.Op, args[0])}
+		return fn(name, mapSpecialLetters(call.Op, args[0]))
 	case expr.OpTrim:
-		return "TRIM(" + args[0] + ", " + append(args, "' '")[1] + ")"
+		return fn("TRIM", args[0], trimmedCharacters(args))
 	case expr.OpSubstr:
-		return substring(args, func(sql string) string { return sql })
+		return substring(args, unconverted)
 	case expr.OpLike:
-		return "(" + args[0] + " LIKE " + args[1] + ` ESCAPE '\\')`
+		return binary(args[0], "LIKE", args[1]+" ESCAPE "+d.Text(`\`))
 	case expr.OpHash:
-		return "SHA2(" + hashed(d, call.Args, args, d.wallClock) + ", 256)"
+		return fn("SHA2", hashInput(d, call.Args, args, d.wallClock), "256")
 	case expr.OpYear, expr.OpMonth, expr.OpDay:
-		args = []string{local(0)}
+		return fn(name, inUTC(0))
 	case expr.OpDateTrunc:
 		return d.Cast(truncated(1), call.Type)
 	case expr.OpDateAdd:
-		return d.Cast("DATEADD("+unit()+", "+args[1]+", "+local(2)+")", call.Type)
+		return d.Cast(fn("DATEADD", unit(), args[1], inUTC(2)), call.Type)
 	case expr.OpDateDiff:
-		return "DATEDIFF(" + unit() + ", " + truncated(1) + ", " + truncated(2) + ")"
+		return fn("DATEDIFF", unit(), truncated(1), truncated(2))
 	case expr.OpConvertTimezone:
-		args = []string{args[0], args[1], local(2)}
+		return fn(name, args[0], args[1], inUTC(2))
 	}
-	// The rest have Snowflake's name and meaning.
-	return strings.ToUpper(string(call.Op)) + "(" + strings.Join(args, ", ") + ")"
+	// Snowflake has the other functions under the same name, and they behave the same.
+	return fn(name, args...)
 }
 
+// convert casts by the rules of the language, which are the same on every warehouse.
 func (d Snowflake) convert(sql string, from, to datatype.Type) string {
 	switch {
 	case from.Kind == datatype.Text:
 		return d.castText(sql, to)
 	case from.Kind == datatype.Double && to.Kind == datatype.Bigint:
-		sql = "ROUND(" + sql + ")"
+		return d.Cast(d.roundToWhole(sql), to)
 	case from.Kind == datatype.Double && to.Kind == datatype.Decimal:
-		return d.Cast(d.Exact(sql, datatype.DecimalOf(datatype.MaxPrecision, to.Scale)), to)
+		return d.Cast(d.Exact(sql, widestDecimal(to.Scale)), to)
 	case from.Kind == datatype.Boolean:
-		sql = fmt.Sprintf("CASE WHEN %[1]s THEN 1 WHEN NOT %[1]s THEN 0 END", sql)
+		return d.Cast(caseOf(when(sql, "1"), when(not(sql), "0")), to)
 	case to.Kind == datatype.Boolean:
-		return "(" + sql + " <> 0)"
+		return binary(sql, "<>", "0")
 	}
 	return d.Cast(d.wallClock(sql, from), to)
 }
 
-// castText raises its error by a cast, whose message has the text that it is given; nothing else can in an expression.
-// A branch that is not taken may be evaluated, so the CASE stands within that cast.
+// castText reads a text as the type, and fails with castFailure's message if it does not fit.
+//
+// No function of Snowflake raises an error, but a failing cast quotes the text that it was given. So the message
+// is cast to a boolean. A branch that is not taken may still be evaluated, so the CASE stands within that cast.
 func (d Snowflake) castText(sql string, to datatype.Type) string {
-	trimmed := d.Function(&expr.Node{Op: expr.OpTrim}, []string{sql})
-	vetted := "TO_BOOLEAN(CASE WHEN NOT " + d.Fits(trimmed, to) + " THEN " + castFailure(d, sql, to) + " ELSE 'true' END)"
-	return d.FromText("CASE WHEN "+vetted+" THEN "+trimmed+" END", to)
+	trimmed := trimSpaces(d, sql)
+	trueOrFailure := fn("TO_BOOLEAN", caseOf(
+		when(not(d.Fits(trimmed, to)), castFailure(d, sql, to)),
+		otherwise("'true'"),
+	))
+	return d.FromText(caseOf(when(trueOrFailure, trimmed)), to)
 }
 
-// divide works on the decimals' digits as whole numbers, since a quotient keeps at most twelve places.
+func (d Snowflake) round(call *expr.Node, sql string) string {
+	if call.Type.Kind == datatype.Double {
+		return roundDouble(d, call, sql, d.roundToWhole)
+	}
+	return d.Cast(fn("ROUND", d.Cast(sql, withCarry(call.Args[0].Type)), call.Args[1].Text), call.Type)
+}
+
+func (Snowflake) roundToWhole(sql string) string { return fn("ROUND", sql) }
+
+// divide works on the decimals' digits as whole numbers, since a quotient keeps at most twelve places. It cuts the
+// quotient off after one digit more than the call's scale, and that digit decides the last cast's rounding.
 func (d Snowflake) divide(call *expr.Node, a, b string) string {
-	typeA, typeB, scale := call.Args[0].Type, call.Args[1].Type, call.Type.Scale
-	if !typeA.Exact() || !typeB.Exact() {
-		return d.convert("("+a+" / NULLIF("+b+", 0))", doubleType, call.Type)
+	if !bothExact(call) {
+		return d.convert(quotient(a, b), doubleType, call.Type)
 	}
 	digits := func(sql string, t datatype.Type, shift int) string {
-		return d.Cast("REPLACE("+d.ToText(sql, t)+", '.', '') || '"+strings.Repeat("0", max(shift, 0))+"'", wholeType)
+		withoutPoint := fn("REPLACE", d.ToText(sql, t), "'.'", "''")
+		return d.Cast(withoutPoint+" || "+zeros(shift), wholeType)
 	}
-	// One more digit, cut off, decides the rounding.
-	shift := scale + 1 + typeB.Scale - typeA.Scale
-	quotient := d.Cast(exactQuotient(digits(a, typeA, shift), "NULLIF("+digits(b, typeB, -shift)+", 0)"), wholeType)
-	return d.Cast(fmt.Sprintf("%s || 'e-%d'", d.ToText(quotient, wholeType), scale+1), call.Type)
+	typeA, typeB := call.Args[0].Type, call.Args[1].Type
+	places := call.Type.Scale + 1
+	shift := places + typeB.Scale - typeA.Scale
+	dividend := digits(a, typeA, shift)
+	divisor := nonZero(digits(b, typeB, -shift))
+	resultDigits := d.Cast(d.truncatedQuotient(dividend, divisor), wholeType)
+	return d.Cast(fmt.Sprintf("%s || 'e-%d'", d.ToText(resultDigits, wholeType), places), call.Type)
 }
 
-// wallClock reads a timestamptz as a timestamp in UTC, and leaves other types alone. A view runs in its reader's zone.
+// wallClock is the wallClockFunc of Snowflake. It names the zone, because a view runs in the zone of its reader.
 func (d Snowflake) wallClock(sql string, t datatype.Type) string {
 	if t.Kind == datatype.TimestampTZ {
-		return d.Cast("CONVERT_TIMEZONE('UTC', "+sql+")", timestampType)
+		return d.Cast(fn("CONVERT_TIMEZONE", "'UTC'", sql), timestampType)
 	}
 	return sql
 }
