@@ -10,12 +10,12 @@ import (
 	"testing"
 
 	"github.com/chronoform/chronoform/executor"
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
-	"github.com/chronoform/chronoform/executor/internal/snowtest"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/executor/warehouse/duckdb"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
+	"github.com/chronoform/chronoform/internal/harness/snowtest"
 	"github.com/chronoform/chronoform/planner/dialect"
 	"github.com/chronoform/chronoform/planner/inspect"
 )

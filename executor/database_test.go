@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )

@@ -7,10 +7,10 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/chronoform/chronoform/executor/internal/mssqltest"
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
-	"github.com/chronoform/chronoform/executor/internal/snowtest"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/internal/harness/mssqltest"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
+	"github.com/chronoform/chronoform/internal/harness/snowtest"
 )
 
 // debugLog collects the statements until the test ends. The default logger is the process's, so that test must run alone.

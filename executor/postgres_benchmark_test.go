@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
 )
 
 // BenchmarkPostgresSource sets an apply into DuckDB against PostgreSQL's own tools, which throw the same data away.

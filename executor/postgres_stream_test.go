@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
 	"github.com/chronoform/chronoform/executor/source"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
 	"github.com/chronoform/chronoform/state"
 )
 

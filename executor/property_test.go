@@ -16,9 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/internal/engine"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )

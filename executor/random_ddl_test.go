@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
 )
 
 // restless is an application whose table is altered at random between its writes. Each column's comment tells which

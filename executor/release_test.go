@@ -19,10 +19,10 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/chronoform/chronoform/executor"
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/chronoform/chronoform/executor"
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
 	"github.com/chronoform/chronoform/executor/warehouse"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/chronoform/chronoform/executor/internal/pgtest"
+	"github.com/chronoform/chronoform/internal/harness/pgtest"
 )
 
 // queried returns the block of staging.q, which takes snapshots of a query in source.shop.

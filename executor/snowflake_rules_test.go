@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/chronoform/chronoform/executor"
-	"github.com/chronoform/chronoform/executor/internal/snowtest"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/internal/harness/snowtest"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/inspect"
 )

@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chronoform/chronoform/executor/internal/mssqltest"
 	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/internal/harness/mssqltest"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
 
-// Each of these tests is about one rule of executor/internal/mssqltest/README.md.
+// Each of these tests is about one rule of internal/harness/mssqltest/README.md.
 
 // count counts from now on the batches that have some text.
 func (e *erp) count(text string) *atomic.Int64 {

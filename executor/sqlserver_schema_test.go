@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chronoform/chronoform/executor/internal/mssqltest"
+	"github.com/chronoform/chronoform/internal/harness/mssqltest"
 	"github.com/chronoform/chronoform/state"
 )
 

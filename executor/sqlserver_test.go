@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chronoform/chronoform/executor/internal/mssqltest"
+	"github.com/chronoform/chronoform/internal/harness/mssqltest"
 	"github.com/chronoform/chronoform/state"
 )
 

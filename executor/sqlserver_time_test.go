@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chronoform/chronoform/executor/internal/mssqltest"
 	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/internal/harness/mssqltest"
 	"github.com/chronoform/chronoform/planner"
 )
 

@@ -20,10 +20,10 @@ import (
 	"github.com/youmark/pkcs8"
 
 	"github.com/chronoform/chronoform/executor"
-	"github.com/chronoform/chronoform/executor/internal/mssqltest"
-	"github.com/chronoform/chronoform/executor/internal/snowtest"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/internal/harness/mssqltest"
+	"github.com/chronoform/chronoform/internal/harness/snowtest"
 	"github.com/chronoform/chronoform/planner"
 )
 

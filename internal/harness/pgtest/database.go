@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -47,6 +48,18 @@ func (d *Database) Exec(scripts ...string) []string {
 func (d *Database) AsSuperuser(scripts ...string) []string {
 	d.t.Helper()
 	return d.run(d.url("postgres", d.Name), scripts...)
+}
+
+// Await waits until a query has a row, for at most a minute.
+func (d *Database) Await(query string) {
+	d.t.Helper()
+	deadline := time.Now().Add(time.Minute)
+	for d.AsSuperuser(query) == nil {
+		if time.Now().After(deadline) {
+			d.t.Fatalf("waited in vain for: %s", query)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // Try is Exec for a script that the server may refuse.
