@@ -17,6 +17,12 @@ export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 # .ci/postgres puts it there.
 export CHRONOFORM_TEST_POSTGRES_18 := $(CURDIR)/bin/postgresql-18
 
+# The packages whose tests use internal/harness. Only those know rapid's flags.
+HARNESSED = $(sort $(dir $(shell grep -rl --include='*_test.go' 'harness\.Main' .)))
+# The names of the conformance tests, joined by |. Those are the tests that call harness.OnEachWarehouse or its like.
+CONFORMANCE = $(shell awk -F '[ (]' '/^func / { name = $$2 } /harness\.OnEachWarehouse/ && name ~ /^Test/ { print name }' \
+  $(addsuffix *_test.go,$(HARNESSED)) | paste -sd '|' -)
+
 .PHONY: build dist check-dist test test-snowflake lint bench soak fuzz sqlglot
 
 build:
@@ -34,7 +40,8 @@ test:
 
 # All that can run on a real account, if CHRONOFORM_TEST_SNOWFLAKE names one.
 test-snowflake:
-	CHRONOFORM_TEST_SOAK=1 go test ./executor -count 1 -timeout 0 -parallel 6 -run '^Test(Conformance|Lock|AppliesAtOnce|Snowflake)/snowflake'
+	CHRONOFORM_TEST_SOAK=1 go test $(HARNESSED) -count 1 -timeout 0 -p 1 -parallel 6 \
+	  -run '^(Test(Lock|AppliesAtOnce|Snowflake).*|$(CONFORMANCE))$$/^snowflake$$'
 
 lint: $(LINTERS)/actionlint $(APIDIFF)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
@@ -54,10 +61,10 @@ bench:
 SOAK_CASES ?= 200
 soak:
 	@.ci/postgres
-	CHRONOFORM_TEST_SOAK=1 go test ./executor -count 1 -timeout 0 -rapid.seed 0 -rapid.checks $(SOAK_CASES) \
-	  -run '^Test(Random|Crash|FullDisk|Death|Conformance|PostgresKilled|SimulatedRandom|SimulatedDaylight)'
-	CHRONOFORM_TEST_POSTGRES=$(CHRONOFORM_TEST_POSTGRES_18) go test ./executor -count 1 -timeout 0 -rapid.seed 0 \
-	  -rapid.checks $(SOAK_CASES) -run 'Postgres|Snapshot'
+	CHRONOFORM_TEST_SOAK=1 go test $(HARNESSED) -count 1 -timeout 0 -rapid.seed 0 -rapid.checks $(SOAK_CASES) \
+	  -run '^Test(Random|Crash|FullDisk|Death|PostgresKilled|SimulatedRandom|SimulatedDaylight)|^($(CONFORMANCE))$$/^(postgres|snowflake)$$'
+	CHRONOFORM_TEST_POSTGRES=$(CHRONOFORM_TEST_POSTGRES_18) go test $(HARNESSED) -count 1 -timeout 0 -rapid.seed 0 \
+	  -rapid.checks $(SOAK_CASES) -run 'Postgres|Snapshot' -skip '^($(CONFORMANCE))$$/^snowflake$$'
 
 FUZZ_TIME ?= 1m
 fuzz:
@@ -67,7 +74,8 @@ fuzz:
 # Parses all that the tests send to the loopback Snowflake with an independent parser.
 sqlglot: $(filter bin/%,$(PYTHON))
 	dir=$$(mktemp -d) && trap 'rm -r "$$dir"' EXIT && \
-	  CHRONOFORM_TEST_SNOWFLAKE_SQL=$$dir CHRONOFORM_TEST_SOAK=1 go test ./executor -count 1 -timeout 0 -run '^Test(Conformance|Death|Paused|Lock|Round|Snowflake)/snowflake' -skip '//Crash' && \
+	  CHRONOFORM_TEST_SNOWFLAKE_SQL=$$dir CHRONOFORM_TEST_SOAK=1 go test $(HARNESSED) -count 1 -timeout 0 \
+	    -run '^(Test(Death|Paused|Lock|Round|Snowflake).*|$(CONFORMANCE))$$/^snowflake$$' -skip '^TestCrash' && \
 	  $(PYTHON) .ci/parse_snowflake.py "$$dir"
 
 bin/sqlglot/bin/python:

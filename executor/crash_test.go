@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,114 +13,141 @@ import (
 	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/internal/harness"
+	"github.com/chronoform/chronoform/internal/harness/oracle"
+	"github.com/chronoform/chronoform/internal/harness/scenario"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
 
-// soaking is set by make soak, which runs what is too long for each commit.
-var soaking = os.Getenv("CHRONOFORM_TEST_SOAK") != ""
-
-// sample returns the first place and the stride of a test that tries one in so many places. make soak tries all.
-func sample(t *testing.T, share int) (first, stride int) {
-	stride = either(soaking, 1, share)
-	return seeds(t, 1)[0] % stride, stride
-}
-
-// feed is a staging table and its sums, which get a file of random changes for each run.
+// feed is a project with a staging table and its counts, which get a file of random changes for each run.
 type feed struct {
-	*project
-	scenario
-	random *rand.Rand
+	*harness.Project
+	scenario scenario.Scenario
+	random   *rand.Rand
 }
 
-func newFeed(t *testing.T, dir string, seed int) *feed {
-	source := &model{name: "t", address: "staging.t", columns: []string{"k", "a"}, key: []string{"k"}, block: staging("t", `"k"`)}
-	sums := &model{name: "s", address: "serving.s", columns: []string{"a", "n"}, key: []string{"a"},
-		block: "serving \"aggregate\" \"s\" {\n from = staging.t\n group_by = [a]\n columns = { n = count() }\n}\n",
-		rows: func(tables map[string][]row) (out []row) {
-			for _, group := range groupRows(tables["t"], []namedFormula{{"a", column("a")}}) {
-				out = append(out, row{"a": group[0]["a"], "n": number(len(group))})
-			}
-			return out
-		}}
-	f := &feed{&project{t: t, dir: dir}, scenario{granularity: hclspec.Second, tables: []*model{source, sums}}, rand.New(rand.NewPCG(uint64(seed), 0))}
-	f.define(f.definition())
-	return f
+const changesPerFile = 3
+
+func newFeed(p *harness.Project, seed int) *feed {
+	staged := &scenario.Table{
+		Name:    "t",
+		Address: "staging.t",
+		Block:   harness.Staging("t", `"k"`),
+		Columns: []string{"k", "a"},
+		Key:     []string{"k"},
+	}
+	group := oracle.Named{Name: "a", Formula: oracle.Column("a")}
+	count := oracle.Named{Name: "n", Formula: oracle.CountRows()}
+	counts := &scenario.Table{
+		Name:    "s",
+		Address: "serving.s",
+		Block:   harness.Serving("aggregate", "s", "from = staging.t", "group_by = [a]", "columns = { n = count() }"),
+		Columns: []string{"a", "n"},
+		Key:     []string{"a"},
+		Rows: func(tables map[string][]oracle.Row) []oracle.Row {
+			return oracle.Aggregate(tables["t"], []oracle.Named{group}, []oracle.Named{group, count})
+		},
+	}
+	s := scenario.Scenario{Granularity: hclspec.Second, Tables: []*scenario.Table{staged, counts}}
+	p.Define(s.Definition())
+	return &feed{Project: p, scenario: s, random: rand.New(rand.NewPCG(uint64(seed), 0))}
 }
 
-// arrive writes the next file. It ends in a new value, so that every run has work for both tables.
-func (f *feed) arrive() {
-	run := len(f.files)
-	file := changeFile{table: "t", name: fmt.Sprintf("t-%04d.parquet", run), run: run}
+// deliver writes the next file. Its last change is to a new value, so that every run has work for both tables.
+func (f *feed) deliver() {
+	run := len(f.scenario.Files)
+	file := scenario.File{Table: "t", Name: fmt.Sprintf("t-%04d.parquet", run), Run: run}
+	instant := func(second, microsecond int) time.Time {
+		return scenario.Start.Add(time.Duration(second)*time.Second + time.Duration(microsecond)*time.Microsecond)
+	}
 	var rows []string
-	for line := range 3 {
-		e := event{deletes: line == 0 && run > 0, row: row{"k": number(f.random.IntN(3)), "a": number(f.random.IntN(3))}, file: file.name, line: line,
-			at: historyStart.Add(time.Duration(f.random.IntN(ticksInHistory)) * time.Second).Add(time.Duration(run*3+line) * time.Microsecond)}
-		if line == 2 {
-			e.row["k"], e.row["a"], e.at = number(3), number(run), historyStart.Add((ticksInHistory-1)*time.Second).Add(time.Duration(run+1)*time.Microsecond)
+	for line := range changesPerFile {
+		e := oracle.Event{
+			Deletes: line == 0 && run > 0,
+			Row:     oracle.Row{"k": oracle.Number(f.random.IntN(3)), "a": oracle.Number(f.random.IntN(3))},
+			At:      instant(f.random.IntN(scenario.Ticks), run*changesPerFile+line),
+			File:    file.Name,
+			Line:    line,
 		}
-		file.events = append(file.events, e)
-		rows = append(rows, fmt.Sprintf("('%s', TIMESTAMP '%s', %s, %s)", either(e.deletes, "D", "U"), e.at.Format(oracleLayout), e.row["k"], e.row["a"]))
+		if line == changesPerFile-1 {
+			e.Row = oracle.Row{"k": oracle.Number(3), "a": oracle.Number(run)}
+			e.At = instant(scenario.Ticks-1, run+1)
+		}
+		file.Events = append(file.Events, e)
+		operation := harness.Either(e.Deletes, "D", "U")
+		at := e.At.Format(oracle.TimeLayout)
+		rows = append(rows, fmt.Sprintf("('%s', TIMESTAMP '%s', %s, %s)", operation, at, e.Row["k"], e.Row["a"]))
 	}
-	f.parquet(file.name, "FROM (VALUES "+strings.Join(rows, ", ")+") v (_op, _time, k, a)")
-	f.files = append(f.files, file)
+	f.Parquet(file.Name, "FROM (VALUES "+strings.Join(rows, ", ")+") v (_op, _time, k, a)")
+	f.scenario.Files = append(f.scenario.Files, file)
 }
 
-// recovers applies again, and compares with the oracle.
-func (f *feed) recovers(what string) {
-	f.t.Helper()
-	if err := f.compare(f.project, f.apply().plan, len(f.files)); err != nil {
-		f.t.Fatalf("after %s: %v", what, err)
+// expectRecovery applies again after a mishap, and compares the tables with the oracle.
+func (f *feed) expectRecovery(mishap string) {
+	f.T.Helper()
+	if err := f.scenario.Compare(f.Project, f.Apply().Plan, len(f.scenario.Files)); err != nil {
+		f.T.Fatalf("after %s: %v", mishap, err)
 	}
 }
 
-// applyUntil lets an apply send so many statements, loads and commits, and then nothing. It reports whether that was too few.
+func (f *feed) expectEachChangeOnce() {
+	f.T.Helper()
+	f.Expect("SELECT count(*) FROM changes.t", fmt.Sprint(changesPerFile*len(f.scenario.Files)))
+}
+
+// applyUntil lets an apply send so many statements, loads and commits, and then nothing. It reports whether that was
+// too few.
 func (f *feed) applyUntil(statements int) (died bool) {
 	var started atomic.Bool
 	var sent atomic.Int64
-	f.spy = &spy{before: func(statement string) (string, error) {
+	f.Spy = &harness.Spy{Before: func(statement string) (string, error) {
 		if started.Load() && sent.Add(1) > int64(statements) {
 			return "", errors.New("gone")
 		}
 		return statement, nil
 	}}
-	defer func() { f.spy = nil }()
-	f.open(warehouse.Write, func(opened *executor.Project) {
+	defer func() { f.Spy = nil }()
+	f.Open(warehouse.Write, func(opened *executor.Project) {
 		plan, _ := opened.Plan(context.Background(), planner.Request{})
 		started.Store(true)
-		result, err := opened.Apply(context.Background(), plan, oneAtATime)
-		if died = sent.Load() > int64(statements); !died && (err != nil || result.Status != state.Succeeded) {
-			f.t.Fatalf("%v: %+v", err, result.Steps)
+		result, err := opened.Apply(context.Background(), plan, harness.OneAtATime)
+		died = sent.Load() > int64(statements)
+		if !died && (err != nil || result.Status != state.Succeeded) {
+			f.T.Fatalf("%v: %+v", err, result.Steps)
 		}
 	})
 	return died
 }
 
 func TestCrashBeforeEachStatementOfARefresh(t *testing.T) {
-	t.Parallel()
-	f := newFeed(t, t.TempDir(), seeds(t, 1)[0])
-	f.arrive()
-	f.apply()
-	statements, stride := sample(t, either(warehouseOf(t) == hclspec.DuckDB, 1, 4))
-	for died := true; died; statements += stride {
-		f.arrive()
-		died = f.applyUntil(statements)
-		f.recovers(fmt.Sprintf("a crash before statement %d", statements))
-	}
-	f.expect("SELECT run FROM _chronoform.runs WHERE status = 'running'")
-	if f.expect("SELECT count(*) FROM changes.t", fmt.Sprint(3*len(f.files))); statements < 40 {
-		t.Errorf("only %d statements were seen", statements)
-	}
+	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
+		f := newFeed(harness.NewEmptyProject(t, w), harness.Seed())
+		f.deliver()
+		f.Apply()
+		statements, stride := harness.Sample(harness.Either(w == harness.DuckDB, 1, 4))
+		for died := true; died; statements += stride {
+			f.deliver()
+			died = f.applyUntil(statements)
+			f.expectRecovery(fmt.Sprintf("a crash before statement %d", statements))
+		}
+		f.Expect("SELECT run FROM _chronoform.runs WHERE status = 'running'")
+		f.expectEachChangeOnce()
+		if statements < 40 {
+			t.Errorf("only %d statements were seen", statements)
+		}
+	})
 }
 
-// Each crash needs a new warehouse, so this takes a sample.
+// Each crash needs a new warehouse, so this test takes a sample.
 func TestCrashDuringTheFirstApply(t *testing.T) {
-	t.Parallel()
-	first, stride := sample(t, 17)
-	for statements, died := first, true; died; statements += stride {
-		f := newFeed(t, t.TempDir(), seeds(t, 1)[0])
-		f.arrive()
-		died = f.applyUntil(statements)
-		f.recovers(fmt.Sprintf("a crash before statement %d", statements))
-	}
+	harness.OnEachWarehouseInSoak(t, func(t *testing.T, w harness.Warehouse) {
+		statements, stride := harness.Sample(17)
+		for died := true; died; statements += stride {
+			f := newFeed(harness.NewEmptyProject(t, w), harness.Seed())
+			f.deliver()
+			died = f.applyUntil(statements)
+			f.expectRecovery(fmt.Sprintf("a crash before statement %d", statements))
+		}
+	})
 }

@@ -11,61 +11,83 @@ import (
 	"testing"
 
 	"github.com/chronoform/chronoform/executor/warehouse"
+	"github.com/chronoform/chronoform/internal/harness"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
 
+// ownMountsVariable is set in the child process, which may mount a file system.
 const ownMountsVariable = "CHRONOFORM_TEST_OWN_MOUNTS"
 
 // The disk is a small tmpfs, in a mount namespace that only a child process has.
 func TestFullDiskLosesNothing(t *testing.T) {
-	if !soaking {
+	if !harness.Soaking() {
 		t.Skip("make soak runs it")
-	} else if os.Getenv(ownMountsVariable) == "" {
-		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestFullDiskLosesNothing$", "-test.v")
-		cmd.Env = append(os.Environ(), ownMountsVariable+"=1")
-		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, Unshareflags: syscall.CLONE_NEWNS,
-			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}}
-		output, err := cmd.CombinedOutput()
-		if t.Logf("%s", output); err != nil {
-			t.Fatalf("%v; this test needs unprivileged user namespaces", err)
-		}
+	}
+	if os.Getenv(ownMountsVariable) == "" {
+		rerunWithOwnMounts(t)
 		return
 	}
-	dir := t.TempDir()
-	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=64m"); err != nil {
+	disk := t.TempDir()
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=64m"); err != nil {
 		t.Fatal(err)
 	}
-	defer syscall.Unmount(dir, 0) //nolint:errcheck // It ends with the process.
-	failures, ballast := 0, filepath.Join(dir, "ballast")
-	for _, isFirst := range []bool{true, false} {
+	defer syscall.Unmount(disk, 0) //nolint:errcheck // It ends with the process.
+	failures := 0
+	for _, isFirstApply := range []bool{true, false} {
 		var f *feed
 		for free := int64(0); free < 16<<20; free += free/3 + 4096 {
-			if f == nil || isFirst {
-				f = newFeed(t, filepath.Join(dir, "project"), int(free))
-				f.must(os.RemoveAll(f.dir))
-				f.define(f.definition())
+			if f == nil || isFirstApply {
+				p := harness.NewEmptyProject(t, harness.DuckDB)
+				p.Dir = filepath.Join(disk, "project")
+				p.Must(os.RemoveAll(p.Dir))
+				f = newFeed(p, int(free))
 			}
-			f.arrive()
-			var disk syscall.Statfs_t
-			f.must(syscall.Statfs(dir, &disk))
-			f.must(os.WriteFile(ballast, make([]byte, max(int64(disk.Bavail)*disk.Bsize-free, 0)), 0o600))
-			if err := f.applyAsFarAsItGoes(); err != nil {
+			f.deliver()
+			ballast := fillDisk(f.Project, disk, free)
+			if err := applyAsFarAsItGoes(f.Project); err != nil {
 				failures++
-				contains(t, err.Error(), "No space left on device")
+				harness.Contains(t, err.Error(), "No space left on device")
 			}
-			f.must(os.Remove(ballast))
-			f.recovers(fmt.Sprintf("an apply with %d bytes free", free))
-			f.expect("SELECT count(*) FROM changes.t", fmt.Sprint(3*len(f.files)))
+			f.Must(os.Remove(ballast))
+			f.expectRecovery(fmt.Sprintf("an apply with %d bytes free", free))
+			f.expectEachChangeOnce()
 		}
 	}
-	if t.Log(failures, "applies ran out of space"); failures < 5 {
+	t.Log(failures, "applies ran out of space")
+	if failures < 5 {
 		t.Error("the disk was never full")
 	}
 }
 
-func (p *project) applyAsFarAsItGoes() error {
-	opened, err := p.tryOpen(warehouse.Write)
+func rerunWithOwnMounts(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
+	cmd.Env = append(os.Environ(), ownMountsVariable+"=1")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:   syscall.CLONE_NEWUSER,
+		Unshareflags: syscall.CLONE_NEWNS,
+		UidMappings:  []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings:  []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	output, err := cmd.CombinedOutput()
+	t.Logf("%s", output)
+	if err != nil {
+		t.Fatalf("%v; this test needs unprivileged user namespaces", err)
+	}
+}
+
+// fillDisk writes a file that leaves so many bytes free, and returns its path.
+func fillDisk(p *harness.Project, disk string, free int64) string {
+	var space syscall.Statfs_t
+	p.Must(syscall.Statfs(disk, &space))
+	excess := max(int64(space.Bavail)*space.Bsize-free, 0)
+	path := filepath.Join(disk, "ballast")
+	p.Must(os.WriteFile(path, make([]byte, excess), 0o600))
+	return path
+}
+
+func applyAsFarAsItGoes(p *harness.Project) error {
+	opened, err := p.TryOpen(warehouse.Write)
 	if err != nil {
 		return err
 	}
@@ -73,7 +95,7 @@ func (p *project) applyAsFarAsItGoes() error {
 	if plan == nil {
 		return errors.Join(diags, opened.Close())
 	}
-	result, err := opened.Apply(context.Background(), plan, oneAtATime)
+	result, err := opened.Apply(context.Background(), plan, harness.OneAtATime)
 	if result.Status == state.Failed {
 		err = errors.Join(err, fmt.Errorf("%+v", result.Steps))
 	}

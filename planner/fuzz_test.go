@@ -15,6 +15,7 @@ import (
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/executor/warehouse/duckdb"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/internal/harness"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/dialect"
 	"github.com/chronoform/chronoform/planner/inspect"
@@ -55,7 +56,8 @@ func asRefresh(c planner.Change) *planner.Change {
 // warehouse, and that DuckDB runs it on empty logs.
 func compileAll(t *testing.T, text string) {
 	config, _ := load(t, text)
-	if _, _ = planner.Validate(config); config.Invalid {
+	_, _ = planner.Validate(config) // It must not panic, even on an invalid project.
+	if config.Invalid {
 		return
 	}
 	made, diags := plan(t, text)
@@ -115,10 +117,15 @@ func runOnEmptyLogs(t *testing.T, made *planner.Plan) {
 
 func FuzzExpression(f *testing.F) {
 	for _, seed := range []string{
-		`round(net * 1.2, 2) - coalesce(rate, 0) / -id % 3`, `status == null || !like(status, "a%") ? "${id}-${day}" : substr(trim(status), 0, 2)`,
-		`contains([for v in ["a"] : upper(v)], status)`, `date_add("month", 1, date_trunc("day", day)) < timestamp("2024-01-31 10:00")`,
-		`hash(cast(net, "decimal(9,1)"), divide(net, 3, 4), date_diff("day", day, date("2024-01-01")))`, `sql({ duckdb = "f(${id})" }, "text")`,
-		`convert_timezone("UTC", "Europe/Warsaw", cast(status, "timestamp"))`, `sum(greatest(net, 1e3)) / count_distinct(doc)`, `desc(orders["net"])`,
+		`round(net * 1.2, 2) - coalesce(rate, 0) / -id % 3`,
+		`status == null || !like(status, "a%") ? "${id}-${day}" : substr(trim(status), 0, 2)`,
+		`contains([for v in ["a"] : upper(v)], status)`,
+		`date_add("month", 1, date_trunc("day", day)) < timestamp("2024-01-31 10:00")`,
+		`hash(cast(net, "decimal(9,1)"), divide(net, 3, 4), date_diff("day", day, date("2024-01-01")))`,
+		`sql({ duckdb = "f(${id})" }, "text")`,
+		`convert_timezone("UTC", "Europe/Warsaw", cast(status, "timestamp"))`,
+		`sum(greatest(net, 1e3)) / count_distinct(doc)`,
+		`desc(orders["net"])`,
 	} {
 		f.Add(seed)
 	}
@@ -139,9 +146,11 @@ func FuzzProject(f *testing.F) {
 		f.Add(string(text))
 	}
 	f.Add(serving("top", "from = staging.lines; group_by = [order_id]; order_by = [desc(net)]"))
-	f.Add(serving("union", `from = [staging.orders]; origin_column = "o"`) + "check \"c\" {\ntable = serving.x\nunique = [id]\n}\nmoved {\nfrom = serving.y\nto = serving.x\n}\n")
+	f.Add(serving("union", `from = [staging.orders]; origin_column = "o"`) +
+		harness.Check("serving.x", "unique = [id]") + harness.Moved("serving.y", "serving.x"))
 	f.Add(strings.Replace(joinLines("orders.id == lines.order_id", "columns = { s = side }"), "left", "full", 1))
-	f.Add("staging \"s\" {\nsource = source.erp\nfiles = \"*\"\nkey = [\"a\"]\nformat { date_format = \"DD/MM/YY\" }\n}\n")
+	f.Add("staging \"s\" {\nsource = source.erp\nfiles = \"*\"\nkey = [\"a\"]\nformat { date_format = " +
+		"\"DD/MM/YY\" }\n}\n")
 	f.Fuzz(compileAll)
 }
 
@@ -166,7 +175,8 @@ func FuzzQuery(f *testing.F) {
 		}
 		var named int
 		err = s.Query(t.Context(), `SELECT count(*) FROM json_tree(json_serialize_sql(`+dialect.DuckDB{}.Text(text)+`))
-WHERE value->>'type' = 'BASE_TABLE' AND lower(value->>'table_name') = 't' AND coalesce(value->>'schema_name', '') = ''`,
+WHERE value->>'type' = 'BASE_TABLE' AND lower(value->>'table_name') = 't'
+  AND coalesce(value->>'schema_name', '') = ''`,
 			func(rows *sql.Rows) error { return rows.Scan(&named) })
 		if err != nil {
 			t.Fatal(err)

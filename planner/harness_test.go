@@ -57,7 +57,8 @@ func plan(t *testing.T, text string) (*planner.Plan, hcl.Diagnostics) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			shape.Columns = append(shape.Columns, state.LogColumn{Name: name, Stored: typ, Profile: datatype.ProfileOf(typ)})
+			logged := state.LogColumn{Name: name, Stored: typ, Profile: datatype.ProfileOf(typ)}
+			shape.Columns = append(shape.Columns, logged)
 		}
 		observation.Tables[hclspec.Address{Layer: hclspec.LayerStaging, Name: table}] = planner.Arrivals{Shape: shape}
 	}
@@ -71,6 +72,11 @@ func serving(operator, body string) string {
 	return "serving \"" + operator + "\" \"x\" {\n" + strings.ReplaceAll(body, "; ", "\n") + "\n}\n"
 }
 
+func selecting(rest string) string { return serving("select", "from = staging.orders; "+rest) }
+
+func summing(rest string) string { return serving("aggregate", "from = staging.orders; "+rest) }
+
+// joinLines writes a left join of the orders to their lines.
 func joinLines(on, rest string) string {
 	return serving("join", "from = staging.orders; join \"left\" {; table = staging.lines; on = "+on+"; }; "+rest)
 }

@@ -26,10 +26,6 @@ func expectWarning(t *testing.T, marked, want string) {
 	}
 }
 
-func selecting(rest string) string { return serving("select", "from = staging.orders; "+rest) }
-
-func summing(rest string) string { return serving("aggregate", "from = staging.orders; "+rest) }
-
 func checking(rule string) string { return "check \"c\" {\ntable = staging.orders\n" + rule + "\n}\n" }
 
 func TestColumnNameInQuotesIsWarnedOf(t *testing.T) {
@@ -129,17 +125,56 @@ func TestSpaceWithinAQueryCountsWhereItHasAMeaning(t *testing.T) {
 		a, b string
 		same bool
 	}{
-		{"SELECT a,\n\tb FROM t ", "SELECT a, b  FROM t", true},
-		{"SELECT 'it''s'  , [a]  /* it's */  FROM t -- it's\n  WHERE x",
-			"SELECT 'it''s' , [a] /* it's */ FROM t --  it's\nWHERE x", true},
-		{"SELECT 'a  b'", "SELECT 'a b'", false},
-		{`SELECT "a  b"`, `SELECT "a b"`, false},
-		{"SELECT [a  b]", "SELECT [a b]", false},
-		{`SELECT E'\'  b'`, `SELECT E'\' b'`, false},
-		{"SELECT $x$a  b$x$", "SELECT $x$a b$x$", false},
-		{"SELECT ARRAY['] a  b']", "SELECT ARRAY['] a b']", false},
-		{"SELECT /* /* */ ' */ 'a  b'", "SELECT /* /* */ ' */ 'a b'", false},
-		{"SELECT * FROM t -- only\nWHERE x", "SELECT * FROM t -- only WHERE x", false},
+		{
+			a:    "SELECT a,\n\tb FROM t ",
+			b:    "SELECT a, b  FROM t",
+			same: true,
+		},
+		{
+			a:    "SELECT 'it''s'  , [a]  /* it's */  FROM t -- it's\n  WHERE x",
+			b:    "SELECT 'it''s' , [a] /* it's */ FROM t --  it's\nWHERE x",
+			same: true,
+		},
+		{
+			a:    "SELECT 'a  b'",
+			b:    "SELECT 'a b'",
+			same: false,
+		},
+		{
+			a:    `SELECT "a  b"`,
+			b:    `SELECT "a b"`,
+			same: false,
+		},
+		{
+			a:    "SELECT [a  b]",
+			b:    "SELECT [a b]",
+			same: false,
+		},
+		{
+			a:    `SELECT E'\'  b'`,
+			b:    `SELECT E'\' b'`,
+			same: false,
+		},
+		{
+			a:    "SELECT $x$a  b$x$",
+			b:    "SELECT $x$a b$x$",
+			same: false,
+		},
+		{
+			a:    "SELECT ARRAY['] a  b']",
+			b:    "SELECT ARRAY['] a b']",
+			same: false,
+		},
+		{
+			a:    "SELECT /* /* */ ' */ 'a  b'",
+			b:    "SELECT /* /* */ ' */ 'a b'",
+			same: false,
+		},
+		{
+			a:    "SELECT * FROM t -- only\nWHERE x",
+			b:    "SELECT * FROM t -- only WHERE x",
+			same: false,
+		},
 	} {
 		if hclspec.SameQuery(c.a, c.b) != c.same {
 			t.Errorf("%q and %q: want the same: %t", c.a, c.b, c.same)

@@ -31,6 +31,6 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      - run: go test -tags minicore_disabled ./executor -run '^TestSQLServer' -v -parallel 6 -timeout 85m
+      - run: go test -tags minicore_disabled ./executor/source/sqlserver ./executor/audit -run '^TestSQLServer' -v -p 1 -parallel 6 -timeout 85m
         env:
           CHRONOFORM_TEST_SQLSERVER: sqlserver://sa:Only-for-run-${{ github.run_id }}@127.0.0.1:1433?encrypt=true&TrustServerCertificate=true

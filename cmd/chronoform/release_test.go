@@ -20,7 +20,7 @@ import (
 // TestRelease runs today's command on what the binary of release 0.1.0 wrote.
 func TestRelease(t *testing.T) {
 	t.Parallel()
-	release, err := filepath.Abs("../../executor/testdata/formats/release")
+	release, err := filepath.Abs("../../state/testdata/formats/release")
 	if err != nil {
 		t.Fatal(err)
 	}

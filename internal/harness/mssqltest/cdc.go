@@ -15,14 +15,23 @@ const mapping = "cdc.lsn_time_mapping"
 
 // instance is a capture instance.
 type instance struct {
-	id, source               int64
-	name                     string
+	// id is the object id of its change table.
+	id int64
+	// source is the object id of the table that it captures.
+	source int64
+	name   string
+	// These are the options of sp_cdc_enable_table. The first three are nil if they were not given.
 	role, index, filegroup   value
 	netChanges, allowsSwitch bool
-	start                    uint64
-	created                  time.Time
-	columns                  []column
-	key, included            []string
+	// start is the first LSN that it has.
+	start   uint64
+	created time.Time
+	// columns holds the captured columns, as they were when it was made.
+	columns []column
+	// key holds the key columns of its index.
+	key []string
+	// included holds the other columns of that index.
+	included []string
 }
 
 func (i instance) table() string { return "cdc." + strings.ToLower(i.name) + "_ct" }
@@ -33,7 +42,8 @@ func (s *Simulator) newLSN() uint64 {
 	return s.lastLSN
 }
 
-func spell(lsn uint64) []byte { return binary.BigEndian.AppendUint64([]byte{0, 0}, lsn) }
+// lsnBytes returns an LSN as the binary(10) that SQL Server shows.
+func lsnBytes(lsn uint64) []byte { return binary.BigEndian.AppendUint64([]byte{0, 0}, lsn) }
 
 func (s *Simulator) instancesOf(t table) (list []instance) {
 	for _, i := range s.instances {
@@ -55,7 +65,8 @@ func (s *session) call(n *ast.ExecutableProcedureReference) {
 	}
 	take := func(name string, required bool) value {
 		v, given := args[name]
-		if delete(args, name); required && !given {
+		delete(args, name)
+		if required && !given {
 			fail(201, "The procedure expects parameter '%s', which was not supplied.", name)
 		}
 		return v
@@ -69,23 +80,29 @@ func (s *session) call(n *ast.ExecutableProcedureReference) {
 	}
 	switch name := nameOf(n.ProcedureReference.ProcedureReference.Name); name {
 	case "sys.sp_cdc_start_job":
-		if s.settings.Stopped = false; s.settings.Edition == azure {
+		s.settings.Stopped = false
+		if s.settings.Edition == azure {
 			fail(2812, "Could not find stored procedure '%s'.", name)
 		}
 	case "sys.sp_cdc_scan":
 		s.scan()
 	case "sys.sp_cdc_enable_db", s.settings.Cloud:
-		if take("@db_name", name == s.settings.Cloud); s.settings.Cloud != "" && name != s.settings.Cloud {
+		take("@db_name", name == s.settings.Cloud)
+		if s.settings.Cloud != "" && name != s.settings.Cloud {
 			fail(22902, "Caller is not authorized to initiate the requested action. Sysadmin privileges are required.")
 		}
 		s.hasCDC = true
-		s.store(s.newTable("cdc", "ddl_history", newRelation("object_id int, required_column_update bit, ddl_lsn varbinary")))
-		s.store(s.newTable("cdc", "lsn_time_mapping", newRelation("start_lsn varbinary, tran_begin_time datetime, tran_end_time datetime, tran_id varbinary")))
+		history := newRelation("object_id int, required_column_update bit, ddl_lsn varbinary")
+		s.store(s.newTable("cdc", "ddl_history", history))
+		times := newRelation("start_lsn varbinary, tran_begin_time datetime, tran_end_time datetime, tran_id varbinary")
+		s.store(s.newTable("cdc", "lsn_time_mapping", times))
 	case "sys.sp_cdc_enable_table":
 		index := take("@index_name", false)
 		s.enable(source(), text("@capture_instance", false), text("@captured_column_list", false), index != nil)
 		made := &s.instances[len(s.instances)-1]
-		made.role, made.index, made.filegroup = take("@role_name", true), index, take("@filegroup_name", false)
+		made.role = take("@role_name", true)
+		made.index = index
+		made.filegroup = take("@filegroup_name", false)
 		made.netChanges = take("@supports_net_changes", false) != int64(0) && made.key != nil
 		made.allowsSwitch = take("@allow_partition_switch", false) != int64(0)
 	case "sys.sp_cdc_disable_table":
@@ -115,10 +132,13 @@ func (s *Simulator) enable(t table, name, columns string, byIndex bool) {
 	case slices.ContainsFunc(s.instances, func(i instance) bool { return i.name == name }):
 		fail(22926, "The capture instance name '%s' already exists in the current database.", name)
 	}
-	changes := s.newTable("cdc", name+"_CT", newRelation("__$start_lsn varbinary, __$end_lsn varbinary, __$seqval varbinary, __$operation int, __$command_id int"))
+	changes := s.newTable("cdc", name+"_CT",
+		newRelation(
+			"__$start_lsn varbinary, __$end_lsn varbinary, __$seqval varbinary, __$operation int, __$command_id int"))
 	i := instance{id: changes.id, source: t.id, name: name, start: s.newLSN(), created: s.local()}
+	listed := strings.Split(strings.NewReplacer("[", "", "]", "").Replace(strings.ToLower(columns)), ", ")
 	for _, c := range t.columns {
-		if columns == "" || slices.Contains(strings.Split(strings.NewReplacer("[", "", "]", "").Replace(strings.ToLower(columns)), ", "), c.name) {
+		if columns == "" || slices.Contains(listed, c.name) {
 			i.columns = append(i.columns, c)
 			if c.sqlType.name == "timestamp" {
 				c.sqlType = named("binary", 8)
@@ -128,10 +148,12 @@ func (s *Simulator) enable(t table, name, columns string, byIndex bool) {
 	}
 	for _, u := range t.unique {
 		if u.primary || byIndex {
-			i.key, i.included = u.columns, u.included
+			i.key = u.columns
+			i.included = u.included
 		}
 	}
-	s.instances, s.now = append(slices.Clip(s.instances), i), s.now.Add(commitTakes)
+	s.instances = append(slices.Clip(s.instances), i)
+	s.now = s.now.Add(commitTakes)
 	s.store(changes)
 }
 
@@ -151,7 +173,8 @@ func (s *Simulator) CleanUp() {
 	defer s.mu.Unlock()
 	entries := s.table(mapping).rows
 	oldest := entries[len(entries)-1]["tran_end_time"].(time.Time).Add(-s.settings.Retention)
-	mark := entries[slices.IndexFunc(entries, func(r row) bool { return compare(r["tran_end_time"], oldest) >= 0 })]["start_lsn"].([]byte)
+	firstKept := slices.IndexFunc(entries, func(r row) bool { return compare(r["tran_end_time"], oldest) >= 0 })
+	mark := entries[firstKept]["start_lsn"].([]byte)
 	for _, i := range s.instances {
 		s.cleanUp(i.name, binary.BigEndian.Uint64(mark[2:]))
 	}
@@ -161,7 +184,9 @@ func (s *Simulator) CleanUp() {
 func (s *Simulator) cleanUp(name string, mark uint64) {
 	purge := func(table, column string, below uint64) {
 		t := s.table(table)
-		t.rows = slices.DeleteFunc(slices.Clone(t.rows), func(r row) bool { return compare(r[column], spell(below)) < 0 })
+		t.rows = slices.DeleteFunc(slices.Clone(t.rows), func(r row) bool {
+			return compare(r[column], lsnBytes(below)) < 0
+		})
 		s.store(t)
 	}
 	s.instances = slices.Clone(s.instances)

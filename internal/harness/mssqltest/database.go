@@ -3,6 +3,8 @@
 //
 // The simulator parses each statement with an independent T-SQL parser and evaluates it on modelled
 // catalog views and tables. A statement with anything that it does not model fails the test.
+//
+// Only tests and the harness may import it. It imports nothing of the project.
 package mssqltest
 
 import (
@@ -24,6 +26,7 @@ const Password = "Pw-0f-the-test"
 
 // Database is a new database, with a login of the same name that has no rights yet.
 type Database struct {
+	// Name is that of the database and of its login.
 	Name string
 	// Simulator is nil for a real server.
 	*Simulator
@@ -43,12 +46,15 @@ func Open(t testing.TB) *Database {
 	if err != nil {
 		t.Fatal("CHRONOFORM_TEST_SQLSERVER is not a URL")
 	}
-	master, name := connect(t, *server, "master"), "chronoform_"+strings.ToLower(rand.Text())
+	master := connect(t, *server, "master")
+	name := "chronoform_" + strings.ToLower(rand.Text())
 	master.Exec("CREATE DATABASE " + name)
 	t.Cleanup(func() {
-		// This session takes the single user's place first, or the capture job would. An offline database would leave its files.
+		// This session takes the single user's place first, or the capture job would. An offline database would leave
+		// its files.
 		master.Exec("USE "+name+"; ALTER DATABASE CURRENT SET SINGLE_USER WITH ROLLBACK IMMEDIATE; "+
-			"IF SCHEMA_ID('cdc') IS NOT NULL EXEC sys.sp_cdc_disable_db; USE master; DROP DATABASE "+name, "DROP LOGIN "+name,
+			"IF SCHEMA_ID('cdc') IS NOT NULL EXEC sys.sp_cdc_disable_db; USE master; DROP DATABASE "+
+			name, "DROP LOGIN "+name,
 			"IF SUSER_ID('example_"+name+"') IS NOT NULL DROP LOGIN example_"+name)
 	})
 	return connect(t, *server, name).withLogin()
@@ -58,9 +64,16 @@ func Open(t testing.TB) *Database {
 func Simulate(t testing.TB) *Database {
 	t.Helper()
 	simulator := newSimulator(t)
-	d := connect(t, url.URL{Scheme: "sqlserver", User: url.UserPassword(admin, Password), Host: simulator.Address(),
-		RawQuery: "encrypt=true&certificate=" + url.QueryEscape(simulator.certificate)}, databaseName)
-	d.Simulator, d.url.RawQuery = simulator, strings.Replace(d.url.RawQuery, "&encrypt=true", "", 1)
+	server := url.URL{
+		Scheme:   "sqlserver",
+		User:     url.UserPassword(admin, Password),
+		Host:     simulator.Address(),
+		RawQuery: "encrypt=true&certificate=" + url.QueryEscape(simulator.certificate),
+	}
+	d := connect(t, server, databaseName)
+	d.Simulator = simulator
+	// The source has to ask for encryption without being told to.
+	d.url.RawQuery = strings.Replace(d.url.RawQuery, "&encrypt=true", "", 1)
 	return d.withLogin()
 }
 
@@ -117,7 +130,9 @@ func (d *Database) query(batch string) (result []string, err error) {
 	defer func() { _ = rows.Close() }() // Err tells all.
 	for more := true; more; more = rows.NextResultSet() {
 		names, _ := rows.Columns()
-		values, targets, texts := make([]sql.NullString, len(names)), make([]any, len(names)), make([]string, len(names))
+		values := make([]sql.NullString, len(names))
+		targets := make([]any, len(names))
+		texts := make([]string, len(names))
 		for i := range values {
 			targets[i] = &values[i]
 		}
@@ -126,7 +141,8 @@ func (d *Database) query(batch string) (result []string, err error) {
 				return nil, err
 			}
 			for i, value := range values {
-				if texts[i] = value.String; value.Valid && value.String == "" {
+				texts[i] = value.String
+				if value.Valid && value.String == "" {
 					texts[i] = `""`
 				}
 			}
@@ -144,8 +160,9 @@ func (d *Database) CatchUp() {
 		return
 	}
 	since := d.Exec("SELECT CONVERT(varchar(23), DATEADD(second, 6, GETDATE()), 126)")[0]
-	done := "SELECT 1 FROM sys.dm_cdc_log_scan_sessions WHERE session_id > 0 AND scan_phase = 'Done' AND tran_count = 0 AND end_time > '" + since +
-		"' AND sys.fn_cdc_get_max_lsn() IS NOT NULL AND NOT EXISTS (SELECT 1 FROM cdc.change_tables WHERE start_lsn IS NULL)"
+	done := `SELECT 1 FROM sys.dm_cdc_log_scan_sessions
+WHERE session_id > 0 AND scan_phase = 'Done' AND tran_count = 0 AND end_time > '` + since + `'
+  AND sys.fn_cdc_get_max_lsn() IS NOT NULL AND NOT EXISTS (SELECT 1 FROM cdc.change_tables WHERE start_lsn IS NULL)`
 	for deadline := time.Now().Add(7 * time.Minute); d.Exec(done) == nil; time.Sleep(time.Second) {
 		if time.Now().After(deadline) {
 			d.t.Fatal("the capture job does not catch up; is SQL Server Agent running?")

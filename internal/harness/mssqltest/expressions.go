@@ -33,14 +33,15 @@ func computed(typeName string, of func(tuple) value) scalar {
 }
 
 func (s *scope) reference(input int, c column) scalar {
-	return scalar{c.sqlType, c.label, func(t tuple) value { return t[input][c.name] }}
+	return scalar{sqlType: c.sqlType, label: c.label, of: func(t tuple) value { return t[input][c.name] }}
 }
 
 func (s *scope) lookUp(identifiers []*ast.Identifier) scalar {
 	name := identifiers[len(identifiers)-1].Value
 	var found []scalar
 	for i, input := range s.inputs {
-		if c, ok := input.column(name); ok && (len(identifiers) == 1 || strings.EqualFold(identifiers[0].Value, s.aliases[i])) {
+		mayBeMeant := len(identifiers) == 1 || strings.EqualFold(identifiers[0].Value, s.aliases[i])
+		if c, ok := input.column(name); ok && mayBeMeant {
 			found = append(found, s.reference(i, c))
 		}
 	}
@@ -77,11 +78,15 @@ func (s *scope) scalar(expression ast.ScalarExpression) scalar {
 	case *ast.ParenthesisExpression:
 		return s.scalar(e.Expression)
 	case *ast.UnaryExpression:
-		if operand := s.scalar(e.Expression); e.UnaryExpressionType == "Negative" {
-			return scalar{sqlType: operand.sqlType, of: func(t tuple) value { return "-" + fmt.Sprint(operand.of(t)) }}.as(named(operand.name, 38, 10))
+		if e.UnaryExpressionType == "Negative" {
+			operand := s.scalar(e.Expression)
+			negated := scalar{of: func(t tuple) value { return "-" + fmt.Sprint(operand.of(t)) }}
+			return negated.as(named(operand.name, 38, 10))
 		}
 	case *ast.BinaryExpression:
-		if a, b := s.scalar(e.FirstExpression), s.scalar(e.SecondExpression); e.BinaryExpressionType == "Add" {
+		if e.BinaryExpressionType == "Add" {
+			a := s.scalar(e.FirstExpression)
+			b := s.scalar(e.SecondExpression)
 			return scalar{sqlType: a.sqlType, of: func(t tuple) value { return a.of(t).(int64) + b.of(t).(int64) }}
 		}
 	case *ast.CastCall:
@@ -102,7 +107,11 @@ func (s *scope) scalar(expression ast.ScalarExpression) scalar {
 		}}
 	case *ast.ScalarSubquery:
 		result := s.query(e.QueryExpression)
-		return scalar{sqlType: result.columns[0].sqlType, of: func(tuple) value { return append(result.rows, nil)[0][result.columns[0].name] }}
+		var first value
+		if len(result.rows) > 0 {
+			first = result.rows[0][result.columns[0].name]
+		}
+		return scalar{sqlType: result.columns[0].sqlType, of: func(tuple) value { return first }}
 	case *ast.FunctionCall:
 		only(e, "FunctionName", "Parameters")
 		return s.function(strings.ToUpper(e.FunctionName.Value), e.Parameters)
@@ -127,7 +136,8 @@ func (s *scope) function(name string, parameters []ast.ScalarExpression) scalar 
 		s.aggregated = true
 		return fixed("bigint", int64(len(s.group)))
 	case "DATEPART":
-		if part := parameters[0].(*ast.ColumnReferenceExpression); joined(part.MultiPartIdentifier.Identifiers, ".") != "tzoffset" {
+		part := parameters[0].(*ast.ColumnReferenceExpression)
+		if joined(part.MultiPartIdentifier.Identifiers, ".") != "tzoffset" {
 			unknown("that date part")
 		}
 		_, offset := s.scalar(parameters[1]).of(nil).(time.Time).Zone()
@@ -174,10 +184,12 @@ func (s *scope) function(name string, parameters []ast.ScalarExpression) scalar 
 		}
 		return fixed("nvarchar", s.settings.ZoneName)
 	case "SERVERPROPERTY/1":
-		return fixed("sql_variant", map[string]value{"EngineEdition": s.settings.Edition, "ProductMajorVersion": s.settings.Version}[text(0, nil)])
+		properties := map[string]value{"EngineEdition": s.settings.Edition, "ProductMajorVersion": s.settings.Version}
+		return fixed("sql_variant", properties[text(0, nil)])
 	case "COLLATIONPROPERTY/2":
+		properties := map[string]value{defaultCollation + " CodePage": 1252, "Polish_CI_AS CodePage": 1250}
 		return computed("sql_variant", func(t tuple) value {
-			return map[string]value{defaultCollation + " CodePage": 1252, "Polish_CI_AS CodePage": 1250}[fmt.Sprint(args[0].of(t), " ", text(1, t))]
+			return properties[fmt.Sprint(args[0].of(t), " ", text(1, t))]
 		})
 	case "TYPE_NAME/1":
 		return computed("nvarchar", func(t tuple) value {
@@ -205,17 +217,29 @@ func unquoted(name string) string {
 	return strings.ToLower(strings.NewReplacer("]]", "]", "].[", ".").Replace(name[1 : len(name)-1]))
 }
 
+// comparisonSigns holds, for each comparison, the results of compare that satisfy it.
+var comparisonSigns = map[string][]int{
+	"Equals":               {0},
+	"NotEqualToBrackets":   {-1, 1},
+	"GreaterThan":          {1},
+	"GreaterThanOrEqualTo": {0, 1},
+	"LessThan":             {-1},
+	"LessThanOrEqualTo":    {-1, 0},
+}
+
 // condition compiles a test for being true. It has no NOT, so unknown can count as false.
 func (s *scope) condition(expression ast.BooleanExpression) func(tuple) bool {
 	compared := func(a, b scalar, signs ...int) func(tuple) bool {
 		return func(t tuple) bool {
-			x, y := a.of(t), b.of(t)
+			x := a.of(t)
+			y := b.of(t)
 			return x != nil && y != nil && slices.Contains(signs, compare(x, y))
 		}
 	}
 	switch e := expression.(type) {
 	case *ast.BooleanBinaryExpression:
-		a, b := s.condition(e.FirstExpression), s.condition(e.SecondExpression)
+		a := s.condition(e.FirstExpression)
+		b := s.condition(e.SecondExpression)
 		if e.BinaryExpressionType == "And" {
 			return func(t tuple) bool { return a(t) && b(t) }
 		}
@@ -227,14 +251,13 @@ func (s *scope) condition(expression ast.BooleanExpression) func(tuple) bool {
 		return func(t tuple) bool { return (operand.of(t) != nil) == e.IsNot }
 	case *ast.BooleanInExpression:
 		only(e, "Expression", "Values")
-		operand, list := s.scalar(e.Expression), s.scalars(e.Values)
+		operand := s.scalar(e.Expression)
+		list := s.scalars(e.Values)
 		return func(t tuple) bool {
 			return slices.ContainsFunc(list, func(item scalar) bool { return compared(operand, item, 0)(t) })
 		}
 	case *ast.BooleanComparisonExpression:
-		signs, known := map[string][]int{"Equals": {0}, "NotEqualToBrackets": {-1, 1}, "GreaterThan": {1}, "GreaterThanOrEqualTo": {0, 1},
-			"LessThan": {-1}, "LessThanOrEqualTo": {-1, 0}}[e.ComparisonType]
-		if known {
+		if signs, known := comparisonSigns[e.ComparisonType]; known {
 			return compared(s.scalar(e.FirstExpression), s.scalar(e.SecondExpression), signs...)
 		}
 	}

@@ -19,12 +19,17 @@ type relation struct {
 
 type column struct {
 	sqlType
-	// name is the column's key in a row, and label what clients see.
-	name, label      string
+	// name is the column's key in a row.
+	name string
+	// label is the name that clients see.
+	label            string
 	id               int64
 	required, masked bool
 	collation        string
-	computed, filler ast.ScalarExpression
+	// computed is the formula of a computed column, or nil.
+	computed ast.ScalarExpression
+	// filler is the column's default, or nil.
+	filler ast.ScalarExpression
 }
 
 func (r relation) column(name string) (column, bool) {
@@ -41,8 +46,9 @@ type scope struct {
 	parameters map[string]constant
 	aliases    []string
 	inputs     []relation
-	// group holds all tuples, and aggregated tells that an expression has used them.
-	group      []tuple
+	// group holds all tuples.
+	group []tuple
+	// aggregated tells that an expression has used the whole group.
 	aggregated bool
 }
 
@@ -51,7 +57,8 @@ type tuple []row
 func (s *scope) query(expression ast.QueryExpression) (result relation) {
 	q := expression.(*ast.QuerySpecification)
 	only(q, "TopRowFilter", "SelectElements", "FromClause", "WhereClause", "OrderByClause")
-	s = &scope{session: s.session, parameters: s.parameters, group: []tuple{nil}} // It cannot name an outer query's columns.
+	// It cannot name an outer query's columns.
+	s = &scope{session: s.session, parameters: s.parameters, group: []tuple{nil}}
 	limit := -1
 	if q.TopRowFilter != nil {
 		only(q.TopRowFilter, "Expression")
@@ -69,14 +76,19 @@ func (s *scope) query(expression ast.QueryExpression) (result relation) {
 	slices.Reverse(s.group) // No order is promised.
 	if q.OrderByClause != nil {
 		for _, by := range slices.Backward(q.OrderByClause.OrderByElements) {
-			key, sign := s.scalar(by.Expression), 1-2*int(truth(by.SortOrder == "Descending"))
+			key := s.scalar(by.Expression)
+			sign := 1
+			if by.SortOrder == "Descending" {
+				sign = -1
+			}
 			slices.SortStableFunc(s.group, func(a, b tuple) int { return sign * compare(key.of(a), key.of(b)) })
 		}
 	}
 	var outputs []scalar
 	add := func(label string, output scalar) {
 		outputs = append(outputs, output)
-		result.columns = append(result.columns, column{sqlType: output.sqlType, name: strconv.Itoa(len(outputs)), label: label})
+		result.columns = append(result.columns,
+			column{sqlType: output.sqlType, name: strconv.Itoa(len(outputs)), label: label})
 	}
 	for _, element := range q.SelectElements {
 		if e, ok := element.(*ast.SelectScalarExpression); ok {
@@ -124,31 +136,39 @@ func (s *scope) join(reference ast.TableReference, on ast.BooleanExpression, out
 		return
 	case *ast.NamedTableReference:
 		only(r, "SchemaObject", "Alias")
-		if input, alias = s.open(nameOf(r.SchemaObject)), r.Alias; alias == nil {
+		input = s.open(nameOf(r.SchemaObject))
+		alias = r.Alias
+		if alias == nil {
 			alias = r.SchemaObject.BaseIdentifier
 		}
 	case *ast.QueryDerivedTable:
 		only(r, "QueryExpression", "Alias")
-		if input, alias = s.query(r.QueryExpression), r.Alias; slices.ContainsFunc(input.columns, func(c column) bool { return c.label == "" }) {
+		input = s.query(r.QueryExpression)
+		alias = r.Alias
+		if slices.ContainsFunc(input.columns, func(c column) bool { return c.label == "" }) {
 			fail(8155, "No column name was specified for a column of '%s'.", alias.Value)
 		}
 	default:
 		fail(102, "Incorrect syntax in FROM.")
 	}
-	s.aliases, s.inputs = append(s.aliases, alias.Value), append(s.inputs, input)
+	s.aliases = append(s.aliases, alias.Value)
+	s.inputs = append(s.inputs, input)
 	matches := func(tuple) bool { return true }
 	if on != nil {
 		matches = s.condition(on)
 	}
 	var tuples []tuple
 	for _, left := range s.group {
-		before, pair := len(tuples), append(slices.Clone(left), nil)
+		before := len(tuples)
+		pair := append(slices.Clone(left), nil)
 		for _, right := range input.rows {
-			if pair[len(left)] = right; matches(pair) {
+			pair[len(left)] = right
+			if matches(pair) {
 				tuples = append(tuples, slices.Clone(pair))
 			}
 		}
-		if pair[len(left)] = nil; outer && len(tuples) == before {
+		pair[len(left)] = nil
+		if outer && len(tuples) == before {
 			tuples = append(tuples, pair)
 		}
 	}
@@ -174,11 +194,17 @@ func (s *scope) open(name string) relation {
 	t := s.table(name)
 	switch {
 	case !s.may("select", name) && name != mapping:
-		fail(229, "The SELECT permission was denied on the object '%s', database '%s', schema '%s'.", t.name, databaseName, t.schema)
+		fail(229, "The SELECT permission was denied on the object '%s', database '%s', schema '%s'.", t.name,
+			databaseName, t.schema)
 	case s.isolated && !s.isolates:
-		fail(3952, "Snapshot isolation transaction failed accessing database '%s' because snapshot isolation is not allowed in this database.", databaseName)
+		fail(3952,
+			"Snapshot isolation transaction failed accessing database '%s' because snapshot isolation is not "+
+				"allowed in this database.",
+			databaseName)
 	case s.isolated && name == s.settings.InMemory:
-		fail(41332, "Memory optimized tables cannot be accessed or created when the session TRANSACTION ISOLATION LEVEL is set to SNAPSHOT.")
+		fail(41332,
+			"Memory optimized tables cannot be accessed or created when the session TRANSACTION ISOLATION LEVEL is "+
+				"set to SNAPSHOT.")
 	case t.view != nil:
 		return s.query(t.view)
 	case name == s.settings.Policed && s.user != admin:
@@ -189,7 +215,9 @@ func (s *scope) open(name string) relation {
 		s.mu.Unlock()
 		during()
 		s.mu.Lock()
-		if half, later := len(t.rows)/2, s.table(name).rows; !s.isolated { // Rows that have moved are missed, or seen twice.
+		if !s.isolated { // Rows that have moved are missed, or seen twice.
+			half := len(t.rows) / 2
+			later := s.table(name).rows
 			t.rows = slices.Concat(t.rows[:half], later[min(half, len(later)):])
 		}
 	}
@@ -198,7 +226,8 @@ func (s *scope) open(name string) relation {
 		for _, c := range t.columns {
 			if c.computed != nil || c.masked && !s.may("unmask", "") {
 				t.rows[i] = maps.Clone(t.rows[i])
-				if t.rows[i][c.name] = convert("0", c.sqlType); c.computed != nil {
+				t.rows[i][c.name] = convert("0", c.sqlType)
+				if c.computed != nil {
 					t.rows[i][c.name] = s.on(t).scalar(c.computed).of(tuple{t.rows[i]})
 				}
 			}

@@ -11,7 +11,7 @@ import (
 	"unicode/utf16"
 )
 
-// The types of TDS packets.
+// These are the types of TDS packets.
 const (
 	sqlBatch    = 1
 	rpc         = 3
@@ -19,8 +19,11 @@ const (
 	attention   = 6
 	transaction = 14
 	prelogin    = 18
+)
 
-	headerSize, packetSize = 8, 4096
+const (
+	headerSize = 8
+	packetSize = 4096
 )
 
 var le = binary.LittleEndian
@@ -45,7 +48,8 @@ func readMessage(conn io.Reader) (kind byte, body []byte, err error) {
 		if _, err := io.ReadFull(conn, part); err != nil {
 			return 0, nil, err
 		}
-		kind, body = header[0], append(body, part...)
+		kind = header[0]
+		body = append(body, part...)
 	}
 	return kind, body, nil
 }
@@ -60,10 +64,13 @@ func packets(kind byte, body []byte) (list [][]byte) {
 }
 
 func (s *session) send(body []byte) error {
-	list, hangUp := packets(reply, body), false
+	list := packets(reply, body)
+	hangUp := false
 	s.Set(func(settings *Settings) {
 		if n := settings.HangUpAfter; n > 0 && n < len(list) && s.user != admin {
-			list, hangUp, settings.HangUpAfter = list[:n], true, 0
+			list = list[:n]
+			hangUp = true
+			settings.HangUpAfter = 0
 		}
 	})
 	if _, err := s.conn.Write(slices.Concat(list...)); err != nil || !hangUp {
@@ -75,11 +82,16 @@ func (s *session) send(body []byte) error {
 // serve ends on any error of the connection.
 func (s *session) serve() {
 	defer func() { _ = s.conn.Close() }()
-	for err := s.logIn(); err == nil; {
-		var kind byte
-		var body []byte
-		if kind, body, err = readMessage(s.conn); err == nil {
-			err = s.send(s.answer(kind, body))
+	if s.logIn() != nil {
+		return
+	}
+	for {
+		kind, body, err := readMessage(s.conn)
+		if err != nil {
+			return
+		}
+		if err := s.send(s.answer(kind, body)); err != nil {
+			return
 		}
 	}
 }
@@ -106,9 +118,11 @@ func (s *session) answer(kind byte, body []byte) []byte {
 	case transaction:
 		const begin, snapshot, began, rolledBack = 5, 5, 8, 10
 		id := append([]byte{8}, "snapshot"...)
-		if s.isolated = le.Uint16(in.Next(2)) == begin; !s.isolated {
+		s.isolated = le.Uint16(in.Next(2)) == begin
+		if !s.isolated {
 			return append(sized(envChange, slices.Concat([]byte{rolledBack, 0}, id)), done(0)...)
-		} else if in.Next(1)[0] == snapshot {
+		}
+		if level := in.Next(1)[0]; level == snapshot {
 			return append(sized(envChange, slices.Concat([]byte{began}, id, []byte{0})), done(0)...)
 		}
 	}
@@ -121,7 +135,7 @@ func readParameter(in *bytes.Buffer) (name string, c constant) {
 	kind := in.Next(2)[1]
 	if kind == intN {
 		in.Next(2)
-		return name, constant{named("bigint"), int64(le.Uint64(in.Next(8)))}
+		return name, constant{sqlType: named("bigint"), value: int64(le.Uint64(in.Next(8)))}
 	}
 	var data []byte
 	length := le.Uint16(in.Next(2))
@@ -132,14 +146,15 @@ func readParameter(in *bytes.Buffer) (name string, c constant) {
 		data = in.Next(int(le.Uint16(in.Next(2))))
 	} else {
 		in.Next(8)
-		for chunk := in.Next(int(le.Uint32(in.Next(4)))); len(chunk) > 0; chunk = in.Next(int(le.Uint32(in.Next(4)))) {
+		nextChunk := func() []byte { return in.Next(int(le.Uint32(in.Next(4)))) }
+		for chunk := nextChunk(); len(chunk) > 0; chunk = nextChunk() {
 			data = append(data, chunk...)
 		}
 	}
 	if kind == nVarChar {
-		return name, constant{named("nvarchar"), fromUTF16(data)}
+		return name, constant{sqlType: named("nvarchar"), value: fromUTF16(data)}
 	}
-	return name, constant{named("varbinary"), data}
+	return name, constant{sqlType: named("varbinary"), value: data}
 }
 
 func fromUTF16(data []byte) string {
@@ -150,19 +165,47 @@ func fromUTF16(data []byte) string {
 	return string(utf16.Decode(units))
 }
 
-// logIn fails the test for a client that would encrypt only its login.
+// logIn answers PRELOGIN and LOGIN7. It returns an error if the session is to end.
 func (s *session) logIn() error {
-	const encryption, off, on, notSupported = 1, 0, 1, 2
+	var settings Settings
+	s.Set(func(current *Settings) { settings = *current })
+	if err := s.agreeOnEncryption(settings); err != nil {
+		return err
+	}
+	_, login, err := readMessage(s.conn)
+	if err != nil {
+		return err
+	}
+	user, accepted := s.authenticate(login, settings)
+	if !accepted {
+		return s.refuseLogin(18456, "Login failed for user '"+user+"'.")
+	}
+	if settings.Waking > 0 && user != admin {
+		s.Set(func(current *Settings) { current.Waking-- })
+		return s.refuseLogin(40613, "Database 'shop' on server 'simulator' is not currently available.")
+	}
+	s.user = user
+	versions := slices.Concat([]byte{1, 0x74, 0, 0, 4}, shortText("Simulator"), []byte{16, 0, 0, 0})
+	return s.send(append(sized(loginAck, versions), done(0)...))
+}
+
+func (s *session) refuseLogin(number int64, message string) error {
+	_ = s.send(failure{number: number, message: message}.tokens()) // The session ends either way.
+	return io.EOF
+}
+
+// agreeOnEncryption answers PRELOGIN. It fails the test for a client that would encrypt only its login.
+func (s *session) agreeOnEncryption(settings Settings) error {
+	const encryptionOption, entraOption, optionSize = 1, 6, 5
+	const off, on, notSupported = 0, 1, 2
 	_, body, err := readMessage(s.conn)
 	if err != nil {
 		return err
 	}
 	option := body
-	for option[0] != encryption {
-		option = option[5:]
+	for option[0] != encryptionOption {
+		option = option[optionSize:]
 	}
-	var settings Settings
-	s.Set(func(current *Settings) { settings = *current })
 	agreed := body[binary.BigEndian.Uint16(option[1:])]
 	if agreed == off {
 		s.t.Error("a client has not asked for encryption")
@@ -170,41 +213,42 @@ func (s *session) logIn() error {
 	if agreed != on || settings.Plaintext {
 		agreed = notSupported
 	}
-	if err := s.send([]byte{encryption, 0, 11, 0, 1, 6, 0, 12, 0, 1, 0xff, agreed, 0}); err != nil { // Option 6 offers Entra.
+	if err := s.send([]byte{encryptionOption, 0, 11, 0, 1, entraOption, 0, 12, 0, 1, 0xff, agreed, 0}); err != nil {
 		return err
 	}
-	if agreed == on {
-		wrapped := &handshake{Conn: s.conn}
-		secured := tls.Server(wrapped, s.tls)
-		if err := secured.Handshake(); err != nil {
-			return err
-		}
-		s.conn, wrapped.over = secured, true
+	if agreed != on {
+		return nil
 	}
-	if _, body, err = readMessage(s.conn); err != nil {
+	wrapped := &handshake{Conn: s.conn}
+	secured := tls.Server(wrapped, s.tls)
+	if err := secured.Handshake(); err != nil {
 		return err
 	}
-	field := func(at int) []byte { return body[le.Uint16(body[at:]):][:2*le.Uint16(body[at+2:])] }
-	user, password := fromUTF16(field(40)), bytes.Clone(field(44))
-	for i, b := range password {
+	wrapped.over = true
+	s.conn = secured
+	return nil
+}
+
+// authenticate returns the user of a LOGIN7 message, and whether its password or its token is right.
+func (s *session) authenticate(login []byte, settings Settings) (user string, accepted bool) {
+	const userAt, passwordAt, databaseAt = 40, 44, 68
+	field := func(at int) []byte {
+		offset := le.Uint16(login[at:])
+		characters := le.Uint16(login[at+2:])
+		return login[offset:][:2*characters]
+	}
+	password := bytes.Clone(field(passwordAt))
+	for i, b := range password { // TDS scrambles it.
 		password[i] = (b^0xa5)<<4 | (b^0xa5)>>4
 	}
+	if settings.Token != "" && bytes.Contains(login, toUTF16(settings.Token)) && len(password) == 0 {
+		return databaseName, true
+	}
+	user = fromUTF16(field(userAt))
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	wanted, known := s.passwords[user]
-	s.mu.Unlock()
-	if settings.Token != "" && bytes.Contains(body, toUTF16(settings.Token)) && len(password) == 0 {
-		user = databaseName
-	} else if !known || wanted != fromUTF16(password) || !strings.EqualFold(fromUTF16(field(68)), databaseName) {
-		_ = s.send(failure{18456, "Login failed for user '" + user + "'."}.tokens()) // It ends either way.
-		return io.EOF
-	}
-	if settings.Waking > 0 && user != admin {
-		s.Set(func(current *Settings) { current.Waking-- })
-		_ = s.send(failure{40613, "Database 'shop' on server 'simulator' is not currently available."}.tokens()) // It ends either way.
-		return io.EOF
-	}
-	s.user = user
-	return s.send(append(sized(loginAck, slices.Concat([]byte{1, 0x74, 0, 0, 4}, shortText("Simulator"), []byte{16, 0, 0, 0})), done(0)...))
+	return user, known && wanted == fromUTF16(password) && strings.EqualFold(fromUTF16(field(databaseAt)), databaseName)
 }
 
 // handshake carries a TLS handshake in PRELOGIN packets, until it is over.

@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"maps"
 	"math/big"
 	"net"
@@ -19,36 +18,48 @@ import (
 	"time"
 )
 
-const admin, databaseName = "sa", "shop"
+const (
+	admin        = "sa"
+	databaseName = "shop"
+)
 
-// Settings are what a test can choose of a simulator.
+// Settings are what a test can choose of a simulator. A client is here any but the sysadmin.
 type Settings struct {
-	Version, Edition int
-	// ZoneName is what the server calls Zone.
-	Zone     *time.Location
+	// Version is the server's ProductMajorVersion.
+	Version int
+	// Edition is its EngineEdition.
+	Edition int
+	// Zone is its time zone.
+	Zone *time.Location
+	// ZoneName is what it calls that zone.
 	ZoneName string
-	// Stopped halts the capture job. HeldBack lets it scan in vain, as a lagging secondary replica does.
-	Stopped, HeldBack bool
-	Retention         time.Duration
-	// Pace is the time that passes whenever a client other than the sysadmin reads the commit times.
+	// Stopped halts the capture job.
+	Stopped bool
+	// HeldBack lets the job scan in vain, as a lagging secondary replica does.
+	HeldBack bool
+	// Retention is how long the cleanup job keeps changes.
+	Retention time.Duration
+	// Pace is the time that passes whenever a client reads the commit times.
 	Pace time.Duration
-	// Plaintext makes it a server without a certificate. Token is the Entra access token of the database's own user.
+	// Plaintext makes it a server without a certificate.
 	Plaintext bool
-	Token     string
-	// Policed names a table whose security policy hides its first row from all but the sysadmin.
-	// InMemory names one that is memory-optimized.
-	Policed, InMemory string
+	// Token is the Entra access token of the database's own user.
+	Token string
+	// Policed names a table whose security policy hides its first row from clients.
+	Policed string
+	// InMemory names a table that is memory-optimized.
+	InMemory string
 	// Cloud is the procedure in msdb that alone may enable CDC on a managed server, if any.
 	Cloud string
 	// Waking is the number of logins that a serverless database refuses before it is up.
 	Waking int
-	// Scanning is the number of looks that find a stopped job amid one long scan. It then runs on.
+	// Scanning is the number of looks that find a stopped job amid one long scan. The job then runs on.
 	Scanning int
-	// Refuse returns the number of the error that a batch of a client other than the sysadmin gets, or 0.
+	// Refuse returns the number of the error that a client's batch gets, or 0.
 	Refuse func(batch string) int
-	// Before sees each batch of a client other than the sysadmin. DuringScan runs once, halfway through
-	// such a client's next read of a table. Both may call Exec.
-	Before     func(batch string)
+	// Before sees each batch of a client. It may call Exec.
+	Before func(batch string)
+	// DuringScan runs once, halfway through a client's next read of a table. It may call Exec.
 	DuringScan func()
 	// HangUpAfter, if positive, is the number of packets after which the next long reply ends in an orderly close.
 	HangUpAfter int
@@ -60,10 +71,12 @@ type Simulator struct {
 	settings Settings
 	now      time.Time
 	content
+	// fork is the GUID of the recovery fork.
 	fork      []byte
 	passwords map[string]string
 	// grants holds each user's permissions, as "user permission securable" in lower case.
-	grants   map[string]bool
+	grants map[string]bool
+	// isolates is the database's ALLOW_SNAPSHOT_ISOLATION.
 	isolates bool
 	job
 
@@ -73,7 +86,8 @@ type Simulator struct {
 	certificate string
 }
 
-// content is what a backup has. Tables, rows and instances are replaced, never changed, so a shallow copy stays as it is.
+// content is what a backup has. Tables, rows and instances are replaced, never changed, so a shallow copy stays as it
+// is.
 type content struct {
 	// tables goes by schema.name in lower case.
 	tables    map[string]table
@@ -86,23 +100,48 @@ type content struct {
 }
 
 func newSimulator(t testing.TB) *Simulator {
-	s := &Simulator{t: t, now: time.Date(2023, 12, 18, 8, 0, 0, 0, time.UTC), fork: newGUID(), passwords: map[string]string{admin: Password}, grants: map[string]bool{}}
-	s.tables, s.lastID, s.lastLSN = map[string]table{}, 1000, 0xB756003D1CF0
 	zone, err := time.LoadLocation("Europe/Istanbul")
-	s.settings = Settings{Version: 16, Edition: 3, Zone: zone, ZoneName: "Turkey Standard Time", Retention: 72 * time.Hour, Pace: 2 * time.Second}
-	if err = errors.Join(err, s.certify()); err == nil {
-		s.listener, err = net.Listen("tcp", "127.0.0.1:0")
-	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = s.listener.Close() })
-	go func() {
-		for conn, err := s.listener.Accept(); err == nil; conn, err = s.listener.Accept() {
-			go (&session{Simulator: s, conn: conn}).serve()
-		}
-	}()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	s := &Simulator{
+		settings: Settings{
+			Version:   16,
+			Edition:   3,
+			Zone:      zone,
+			ZoneName:  "Turkey Standard Time",
+			Retention: 72 * time.Hour,
+			Pace:      2 * time.Second,
+		},
+		now:       time.Date(2023, 12, 18, 8, 0, 0, 0, time.UTC),
+		content:   content{tables: map[string]table{}, lastID: 1000, lastLSN: 0xB756003D1CF0},
+		fork:      newGUID(),
+		passwords: map[string]string{admin: Password},
+		grants:    map[string]bool{},
+		t:         t,
+		listener:  listener,
+	}
+	if err := s.certify(); err != nil {
+		t.Fatal(err)
+	}
+	go s.acceptAll()
 	return s
+}
+
+func (s *Simulator) acceptAll() {
+	for {
+		conn, err := s.listener.Accept()
+		if err != nil {
+			return // The test has ended.
+		}
+		client := &session{Simulator: s, conn: conn}
+		go client.serve()
+	}
 }
 
 func (s *Simulator) certify() error {
@@ -110,12 +149,19 @@ func (s *Simulator) certify() error {
 	if err != nil {
 		return err
 	}
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(24 * time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1),
+		NotAfter:     time.Now().Add(24 * time.Hour),
+		IPAddresses:  []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	if err != nil {
 		return err
 	}
-	s.tls = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, MaxVersion: tls.VersionTLS12}
+	s.tls = &tls.Config{
+		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
+		MaxVersion:   tls.VersionTLS12,
+	}
 	s.certificate = filepath.Join(s.t.TempDir(), "server.pem")
 	return os.WriteFile(s.certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600)
 }
@@ -174,11 +220,15 @@ func (s *Simulator) Backup() (restore func(newFork bool)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	saved := s.content
-	saved.tables, saved.instances, saved.unread = maps.Clone(s.tables), slices.Clone(s.instances), slices.Clone(s.unread)
+	saved.tables = maps.Clone(s.tables)
+	saved.instances = slices.Clone(s.instances)
+	saved.unread = slices.Clone(s.unread)
 	return func(newFork bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.content, s.job = saved, (job{}); newFork {
+		s.content = saved
+		s.job = job{}
+		if newFork {
 			s.fork = newGUID()
 		}
 	}

@@ -18,7 +18,7 @@ type failure struct {
 }
 
 func fail(number int64, format string, args ...any) {
-	panic(failure{number, fmt.Sprintf(format, args...)})
+	panic(failure{number: number, message: fmt.Sprintf(format, args...)})
 }
 
 func unknown(what string) { panic("the simulator does not know " + what) }
@@ -34,7 +34,9 @@ func must[T any](v T, err error) T {
 func only(node any, fields ...string) {
 	v := reflect.ValueOf(node).Elem()
 	for field, content := range v.Fields() {
-		unused := content.IsZero() || content.Kind() == reflect.Slice && content.Len() == 0 || content.Kind() == reflect.String && content.String() == "NotSpecified"
+		isEmptyList := content.Kind() == reflect.Slice && content.Len() == 0
+		isUnspecified := content.Kind() == reflect.String && content.String() == "NotSpecified"
+		unused := content.IsZero() || isEmptyList || isUnspecified
 		if field.IsExported() && !field.Anonymous && !unused && !slices.Contains(fields, field.Name) {
 			unknown(v.Type().Name() + "." + field.Name)
 		}
@@ -43,14 +45,14 @@ func only(node any, fields ...string) {
 
 // run answers a batch.
 func (s *session) run(batch string, parameters map[string]constant) (out []byte) {
-	var before func(string)
-	var refuse func(string) int
-	if s.Set(func(settings *Settings) { before, refuse = settings.Before, settings.Refuse }); before != nil && s.user != admin {
-		before(batch)
+	var settings Settings
+	s.Set(func(current *Settings) { settings = *current })
+	if settings.Before != nil && s.user != admin {
+		settings.Before(batch)
 	}
-	if refuse != nil && s.user != admin {
-		if number := refuse(batch); number != 0 {
-			return failure{int64(number), "The test has refused this batch."}.tokens()
+	if settings.Refuse != nil && s.user != admin {
+		if number := settings.Refuse(batch); number != 0 {
+			return failure{number: int64(number), message: "The test has refused this batch."}.tokens()
 		}
 	}
 	s.mu.Lock()
@@ -60,9 +62,10 @@ func (s *session) run(batch string, parameters map[string]constant) (out []byte)
 			f, modelled := cause.(failure)
 			if !modelled {
 				s.t.Errorf("%v, in: %s", cause, batch)
-				f = failure{50000, fmt.Sprint(cause)}
+				f = failure{number: 50000, message: fmt.Sprint(cause)}
 			}
-			out, s.changes = append(out, f.tokens()...), nil
+			out = append(out, f.tokens()...)
+			s.changes = nil
 		}
 	}()
 	for _, parsed := range must(parser.Parse(context.Background(), strings.NewReader(batch))).Batches {
@@ -84,6 +87,7 @@ func (s *session) execute(statement ast.Statement, parameters map[string]constan
 			unknown("the isolation level " + n.Level)
 		}
 	case *ast.SetCommandStatement, *ast.SetTextSizeStatement:
+		return nil // They change nothing that is modelled.
 	default:
 		if s.user != admin {
 			panic("a source must only read")
@@ -119,13 +123,15 @@ func (s *session) administer(statement ast.Statement) {
 	case *ast.CreateLoginStatement:
 		s.passwords[n.Name.Value] = n.Source.(*ast.PasswordCreateLoginSource).Password.(*ast.StringLiteral).Value
 	case *ast.CreateUserStatement, *ast.CreateSchemaStatement:
+		return // Users and schemas exist as soon as they are named.
 	case *ast.GrantStatement:
 		s.grants[grant(n.Principals[0], n.Permissions[0], n.SecurityTargetObject)] = true
 	case *ast.RevokeStatement:
 		delete(s.grants, grant(n.Principals[0], n.Permissions[0], n.SecurityTargetObject))
 	case *ast.AlterDatabaseSetStatement:
 		option := n.Options[0].(*ast.OnOffDatabaseOption)
-		if s.isolates = option.OptionState == "On"; option.OptionKind != "AllowSnapshotIsolation" {
+		s.isolates = option.OptionState == "On"
+		if option.OptionKind != "AllowSnapshotIsolation" {
 			unknown(option.OptionKind)
 		}
 	default:

@@ -71,11 +71,19 @@ func (s *session) define(statement ast.Statement) {
 		for _, c := range n.IncludeColumns {
 			included = append(included, joined(c.MultiPartIdentifier.Identifiers, "."))
 		}
-		t.unique = append(slices.Clip(t.unique), uniqueIndex{n.Name.Value, false, columnNames(n.Columns), included, s.newID()})
+		index := uniqueIndex{
+			name:      n.Name.Value,
+			columns:   columnNames(n.Columns),
+			included:  included,
+			partition: s.newID(),
+		}
+		t.unique = append(slices.Clip(t.unique), index)
 	case *ast.DropIndexStatement:
 		dropped := n.DropIndexClauses[0]
 		t = s.table(nameOf(dropped.Object))
-		t.unique = slices.DeleteFunc(slices.Clone(t.unique), func(u uniqueIndex) bool { return u.name == dropped.Index.Value })
+		t.unique = slices.DeleteFunc(slices.Clone(t.unique), func(u uniqueIndex) bool {
+			return u.name == dropped.Index.Value
+		})
 	case *ast.AlterTableAddTableElementStatement:
 		t = s.table(nameOf(n.SchemaObjectName))
 		s.extend(&t, n.Definition)
@@ -94,7 +102,7 @@ func (s *session) define(statement ast.Statement) {
 					changes.retype(strings.ToLower(n.ColumnIdentifier.Value), typeOf(n.DataType))
 					s.store(changes)
 					history := s.table("cdc.ddl_history")
-					history.add(i.id, true, spell(altered))
+					history.add(i.id, true, lsnBytes(altered))
 					s.store(history)
 				}
 			}})
@@ -108,11 +116,16 @@ func (s *session) define(statement ast.Statement) {
 	case *ast.AlterTableSwitchStatement:
 		from := s.table(nameOf(n.SchemaObjectName))
 		t = s.table(nameOf(n.TargetTable))
-		t.rows, t.partition, from.rows, from.partition = from.rows, from.partition, t.rows, t.partition
+		t.rows, from.rows = from.rows, t.rows
+		t.partition, from.partition = from.partition, t.partition
 		s.store(from)
 	case *ast.TruncateTableStatement:
-		if t = s.table(nameOf(n.TableName)); s.instancesOf(t) != nil {
-			fail(4711, "Cannot truncate table '%s' because it is published for replication or enabled for Change Data Capture.", t.name)
+		t = s.table(nameOf(n.TableName))
+		if s.instancesOf(t) != nil {
+			fail(4711,
+				"Cannot truncate table '%s' because it is published for replication or enabled for Change "+
+					"Data Capture.",
+				t.name)
 		}
 		t.rows = nil
 	case *ast.DropTableStatement:
@@ -135,11 +148,18 @@ func columnNames(columns []*ast.ColumnWithSortOrder) (names []string) {
 // unwritten starts the key that marks a row's value as a default which only the catalog holds.
 const unwritten = "unwritten "
 
-func (s *session) extend(t *table, definition *ast.TableDefinition) {
-	t.columns, t.unique = slices.Clone(t.columns), slices.Clone(t.unique)
-	for _, d := range definition.ColumnDefinitions {
+func (s *session) extend(t *table, elements *ast.TableDefinition) {
+	t.columns = slices.Clone(t.columns)
+	t.unique = slices.Clone(t.unique)
+	for _, d := range elements.ColumnDefinitions {
 		t.lastColumn++
-		c := column{name: strings.ToLower(d.ColumnIdentifier.Value), label: d.ColumnIdentifier.Value, id: t.lastColumn, masked: d.IsMasked, computed: d.ComputedColumnExpression}
+		c := column{
+			name:     strings.ToLower(d.ColumnIdentifier.Value),
+			label:    d.ColumnIdentifier.Value,
+			id:       t.lastColumn,
+			masked:   d.IsMasked,
+			computed: d.ComputedColumnExpression,
+		}
 		if c.computed != nil {
 			c.sqlType = s.on(*t).scalar(c.computed).sqlType
 		} else {
@@ -150,22 +170,28 @@ func (s *session) extend(t *table, definition *ast.TableDefinition) {
 		}
 		for _, constraint := range d.Constraints {
 			if u, ok := constraint.(*ast.UniqueConstraintDefinition); ok {
-				t.unique = append(t.unique, uniqueIndex{"", u.IsPrimaryKey, []string{c.name}, nil, s.newID()})
+				index := uniqueIndex{primary: u.IsPrimaryKey, columns: []string{c.name}, partition: s.newID()}
+				t.unique = append(t.unique, index)
 				c.required = c.required || u.IsPrimaryKey
 			} else if nullable, ok := constraint.(*ast.NullableConstraintDefinition); ok {
 				c.required = !nullable.Nullable
 			}
 		}
 		if d.DefaultConstraint != nil {
-			if c.filler = d.DefaultConstraint.Expression; c.required {
-				t.rewrite(func(r row) { r[c.name], r[unwritten+c.name] = s.on(*t).scalar(c.filler).as(c.sqlType).of(nil), true })
+			c.filler = d.DefaultConstraint.Expression
+			if c.required {
+				t.rewrite(func(r row) {
+					r[c.name] = s.on(*t).scalar(c.filler).as(c.sqlType).of(nil)
+					r[unwritten+c.name] = true
+				})
 			}
 		}
 		t.columns = append(t.columns, c)
 	}
-	for _, constraint := range definition.TableConstraints {
+	for _, constraint := range elements.TableConstraints {
 		u := constraint.(*ast.UniqueConstraintDefinition)
-		t.unique = append(t.unique, uniqueIndex{"", u.IsPrimaryKey, columnNames(u.Columns), nil, s.newID()})
+		index := uniqueIndex{primary: u.IsPrimaryKey, columns: columnNames(u.Columns), partition: s.newID()}
+		t.unique = append(t.unique, index)
 	}
 }
 

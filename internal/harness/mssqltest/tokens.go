@@ -11,15 +11,31 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
-// The tokens of a reply, and what they hold.
+// These are the tokens of a reply.
 const (
-	columnsToken, errorToken, loginAck, rowToken, envChange, doneToken = 0x81, 0xAA, 0xAD, 0xD1, 0xE3, 0xFD
-
-	doneMore, doneError, doneAttention = 0x01, 0x02, 0x20
-
-	intN, nVarChar = 0x26, 0xE7
-	unlimited      = 0xffff
+	columnsToken = 0x81
+	errorToken   = 0xAA
+	loginAck     = 0xAD
+	rowToken     = 0xD1
+	envChange    = 0xE3
+	doneToken    = 0xFD
 )
+
+// These are the flags of a DONE token.
+const (
+	doneMore      = 0x01
+	doneError     = 0x02
+	doneAttention = 0x20
+)
+
+// These are the codes of two types.
+const (
+	intN     = 0x26
+	nVarChar = 0xE7
+)
+
+// unlimited is the length of a type that is declared with max.
+const unlimited = 0xffff
 
 // collation is SQL_Latin1_General_CP1_CI_AS.
 var collation = []byte{0x09, 0x04, 0xD0, 0x00, 0x34}
@@ -47,7 +63,8 @@ func done(status byte) []byte { return append([]byte{doneToken, status}, make([]
 func (f failure) tokens() []byte {
 	const state, class = 1, 16
 	text := toUTF16(f.message)
-	body := slices.Concat(integer(f.number, 4), []byte{state, class}, integer(int64(len(text)/2), 2), text, shortText(""), shortText(""), integer(1, 4))
+	body := slices.Concat(integer(f.number, 4), []byte{state, class}, integer(int64(len(text)/2), 2), text,
+		shortText(""), shortText(""), integer(1, 4))
 	return append(sized(errorToken, body), done(doneError)...)
 }
 
@@ -73,6 +90,7 @@ func (t sqlType) info() []byte {
 	case byByte:
 		switch t.name {
 		case "date":
+			return out // It has neither a size nor a scale.
 		case "time", "datetime2", "datetimeoffset":
 			out = append(out, byte(t.scale))
 		case "decimal", "numeric":
@@ -87,7 +105,8 @@ func (t sqlType) info() []byte {
 		if t.name == "xml" {
 			return append(out, 0)
 		}
-		return slices.Concat(out, integer(892, 2), shortText(databaseName), shortText("sys"), shortText(t.name), integer(0, 2))
+		return slices.Concat(out, integer(892, 2), shortText(databaseName), shortText("sys"), shortText(t.name),
+			integer(0, 2))
 	default:
 		out = append(out, integer(math.MaxInt32, 4)...)
 	}
@@ -100,6 +119,15 @@ func (t sqlType) info() []byte {
 	return out
 }
 
+// framedNull is NULL in each framing.
+var framedNull = map[framingKind][]byte{
+	byByte:    {0},
+	byShort:   integer(-1, 2),
+	byChunks:  integer(-1, 8),
+	byPointer: {0},
+	byLong:    integer(0, 4),
+}
+
 // frame writes a value with its length.
 func (t sqlType) frame(v value) []byte {
 	framing := t.family().framing
@@ -107,7 +135,7 @@ func (t sqlType) frame(v value) []byte {
 		framing = byChunks
 	}
 	if v == nil {
-		return map[framingKind][]byte{byByte: {0}, byShort: integer(-1, 2), byChunks: integer(-1, 8), byPointer: {0}, byLong: integer(0, 4)}[framing]
+		return framedNull[framing]
 	}
 	data := t.encode(v)
 	size := int64(len(data))
@@ -152,9 +180,13 @@ func (t sqlType) encode(v value) []byte {
 			return toUTF16(v)
 		}
 		encoded := []byte{}
-		for _, r := range v { // Tests keep to that code page. Windows gives its five unassigned bytes their own numbers.
+		// Tests keep to that code page. Windows gives its five unassigned bytes their own numbers.
+		for _, r := range v {
 			b, assigned := charmap.Windows1252.EncodeRune(r)
-			encoded = append(encoded, map[bool]byte{true: b, false: byte(r)}[assigned])
+			if !assigned {
+				b = byte(r)
+			}
+			encoded = append(encoded, b)
 		}
 		return encoded
 	case time.Time:
@@ -172,7 +204,8 @@ func (t sqlType) encode(v value) []byte {
 func (t sqlType) encodeTime(v time.Time) []byte {
 	const day, daysTo1900, daysTo1970 = 86400, 693595, 719162
 	seconds := v.Unix() + daysTo1970*day
-	days, clock := seconds/day, time.Duration(seconds%day)*time.Second+time.Duration(v.Nanosecond())
+	days := seconds / day
+	clock := time.Duration(seconds%day)*time.Second + time.Duration(v.Nanosecond())
 	switch t.name {
 	case "date":
 		return integer(days, 3)
@@ -185,7 +218,8 @@ func (t sqlType) encodeTime(v time.Time) []byte {
 	if t.name != "time" {
 		out = append(out, integer(days, 3)...)
 	}
-	if _, offset := v.Zone(); t.name == "datetimeoffset" {
+	if t.name == "datetimeoffset" {
+		_, offset := v.Zone()
 		out = append(out, integer(int64(offset/60), 2)...)
 	}
 	return out

@@ -39,10 +39,13 @@ const (
 	byLong
 )
 
-// family is a system type: its TDS code, and the bytes of a value or a character.
+// family is a system type.
 type family struct {
-	id      int64
-	code    byte
+	// id is its system_type_id.
+	id int64
+	// code is its number in TDS.
+	code byte
+	// size is the bytes of a value, or of a character.
 	size    int
 	holds   holding
 	framing framingKind
@@ -51,18 +54,37 @@ type family struct {
 const clrType = 240
 
 var families = map[string]family{
-	"bit": {104, 0x68, 1, integers, byByte}, "tinyint": {48, intN, 1, integers, byByte}, "smallint": {52, intN, 2, integers, byByte},
-	"int": {56, intN, 4, integers, byByte}, "bigint": {127, intN, 8, integers, byByte},
-	"decimal": {106, 0x6A, 17, decimals, byByte}, "numeric": {108, 0x6C, 17, decimals, byByte},
-	"money": {60, 0x6E, 8, decimals, byByte}, "smallmoney": {122, 0x6E, 4, decimals, byByte},
-	"real": {59, 0x6D, 4, floats, byByte}, "float": {62, 0x6D, 8, floats, byByte},
-	"date": {40, 0x28, 3, times, byByte}, "time": {41, 0x29, 5, times, byByte}, "datetime2": {42, 0x2A, 8, times, byByte},
-	"datetimeoffset": {43, 0x2B, 10, times, byByte}, "datetime": {61, 0x6F, 8, times, byByte}, "smalldatetime": {58, 0x6F, 4, times, byByte},
-	"char": {175, 0xAF, 1, texts, byShort}, "varchar": {167, 0xA7, 1, texts, byShort}, "text": {35, 0x23, 1, texts, byPointer},
-	"nchar": {239, 0xEF, 2, texts, byShort}, "nvarchar": {231, nVarChar, 2, texts, byShort}, "ntext": {99, 0x63, 2, texts, byPointer},
-	"binary": {173, 0xAD, 1, binaries, byShort}, "varbinary": {165, 0xA5, 1, binaries, byShort}, "image": {34, 0x22, 1, binaries, byPointer},
-	"timestamp": {189, 0xAD, 1, binaries, byShort}, "uniqueidentifier": {36, 0x24, 16, binaries, byByte},
-	"xml": {241, 0xF1, 2, texts, byChunks}, "hierarchyid": {128, 0xF0, 1, binaries, byChunks}, "sql_variant": {98, 0x62, 1, binaries, byLong},
+	"bit":              {104, 0x68, 1, integers, byByte},
+	"tinyint":          {48, intN, 1, integers, byByte},
+	"smallint":         {52, intN, 2, integers, byByte},
+	"int":              {56, intN, 4, integers, byByte},
+	"bigint":           {127, intN, 8, integers, byByte},
+	"decimal":          {106, 0x6A, 17, decimals, byByte},
+	"numeric":          {108, 0x6C, 17, decimals, byByte},
+	"money":            {60, 0x6E, 8, decimals, byByte},
+	"smallmoney":       {122, 0x6E, 4, decimals, byByte},
+	"real":             {59, 0x6D, 4, floats, byByte},
+	"float":            {62, 0x6D, 8, floats, byByte},
+	"date":             {40, 0x28, 3, times, byByte},
+	"time":             {41, 0x29, 5, times, byByte},
+	"datetime2":        {42, 0x2A, 8, times, byByte},
+	"datetimeoffset":   {43, 0x2B, 10, times, byByte},
+	"datetime":         {61, 0x6F, 8, times, byByte},
+	"smalldatetime":    {58, 0x6F, 4, times, byByte},
+	"char":             {175, 0xAF, 1, texts, byShort},
+	"varchar":          {167, 0xA7, 1, texts, byShort},
+	"text":             {35, 0x23, 1, texts, byPointer},
+	"nchar":            {239, 0xEF, 2, texts, byShort},
+	"nvarchar":         {231, nVarChar, 2, texts, byShort},
+	"ntext":            {99, 0x63, 2, texts, byPointer},
+	"binary":           {173, 0xAD, 1, binaries, byShort},
+	"varbinary":        {165, 0xA5, 1, binaries, byShort},
+	"image":            {34, 0x22, 1, binaries, byPointer},
+	"timestamp":        {189, 0xAD, 1, binaries, byShort},
+	"uniqueidentifier": {36, 0x24, 16, binaries, byByte},
+	"xml":              {241, 0xF1, 2, texts, byChunks},
+	"hierarchyid":      {128, 0xF0, 1, binaries, byChunks},
+	"sql_variant":      {98, 0x62, 1, binaries, byLong},
 }
 
 // sqlType has a length of -1 for max.
@@ -73,7 +95,9 @@ type sqlType struct {
 
 // named returns a type with these parameters, or else with its defaults.
 func named(name string, parameters ...int) sqlType {
-	t := sqlType{name: strings.NewReplacer("rowversion", "timestamp", "sysname", "nvarchar").Replace(strings.ToLower(name))}
+	t := sqlType{
+		name: strings.NewReplacer("rowversion", "timestamp", "sysname", "nvarchar").Replace(strings.ToLower(name)),
+	}
 	or := func(i, otherwise int) int {
 		if i < len(parameters) {
 			return parameters[i]
@@ -90,7 +114,8 @@ func named(name string, parameters ...int) sqlType {
 	case strings.HasSuffix(t.name, "money"):
 		t.scale = 4
 	case f.holds == decimals:
-		t.precision, t.scale = or(0, 18), or(1, 0)
+		t.precision = or(0, 18)
+		t.scale = or(1, 0)
 	case t.name == "time" || t.name == "datetime2" || t.name == "datetimeoffset":
 		t.scale = or(0, 7)
 	}
@@ -162,14 +187,16 @@ func convertTime(v value, t sqlType) time.Time {
 	at, parsed := v.(time.Time)
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, time.TimeOnly} {
 		if read, err := time.Parse(layout, fmt.Sprint(v)); err == nil && !parsed {
-			at, parsed = read, true
+			at = read
+			parsed = true
 		}
 	}
 	if !parsed {
 		fail(241, "Conversion failed when converting date and/or time from character string.")
 	}
 	if t.name != "datetimeoffset" {
-		at = time.Date(max(at.Year(), 1), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), at.Nanosecond(), time.UTC)
+		at = time.Date(max(at.Year(), 1), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), at.Nanosecond(),
+			time.UTC)
 	}
 	switch t.name {
 	case "date":
@@ -177,7 +204,8 @@ func convertTime(v value, t sqlType) time.Time {
 	case "smalldatetime":
 		return at.Round(time.Minute)
 	case "datetime":
-		return at.Truncate(time.Second).Add(time.Duration(math.Round(math.Round(float64(at.Nanosecond())*300/1e9)/0.3)) * time.Millisecond)
+		ticks := math.Round(float64(at.Nanosecond()) * 300 / 1e9) // A second has 300.
+		return at.Truncate(time.Second).Add(time.Duration(math.Round(ticks/0.3)) * time.Millisecond)
 	}
 	return at.Round(t.tick())
 }
@@ -189,7 +217,8 @@ func compare(a, b value) int {
 	}
 	switch a := a.(type) {
 	case string:
-		return cmp.Compare(strings.ToLower(strings.TrimRight(a, " ")), strings.ToLower(strings.TrimRight(b.(string), " ")))
+		fold := func(text string) string { return strings.ToLower(strings.TrimRight(text, " ")) }
+		return cmp.Compare(fold(a), fold(b.(string)))
 	case []byte:
 		return bytes.Compare(a, b.([]byte))
 	case time.Time:

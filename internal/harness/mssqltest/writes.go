@@ -34,7 +34,8 @@ func (s *session) insert(n *ast.InsertSpecification) {
 	t := s.target(n.Target)
 	var changes []change
 	for i, values := range n.InsertSource.(*ast.ValuesInsertSource).RowValues {
-		r, names := row{}, []string(nil)
+		r := row{}
+		var names []string
 		for _, c := range t.columns {
 			if c.filler != nil {
 				s.assign(t, r, c.name, c.filler, nil)
@@ -52,7 +53,8 @@ func (s *session) insert(n *ast.InsertSpecification) {
 		for at, name := range names {
 			s.assign(t, r, name, values.ColumnValues[at], nil)
 		}
-		t.rows, changes = append(slices.Clip(t.rows), r), append(changes, change{t, nil, r, i, i})
+		t.rows = append(slices.Clip(t.rows), r)
+		changes = append(changes, change{table: t, after: r, command: i, sequence: i})
 	}
 	s.finish(t, changes)
 }
@@ -75,14 +77,16 @@ func (s *session) modify(target ast.TableReference, where *ast.WhereClause, clau
 			set := clause.(*ast.AssignmentSetClause)
 			s.assign(t, after, joined(set.Column.MultiPartIdentifier.Identifiers, "."), set.NewValue, before)
 		}
-		changes = append(changes, change{t, before, after, len(changes), len(changes)})
+		n := len(changes)
+		changes = append(changes, change{table: t, before: before, after: after, command: n, sequence: n})
 		if after != nil && slices.ContainsFunc(t.unique, func(u uniqueIndex) bool { return !u.same(before, after) }) {
 			moved = append(moved, after)
 		} else if after != nil {
 			kept = append(kept, after)
 		}
 	}
-	if t.rows = slices.Concat(kept, moved); moved != nil {
+	t.rows = slices.Concat(kept, moved)
+	if moved != nil {
 		changes = deferred(changes)
 	}
 	s.finish(t, changes)
@@ -92,10 +96,14 @@ func (s *session) modify(target ast.TableReference, where *ast.WhereClause, clau
 // sequence, which thus does not order them, and a single pair its command too.
 func deferred(updates []change) (changes []change) {
 	for _, u := range updates {
-		changes = append(changes, change{u.table, u.before, nil, u.command, u.sequence})
+		changes = append(changes, change{table: u.table, before: u.before, command: u.command, sequence: u.sequence})
 	}
 	for _, u := range updates {
-		changes = append(changes, change{u.table, nil, u.after, u.command + len(updates)*int(truth(len(updates) > 1)), u.sequence})
+		inserted := change{table: u.table, after: u.after, command: u.command, sequence: u.sequence}
+		if len(updates) > 1 {
+			inserted.command += len(updates)
+		}
+		changes = append(changes, inserted)
 	}
 	return changes
 }
@@ -123,7 +131,8 @@ func (s *session) finish(t table, changes []change) {
 			}
 		}
 	}
-	if s.store(t); s.changes == nil {
+	s.store(t)
+	if s.changes == nil {
 		s.commit(numbered(changes, 0))
 	} else {
 		*s.changes = append(*s.changes, numbered(changes, len(*s.changes))...)
@@ -132,7 +141,8 @@ func (s *session) finish(t table, changes []change) {
 
 func numbered(changes []change, earlier int) []change {
 	for i := range changes {
-		changes[i].command, changes[i].sequence = changes[i].command+earlier+1, changes[i].sequence+earlier+1
+		changes[i].command += earlier + 1
+		changes[i].sequence += earlier + 1
 	}
 	return changes
 }

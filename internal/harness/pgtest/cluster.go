@@ -1,4 +1,6 @@
 // Package pgtest runs throwaway PostgreSQL clusters for tests, on loopback ports.
+//
+// Only tests and the harness may import it. It imports nothing of the project.
 package pgtest
 
 import (
@@ -23,8 +25,14 @@ import (
 // Password is that of every role.
 const Password = "pw-0f-the-test"
 
-// awkwardDefaults spell every value in a way that a reader must not depend on.
-var awkwardDefaults = []string{"TimeZone=Europe/Istanbul", "DateStyle=SQL, DMY", "IntervalStyle=sql_standard", "extra_float_digits=0", "bytea_output=escape"}
+// awkwardDefaults give every value a text form that a reader must not depend on.
+var awkwardDefaults = []string{
+	"TimeZone=Europe/Istanbul",
+	"DateStyle=SQL, DMY",
+	"IntervalStyle=sql_standard",
+	"extra_float_digits=0",
+	"bytea_output=escape",
+}
 
 // Cluster is a server with its own data directory.
 type Cluster struct {
@@ -65,7 +73,7 @@ var shared struct {
 	err     error
 }
 
-// Shared returns the cluster of all tests that need none of their own. TestMain must call StopShared.
+// Shared returns the cluster of all tests that need none of their own. harness.Main stops it.
 func Shared(t testing.TB) *Cluster {
 	t.Helper()
 	bin := programs(t)
@@ -141,7 +149,8 @@ func (c *Cluster) Command(program string, args ...string) *exec.Cmd {
 
 func (c *Cluster) asOwner(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
-	cmd.Dir, cmd.SysProcAttr = c.dir, childOf(c.owner)
+	cmd.Dir = c.dir
+	cmd.SysProcAttr = childOf(c.owner)
 	return cmd
 }
 
@@ -154,7 +163,13 @@ func (c *Cluster) url(role, database string) string {
 
 func (c *Cluster) launch() error {
 	args := []string{"-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(c.port), "-k", ""}
-	basics := []string{"wal_level=logical", "fsync=off", "max_replication_slots=64", "max_wal_senders=32", "autovacuum=off"}
+	basics := []string{
+		"wal_level=logical",
+		"fsync=off",
+		"max_replication_slots=64",
+		"max_wal_senders=32",
+		"autovacuum=off",
+	}
 	for _, setting := range slices.Concat(basics, awkwardDefaults, c.settings) {
 		args = append(args, "-c", setting)
 	}
@@ -172,7 +187,8 @@ func (c *Cluster) serve(server *exec.Cmd) error {
 	if err := errors.Join(server.Start(), log.Close()); err != nil {
 		return err
 	}
-	c.server, c.exited = server, exited
+	c.server = server
+	c.exited = exited
 	go func() {
 		_ = server.Wait() // Its log tells why it has ended.
 		close(exited)

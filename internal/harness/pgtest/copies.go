@@ -1,7 +1,6 @@
 package pgtest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,17 +12,20 @@ import (
 func (d *Database) Backup() (restore func(promote bool)) {
 	d.t.Helper()
 	d.stop(Shutdown)
-	d.must(run(d.asOwner("cp", "-a", "data", "backup")), d.launch())
+	d.must(run(d.asOwner("cp", "-a", "data", "backup")))
+	d.must(d.launch())
 	return func(promote bool) {
 		d.t.Helper()
 		d.stop(Crash)
 		data := filepath.Join(d.dir, "data")
-		d.must(os.RemoveAll(data), os.Rename(filepath.Join(d.dir, "backup"), data))
+		d.must(os.RemoveAll(data))
+		d.must(os.Rename(filepath.Join(d.dir, "backup"), data))
 		if !promote {
 			d.must(d.launch())
 			return
 		}
-		d.must(run(d.asOwner("touch", "data/standby.signal")), d.launch())
+		d.must(run(d.asOwner("touch", "data/standby.signal")))
+		d.must(d.launch())
 		d.AsSuperuser("SELECT pg_promote()")
 	}
 }
@@ -35,15 +37,24 @@ func (d *Database) Standby() *Database {
 	standby.settings = append(standby.settings, "hot_standby_feedback=on", "sync_replication_slots=on")
 	d.t.Cleanup(standby.remove)
 	d.must(standby.makeHome())
-	d.must(run(standby.Command("pg_basebackup", "--dbname", d.url("postgres", "postgres"), "--pgdata", "data", "--no-sync",
-		"--checkpoint=fast", "--write-recovery-conf", "--create-slot", "--slot", fmt.Sprint("standby_", standby.port))))
+	d.must(run(standby.Command("pg_basebackup",
+		"--dbname",
+		d.url("postgres", "postgres"),
+		"--pgdata",
+		"data",
+		"--no-sync",
+		"--checkpoint=fast",
+		"--write-recovery-conf",
+		"--create-slot",
+		"--slot",
+		fmt.Sprint("standby_", standby.port))))
 	d.must(standby.launch())
-	return &Database{standby, d.Name, d.t}
+	return &Database{Cluster: standby, Name: d.Name, t: d.t}
 }
 
-func (d *Database) must(errs ...error) {
+func (d *Database) must(err error) {
 	d.t.Helper()
-	if err := errors.Join(errs...); err != nil {
+	if err != nil {
 		d.t.Fatal(err)
 	}
 }

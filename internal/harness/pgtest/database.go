@@ -16,6 +16,7 @@ import (
 // Database is a new database. A role of the same name owns it, may replicate, and is no superuser.
 type Database struct {
 	*Cluster
+	// Name is that of the database and of its owner.
 	Name string
 	t    testing.TB
 }
@@ -25,11 +26,13 @@ var databases atomic.Int64
 // NewDatabase creates a database, whose slots are dropped when the test ends.
 func (c *Cluster) NewDatabase(t testing.TB, options ...string) *Database {
 	t.Helper()
-	d := &Database{c, fmt.Sprintf("shop%d", databases.Add(1)), t}
-	d.run(c.url("postgres", "postgres"), fmt.Sprintf("CREATE ROLE %s LOGIN REPLICATION PASSWORD '%s'", d.Name, Password),
-		fmt.Sprintf("CREATE DATABASE %s OWNER %[1]s STRATEGY FILE_COPY %s", d.Name, strings.Join(options, " ")))
+	d := &Database{Cluster: c, Name: fmt.Sprintf("shop%d", databases.Add(1)), t: t}
+	d.run(c.url("postgres", "postgres"),
+		fmt.Sprintf("CREATE ROLE %s LOGIN REPLICATION PASSWORD '%s'", d.Name, Password),
+		fmt.Sprintf("CREATE DATABASE %s OWNER %s STRATEGY FILE_COPY %s", d.Name, d.Name, strings.Join(options, " ")))
 	t.Cleanup(func() {
-		d.AsSuperuser("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database() AND NOT active AND NOT temporary")
+		d.AsSuperuser(`SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+WHERE database = current_database() AND NOT active AND NOT temporary`)
 	})
 	return d
 }
@@ -109,7 +112,8 @@ func (d *Database) exec(conn *pgconn.PgConn, script string) (rows []string) {
 	for _, values := range results[len(results)-1].Rows {
 		texts := make([]string, len(values))
 		for i, value := range values {
-			if texts[i] = string(value); value != nil && len(value) == 0 {
+			texts[i] = string(value)
+			if value != nil && len(value) == 0 {
 				texts[i] = `""`
 			}
 		}

@@ -31,9 +31,10 @@ func (d *Database) Pooled() *Database {
 	pooler := &Cluster{bin: d.bin}
 	d.t.Cleanup(pooler.remove)
 	d.must(pooler.makeHome())
-	users := fmt.Appendf(nil, "%q %q\n%q %[2]q\n", "postgres", Password, d.Name)
-	d.must(os.WriteFile(filepath.Join(pooler.dir, "users"), users, 0o644),
-		os.WriteFile(filepath.Join(pooler.dir, "pgbouncer.ini"), fmt.Appendf(nil, poolerConfig, d.port, pooler.port), 0o644))
+	users := fmt.Appendf(nil, "%q %q\n%q %q\n", "postgres", Password, d.Name, Password)
+	config := fmt.Appendf(nil, poolerConfig, d.port, pooler.port)
+	d.must(os.WriteFile(filepath.Join(pooler.dir, "users"), users, 0o644))
+	d.must(os.WriteFile(filepath.Join(pooler.dir, "pgbouncer.ini"), config, 0o644))
 	d.must(pooler.serve(pooler.asOwner(program, "pgbouncer.ini")))
-	return &Database{pooler, d.Name, d.t}
+	return &Database{Cluster: pooler, Name: d.Name, t: d.t}
 }

@@ -14,7 +14,8 @@ const (
 	version18Variable = "CHRONOFORM_TEST_POSTGRES_18"
 )
 
-// programs finds the server's programs: the chosen ones, else those beside the initdb on the PATH, else Debian's newest.
+// programs finds the server's programs: the chosen ones, else those beside the initdb on the PATH, else Debian's
+// newest.
 func programs(t testing.TB) string {
 	t.Helper()
 	if chosen := os.Getenv(chosenVariable); chosen != "" {
@@ -43,7 +44,9 @@ func programs18(t testing.TB) string {
 	named := os.Getenv(version18Variable)
 	dir, err := filepath.EvalSymlinks(named)
 	if named == "" || err != nil {
-		lack(t, "PostgreSQL 18 is not installed: run make test, or name the directory of its programs in "+version18Variable)
+		lack(t,
+			"PostgreSQL 18 is not installed: run make test, or name the directory of its programs in "+
+				version18Variable)
 	}
 	return dir
 }

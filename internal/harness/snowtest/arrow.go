@@ -3,7 +3,6 @@ package snowtest
 import (
 	"bytes"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"time"
 
@@ -19,13 +18,19 @@ var (
 	epochAndFraction = arrow.StructOf(arrow.Field{Name: "epoch", Type: arrow.PrimitiveTypes.Int64},
 		arrow.Field{Name: "fraction", Type: arrow.PrimitiveTypes.Int32})
 	arrowTypes = map[string]arrow.DataType{
-		"boolean": arrow.FixedWidthTypes.Boolean, "real": arrow.PrimitiveTypes.Float64, "binary": arrow.BinaryTypes.Binary,
-		"date": arrow.FixedWidthTypes.Date32, "time": arrow.PrimitiveTypes.Int64, "text": arrow.BinaryTypes.String,
-		"timestamp_ntz": epochAndFraction, "timestamp_ltz": epochAndFraction,
+		"boolean":       arrow.FixedWidthTypes.Boolean,
+		"real":          arrow.PrimitiveTypes.Float64,
+		"binary":        arrow.BinaryTypes.Binary,
+		"date":          arrow.FixedWidthTypes.Date32,
+		"time":          arrow.PrimitiveTypes.Int64,
+		"text":          arrow.BinaryTypes.String,
+		"timestamp_ntz": epochAndFraction,
+		"timestamp_ltz": epochAndFraction,
 	}
 )
 
-// inArrow encodes rows as a stream of one record, or of none. A number has the narrowest of two widths that holds its column.
+// inArrow encodes rows as a stream of one record, or of none. A number has the narrowest of two widths that holds its
+// column.
 func inArrow(columns []column, rows [][]any) (string, error) {
 	if len(rows) == 0 {
 		return "", nil
@@ -45,7 +50,10 @@ func inArrow(columns []column, rows [][]any) (string, error) {
 	}
 	var out bytes.Buffer
 	w := ipc.NewWriter(&out, ipc.WithSchema(builder.Schema()))
-	err := errors.Join(w.Write(builder.NewRecordBatch()), w.Close())
+	if err := w.Write(builder.NewRecordBatch()); err != nil {
+		return "", err
+	}
+	err := w.Close()
 	return base64.StdEncoding.EncodeToString(out.Bytes()), err
 }
 

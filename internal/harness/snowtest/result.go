@@ -3,7 +3,6 @@ package snowtest
 import (
 	"database/sql"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,8 +11,13 @@ import (
 	"github.com/shopspring/decimal"
 )
 
-// The ids of the kinds of statement.
-const selects, changes, copies, multiple = 0x1000, 0x3000, 0x3600, 0xA000
+// These are the ids of the kinds of statement.
+const (
+	selects  = 0x1000
+	changes  = 0x3000
+	copies   = 0x3600
+	multiple = 0xA000
+)
 
 // result is the data of any answer.
 type result struct {
@@ -50,8 +54,16 @@ type stageInfo struct {
 	Location string `json:"location"`
 }
 
-var wireTypes = map[string]string{"BOOLEAN": "boolean", "DOUBLE": "real", "BLOB": "binary", "DATE": "date", "TIME": "time", "TIMESTAMP": "timestamp_ntz",
-	"TIMESTAMPTZ": "timestamp_ltz", "VARCHAR": "text"}
+var wireTypes = map[string]string{
+	"BOOLEAN":     "boolean",
+	"DOUBLE":      "real",
+	"BLOB":        "binary",
+	"DATE":        "date",
+	"TIME":        "time",
+	"TIMESTAMP":   "timestamp_ntz",
+	"TIMESTAMPTZ": "timestamp_ltz",
+	"VARCHAR":     "text",
+}
 
 func (s *session) query(statement string, kind int) (*result, error) {
 	rows, err := s.conn.QueryContext(background, statement)
@@ -60,22 +72,19 @@ func (s *session) query(statement string, kind int) (*result, error) {
 	}
 	defer rows.Close() //nolint:errcheck // Err reports what matters.
 	described, err := rows.ColumnTypes()
+	if err != nil {
+		return nil, err
+	}
 	data := &result{StatementType: kind, Format: "json"}
 	for _, c := range described {
 		data.Columns = append(data.Columns, describe(c))
 	}
-	var all [][]any
-	for err == nil && rows.Next() {
-		values, targets := make([]any, len(described)), make([]any, len(described))
-		for i := range values {
-			targets[i] = &values[i]
-		}
-		all, err = append(all, values), rows.Scan(targets...)
-	}
-	if err := errors.Join(err, rows.Err()); err != nil {
+	all, err := scanAll(rows, len(described))
+	if err != nil {
 		return nil, err
 	}
-	if data.Total = len(all); kind == selects && s.parameters["GO_QUERY_RESULT_FORMAT"] == "arrow" {
+	data.Total = len(all)
+	if kind == selects && s.parameters["GO_QUERY_RESULT_FORMAT"] == "arrow" {
 		data.Format = "arrow"
 		data.Arrow, err = inArrow(data.Columns, all)
 		return data, err
@@ -92,25 +101,45 @@ func (s *session) query(statement string, kind int) (*result, error) {
 	return data, nil
 }
 
+func scanAll(rows *sql.Rows, width int) (all [][]any, err error) {
+	for rows.Next() {
+		values := make([]any, width)
+		targets := make([]any, width)
+		for i := range values {
+			targets[i] = &values[i]
+		}
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		all = append(all, values)
+	}
+	return all, rows.Err()
+}
+
 func describe(c *sql.ColumnType) column {
 	const nanoseconds = 9
 	wire := column{Name: strings.ReplaceAll(c.Name(), "~", ""), Type: wireTypes[c.DatabaseTypeName()]}
 	switch {
 	case wire.Type == "":
-		wire.Type, wire.Precision = "fixed", 38
-		_, _ = fmt.Sscanf(c.DatabaseTypeName(), "DECIMAL(%d,%d)", &wire.Precision, &wire.Scale) // Else it is an integer.
+		wire.Type = "fixed"
+		wire.Precision = 38
+		// Else it is an integer.
+		_, _ = fmt.Sscanf(c.DatabaseTypeName(), "DECIMAL(%d,%d)", &wire.Precision, &wire.Scale)
 	case strings.HasPrefix(wire.Type, "time"):
 		wire.Scale = nanoseconds
 	}
 	return wire
 }
 
-// encode spells a value for a result in JSON.
+// encode returns the text form of a value for a result in JSON.
 func encode(value any, wireType string) string {
 	const day = 86400
 	switch value := value.(type) {
 	case bool:
-		return map[bool]string{true: "1", false: "0"}[value]
+		if value {
+			return "1"
+		}
+		return "0"
 	case float64:
 		return fmt.Sprintf("%.10g", value)
 	case []byte:

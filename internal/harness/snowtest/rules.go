@@ -11,8 +11,9 @@ import (
 var (
 	quotedText = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*"`)
 	definesSQL = regexp.MustCompile(`^(CREATE( OR REPLACE)?( TEMPORARY)?|ALTER) TABLE `)
-	// shortType holds 16 million characters or 8 MB, and inheritingText gets the schema's default collation.
-	shortType      = regexp.MustCompile(`\b(VARCHAR|BINARY)\b[^(]`)
+	// shortType matches a type without a length, which holds 16 million characters or 8 MB.
+	shortType = regexp.MustCompile(`\b(VARCHAR|BINARY)\b[^(]`)
+	// inheritingText matches a text column that gets the schema's default collation.
 	inheritingText = regexp.MustCompile(`(\w|_) VARCHAR(\(\d+\))?(,|\)|$)`)
 	fromQuery      = regexp.MustCompile(`(?s)^[^(]* AS\s`)
 	existsStart    = regexp.MustCompile(`(\bOR\s+)?(NOT\s+)?\bEXISTS \(SELECT`)
@@ -23,8 +24,12 @@ func brokenRule(statement string) string {
 	outline := quotedText.ReplaceAllString(statement, "_")
 	if definesSQL.MatchString(outline) {
 		head := fromQuery.FindString(outline)
+		inheritsCollation := inheritingText.MatchString(outline)
+		if head != "" {
+			inheritsCollation = !strings.Contains(head, "DEFAULT_DDL_COLLATION = _")
+		}
 		switch {
-		case head != "" && !strings.Contains(head, "DEFAULT_DDL_COLLATION = _"), head == "" && inheritingText.MatchString(outline):
+		case inheritsCollation:
 			return "its text columns get the default collation"
 		case shortType.MatchString(outline + " "):
 			return "a column has only the default length"
@@ -46,7 +51,13 @@ func brokenRule(statement string) string {
 func enclosed(text string) (inner, rest string) {
 	depth := 1
 	for i, r := range text {
-		if depth += strings.Count(string(r), "(") - strings.Count(string(r), ")"); depth == 0 {
+		switch r {
+		case '(':
+			depth++
+		case ')':
+			depth--
+		}
+		if depth == 0 {
 			return text[:i], text[i+1:]
 		}
 	}
@@ -59,15 +70,16 @@ var locksTable = regexp.MustCompile(`^(?:UPDATE|DELETE FROM|INSERT OVERWRITE INT
 // their tables in one order, which this checks whether or not they meet in this run.
 func (s *session) lock(statement, tag string) {
 	match := locksTable.FindStringSubmatch(statement)
-	if match == nil || !strings.Contains(tag, "table=") || slices.Contains(s.held, match[1]) {
+	if match == nil || !strings.Contains(tag, "table=") || slices.Contains(s.lockedTables, match[1]) {
 		return
 	}
 	s.locked(func() {
-		for _, earlier := range s.held {
-			if s.lockOrder[[2]string{earlier, match[1]}] = true; s.lockOrder[[2]string{match[1], earlier}] {
+		for _, earlier := range s.lockedTables {
+			s.lockOrder[[2]string{earlier, match[1]}] = true
+			if s.lockOrder[[2]string{match[1], earlier}] {
 				s.t.Errorf("%s and %s are locked in both orders, so two steps can deadlock", earlier, match[1])
 			}
 		}
 	})
-	s.held = append(s.held, match[1])
+	s.lockedTables = append(s.lockedTables, match[1])
 }

@@ -2,6 +2,8 @@
 // and else a loopback server that speaks Snowflake's HTTP protocol and executes on DuckDB.
 //
 // README.md lists the rules of Snowflake that the server enforces.
+//
+// Only tests and the harness may import it. Of the project it may import only planner/dialect.
 package snowtest
 
 import (
@@ -29,7 +31,11 @@ import (
 const Password = "pw-0f-the-test"
 
 // Request is one round trip with SQL.
-type Request struct{ SQL, Tag string }
+type Request struct {
+	SQL string
+	// Tag is the request's QUERY_TAG.
+	Tag string
+}
 
 // Login is what a client sends to open a session.
 type Login struct {
@@ -52,26 +58,36 @@ type Server struct {
 	// grants holds the tables and views that have any.
 	grants map[string]bool
 	// lockOrder holds the pairs of tables that some transaction has locked in that order.
-	lockOrder    map[[2]string]bool
+	lockOrder map[[2]string]bool
+	// skew is how far Pass has put the clock ahead.
 	skew         time.Duration
 	before       func(Request) error
 	loginFailure *Failure
 }
 
+// accountVariable holds the DSN of a real account, if the tests are to use one.
+const accountVariable = "CHRONOFORM_TEST_SNOWFLAKE"
+
+// SkipOnRealAccount skips a test that needs the loopback server, if Open would not start one.
+func SkipOnRealAccount(t testing.TB) {
+	t.Helper()
+	if os.Getenv(accountVariable) != "" {
+		t.Skip("it needs the loopback server")
+	}
+}
+
 // Open returns the DSN of a new database, and its server unless that is the real one.
 func Open(t testing.TB) (string, *Server) {
 	t.Helper()
-	if err := os.Setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true"); err != nil {
-		t.Fatal(err)
-	}
-	dsn := os.Getenv("CHRONOFORM_TEST_SNOWFLAKE")
+	disablePlatformDetection(t)
+	dsn := os.Getenv(accountVariable)
 	if dsn == "" {
 		s := Start(t)
 		return s.DSN(), s
 	}
 	config, err := gosnowflake.ParseDSN(dsn)
 	if err != nil {
-		t.Fatal("CHRONOFORM_TEST_SNOWFLAKE is not a DSN")
+		t.Fatal(accountVariable + " is not a DSN")
 	}
 	name := "CHRONOFORM_TEST_" + rand.Text()
 	Exec(t, dsn, "CREATE DATABASE "+name)
@@ -88,28 +104,43 @@ func Open(t testing.TB) (string, *Server) {
 func Exec(t testing.TB, dsn, statement string) {
 	t.Helper()
 	db, err := sql.Open("snowflake", dsn)
-	if err == nil {
-		_, err = db.Exec(statement)
-		_ = db.Close() // It has committed.
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close() //nolint:errcheck // The statement has committed by then.
+	if _, err := db.Exec(statement); err != nil {
 		t.Fatalf("%s: %v", statement, err)
+	}
+}
+
+// disablePlatformDetection keeps the driver from asking the clouds' metadata services where it runs.
+func disablePlatformDetection(t testing.TB) {
+	t.Helper()
+	if err := os.Setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true"); err != nil {
+		t.Fatal(err)
 	}
 }
 
 // Start runs a loopback server until the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
+	disablePlatformDetection(t)
 	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&autoload_known_extensions=false&threads=1")
-	if err == nil {
-		_, err = db.Exec("SET GLOBAL TimeZone = 'UTC';" + macros)
+	if err != nil {
+		t.Fatal(err)
 	}
-	if err != nil || os.Setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true") != nil {
+	if _, err := db.Exec("SET GLOBAL TimeZone = 'UTC';" + macros); err != nil {
 		t.Fatal(err)
 	}
 	db.SetMaxIdleConns(0)
-	s := &Server{t: t, db: db, writing: make(chan struct{}, 1), sessions: map[string]*session{}, grants: map[string]bool{},
-		lockOrder: map[[2]string]bool{}}
+	s := &Server{
+		t:         t,
+		db:        db,
+		writing:   make(chan struct{}, 1),
+		sessions:  map[string]*session{},
+		grants:    map[string]bool{},
+		lockOrder: map[[2]string]bool{},
+	}
 	s.http = httptest.NewServer(s)
 	t.Cleanup(s.close)
 	return s
@@ -133,13 +164,16 @@ func (s *Server) close() {
 
 // Redirect points the driver at this server.
 func (s *Server) Redirect(config *gosnowflake.Config) {
-	config.Protocol, config.Host, config.Port = "http", "127.0.0.1", s.http.Listener.Addr().(*net.TCPAddr).Port
+	config.Protocol = "http"
+	config.Host = "127.0.0.1"
+	config.Port = s.http.Listener.Addr().(*net.TCPAddr).Port
 	config.DisableOCSPChecks = true
 }
 
 // DSN logs in with Password.
 func (s *Server) DSN() string {
-	return fmt.Sprintf("tester:%s@%s/warehouse?account=test&protocol=http&disableOCSPChecks=true&disableTelemetry=true", Password, s.http.Listener.Addr())
+	return fmt.Sprintf("tester:%s@%s/warehouse?account=test&protocol=http&disableOCSPChecks=true&disableTelemetry=true",
+		Password, s.http.Listener.Addr())
 }
 
 func (s *Server) locked(use func()) {
@@ -148,13 +182,13 @@ func (s *Server) locked(use func()) {
 	use()
 }
 
-// Requests returns all so far.
+// Requests returns all requests so far.
 func (s *Server) Requests() (list []Request) {
 	s.locked(func() { list = slices.Clone(s.requests) })
 	return list
 }
 
-// Logins returns all so far.
+// Logins returns all logins so far.
 func (s *Server) Logins() (list []Login) {
 	s.locked(func() { list = slices.Clone(s.logins) })
 	return list
@@ -186,10 +220,10 @@ func (s *Server) Fail(text string, failure Failure) {
 
 // FailTransiently gives an internal error for each request that has this text.
 func (s *Server) FailTransiently(text string) {
-	s.Fail(text, Failure{"000603", "SQL execution internal error"})
+	s.Fail(text, Failure{Code: "000603", Message: "SQL execution internal error"})
 }
 
-// EndSessions makes all that are open fail each request from now on, as those do whose tokens have expired.
+// EndSessions makes all open sessions fail each request from now on, as sessions do whose tokens have expired.
 func (s *Server) EndSessions() {
 	s.Pass(0)
 	s.locked(func() {
@@ -199,13 +233,16 @@ func (s *Server) EndSessions() {
 	})
 }
 
-// RefuseLogins gives each a failure, unless that is nil.
+// RefuseLogins gives each login a failure, or lets logins in again if that is nil.
 func (s *Server) RefuseLogins(failure *Failure) { s.locked(func() { s.loginFailure = failure }) }
 
 // Pass lets time pass, in which Snowflake aborts the transactions that are open.
 func (s *Server) Pass(d time.Duration) {
 	var sessions []*session
-	s.locked(func() { s.skew, sessions = s.skew+d, slices.Collect(maps.Values(s.sessions)) })
+	s.locked(func() {
+		s.skew += d
+		sessions = slices.Collect(maps.Values(s.sessions))
+	})
 	var group sync.WaitGroup
 	for _, open := range sessions { // One may be waiting for another's transaction.
 		group.Go(open.abort)
@@ -243,10 +280,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/session/v1/login-request":
 		answer = s.logIn(body.Data)
 	case "/queries/v1/query-request":
-		answer = open.request(Request{body.SQLText, body.Parameters.Tag}, body.Parameters.Count)
+		answer = open.request(Request{SQL: body.SQLText, Tag: body.Parameters.Tag}, body.Parameters.Count)
 	case "/session":
 		open.close()
 	case "/queries/v1/abort-request":
+		// The statement runs to its end, as one may that is cancelled too late.
 	default:
 		s.t.Errorf("the driver has asked for %s", r.URL.Path)
 	}
@@ -257,25 +295,34 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) logIn(login Login) reply {
-	if s.locked(func() { s.logins = append(s.logins, login) }); login.Token == "" && login.Password != Password {
+	var refused *Failure
+	s.locked(func() {
+		s.logins = append(s.logins, login)
+		refused = s.loginFailure
+	})
+	if login.Token == "" && login.Password != Password {
 		return refusal("390100", "Incorrect username or password was specified.")
 	}
-	var refused *Failure
-	if s.locked(func() { refused = s.loginFailure }); refused != nil {
+	if refused != nil {
 		return refusal(refused.Code, refused.Message)
 	}
-	parameters := map[string]string{"TIMEZONE": "America/Los_Angeles", "MULTI_STATEMENT_COUNT": "1", "GO_QUERY_RESULT_FORMAT": "arrow"}
+	parameters := map[string]string{
+		"TIMEZONE":               "America/Los_Angeles",
+		"MULTI_STATEMENT_COUNT":  "1",
+		"GO_QUERY_RESULT_FORMAT": "arrow",
+	}
 	for name, value := range login.Parameters {
 		parameters[strings.ToUpper(name)] = fmt.Sprint(value)
 	}
 	conn, err := s.db.Conn(background)
-	if err == nil {
-		_, err = conn.ExecContext(background, "SET SESSION TimeZone = '"+parameters["TIMEZONE"]+"'")
-	}
 	if err != nil {
 		return refusal("390100", err.Error())
 	}
-	id, open := rand.Text(), &session{Server: s, conn: conn, parameters: parameters}
+	open := &session{Server: s, conn: conn, parameters: parameters}
+	if err := open.exec("SET SESSION TimeZone = '" + parameters["TIMEZONE"] + "'"); err != nil {
+		return refusal("390100", err.Error())
+	}
+	id := rand.Text()
 	s.locked(func() { s.sessions[id] = open })
 	return reply{Success: true, Data: &result{Token: id, MasterToken: id, SessionID: 1}}
 }

@@ -26,13 +26,18 @@ type session struct {
 	parameters map[string]string
 	// ended is guarded by the server's mutex.
 	ended bool
-	// schema is the current one, and tag that of the request under way.
-	schema, tag string
-	// transaction is empty outside one, and held lists the tables that it has locked.
+	// schema is the current schema.
+	schema string
+	// tag is that of the request under way.
+	tag string
+	// transaction is the id of the open transaction, or empty.
 	transaction string
-	held        []string
-	// stage is the directory of the temporary stage, which is in stageSchema.
-	stage, stageSchema string
+	// lockedTables lists the tables that the open transaction has locked, in that order.
+	lockedTables []string
+	// stage is the directory of the temporary stage.
+	stage string
+	// stageSchema is the schema in which that stage was made.
+	stageSchema string
 }
 
 func (s *session) abort() {
@@ -64,7 +69,8 @@ func (s *session) end(how string) error {
 	if s.transaction == "" {
 		return nil
 	}
-	s.transaction, s.held = "", nil
+	s.transaction = ""
+	s.lockedTables = nil
 	defer func() { <-s.writing }()
 	return s.exec(how)
 }
@@ -72,7 +78,12 @@ func (s *session) end(how string) error {
 func (s *session) request(r Request, count int) reply {
 	var before func(Request) error
 	var ended bool
-	if s.locked(func() { s.requests, before, ended = append(s.requests, r), s.before, s.ended }); ended {
+	s.locked(func() {
+		s.requests = append(s.requests, r)
+		before = s.before
+		ended = s.ended
+	})
+	if ended {
 		return refusal("390114", "Authentication token has expired. The user must authenticate again.")
 	}
 	statements, chained := split(r.SQL)
@@ -92,8 +103,12 @@ func (s *session) request(r Request, count int) reply {
 	}
 	s.busy.Lock()
 	defer s.busy.Unlock()
-	if found, wanted := len(statements)-chained, max(count, 1); found != wanted && (count > 0 || s.parameters["MULTI_STATEMENT_COUNT"] != "0") {
-		return refusal("000008", fmt.Sprintf("Actual statement count %d did not match the desired statement count %d.", found, wanted))
+	found := len(statements) - chained
+	wanted := max(count, 1)
+	takesAnyCount := count == 0 && s.parameters["MULTI_STATEMENT_COUNT"] == "0"
+	if found != wanted && !takesAnyCount {
+		return refusal("000008",
+			fmt.Sprintf("Actual statement count %d did not match the desired statement count %d.", found, wanted))
 	}
 	s.tag = r.Tag
 	data := &result{}
@@ -109,28 +124,35 @@ func (s *session) request(r Request, count int) reply {
 	return reply{Success: true, Data: data}
 }
 
-const batchTrace = "JavaScript execution error: Uncaught Execution of multiple statements failed on statement \"%.30s...\" " +
-	"(at line 1, position 0).\n%v in SYSTEM$MULTISTMT at '    throw `Execution of multiple statements failed on statement {0}`' position 4"
+const batchTrace = "JavaScript execution error: Uncaught Execution of multiple statements failed on statement " +
+	"\"%.30s...\" " +
+	"(at line 1, position 0).\n%v in SYSTEM$MULTISTMT at '    throw `Execution of multiple statements failed on " +
+	"statement {0}`' position 4"
 
 var (
 	put      = regexp.MustCompile(`^PUT ('.*') @(\S*?)\.?cf_uploads/(\w+)/ AUTO_COMPRESS = FALSE$`)
-	copyInto = regexp.MustCompile(`(?s)^COPY INTO (.*) FROM \((SELECT .* FROM) @\S*?cf_uploads/(\w+)/\)\s+FILE_FORMAT = \(TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE NULL_IF = \(\)\) PURGE = TRUE$`)
-	replaces = regexp.MustCompile(`^(?:CREATE OR REPLACE (?:TABLE|VIEW)|DROP (?:TABLE|VIEW)(?: IF EXISTS)?|GRANT SELECT ON (?:TABLE|VIEW)) (\S+)`)
-	renames  = regexp.MustCompile(`^(ALTER (?:TABLE|VIEW) IF EXISTS) (\S+) RENAME TO (\S+?\.)?([^.\s]+)$`)
-	clone    = regexp.MustCompile(`^(CREATE .*) CLONE (.*)$`)
+	copyInto = regexp.MustCompile(`(?s)^COPY INTO (.*) FROM \((SELECT .* FROM) @\S*?cf_uploads/(\w+)/\)\s+` +
+		`FILE_FORMAT = \(TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE NULL_IF = \(\)\) PURGE = TRUE$`)
+	replaces = regexp.MustCompile(`^(?:CREATE OR REPLACE (?:TABLE|VIEW)|DROP (?:TABLE|VIEW)(?: IF EXISTS)?|` +
+		`GRANT SELECT ON (?:TABLE|VIEW)) (\S+)`)
+	renames = regexp.MustCompile(`^(ALTER (?:TABLE|VIEW) IF EXISTS) (\S+) RENAME TO (\S+?\.)?([^.\s]+)$`)
+	clone   = regexp.MustCompile(`^(CREATE .*) CLONE (.*)$`)
 )
 
 // informationSchema gives DuckDB's catalog the names that Snowflake's has.
 var informationSchema = strings.NewReplacer(
 	"INFORMATION_SCHEMA.TABLES", "(SELECT *, table_comment AS comment FROM information_schema.tables)",
 	"INFORMATION_SCHEMA.COLUMNS", `(SELECT * REPLACE (
-  CASE WHEN data_type = 'VARCHAR' THEN 'TEXT' WHEN data_type = 'DOUBLE' THEN 'FLOAT' WHEN data_type = 'BLOB' THEN 'BINARY'
-    WHEN data_type = 'TIMESTAMP' THEN 'TIMESTAMP_NTZ' WHEN data_type LIKE 'TIMESTAMP WITH%' THEN 'TIMESTAMP_LTZ'
+  CASE WHEN data_type = 'VARCHAR' THEN 'TEXT' WHEN data_type = 'DOUBLE' THEN 'FLOAT'
+    WHEN data_type = 'BLOB' THEN 'BINARY' WHEN data_type = 'TIMESTAMP' THEN 'TIMESTAMP_NTZ'
+    WHEN data_type LIKE 'TIMESTAMP WITH%' THEN 'TIMESTAMP_LTZ'
     WHEN numeric_scale IS NOT NULL THEN 'NUMBER' ELSE data_type END AS data_type,
-  CASE WHEN data_type LIKE '%INT%' THEN 38 ELSE numeric_precision END AS numeric_precision) FROM information_schema.columns)`)
+  CASE WHEN data_type LIKE '%INT%' THEN 38 ELSE numeric_precision END AS numeric_precision)
+FROM information_schema.columns)`)
 
 func (s *session) translate(tokens []string) (string, error) {
-	t := translation{tokens: withoutCollations(tokens), values: map[string]string{"CURRENT_TRANSACTION": "NULLIF('" + s.transaction + "', '')"}}
+	t := translation{tokens: withoutCollations(tokens), values: map[string]string{}}
+	t.values["CURRENT_TRANSACTION"] = "NULLIF('" + s.transaction + "', '')"
 	s.locked(func() {
 		t.values["SYSDATE"] = time.Now().Add(s.skew).UTC().Format("TIMESTAMP '2006-01-02 15:04:05.999999'")
 	})
@@ -146,7 +168,8 @@ func (s *session) run(tokens []string) (*result, error) {
 	text := strings.TrimSpace(strings.Join(tokens, ""))
 	if match := put.FindStringSubmatch(text); match != nil {
 		return s.upload(strings.TrimPrefix(unescape(match[1]), "file://"), cmp.Or(match[2], s.schema), match[3])
-	} else if match := copyInto.FindStringSubmatch(text); match != nil {
+	}
+	if match := copyInto.FindStringSubmatch(text); match != nil {
 		return s.load(match[1], match[2], filepath.Join(s.stage, match[3]))
 	}
 	if rule := brokenRule(text); rule != "" && s.parameters["TIMEZONE"] == "UTC" { // Users may write what they like.
@@ -158,7 +181,8 @@ func (s *session) run(tokens []string) (*result, error) {
 	if writes && s.transaction == "" {
 		if err := s.begin(); err != nil {
 			return nil, err
-		} else if s.parameters["AUTOCOMMIT"] != "false" {
+		}
+		if s.parameters["AUTOCOMMIT"] != "false" {
 			defer s.end("COMMIT") //nolint:errcheck // DuckDB rolls a failed one back.
 		}
 	}
@@ -180,7 +204,8 @@ func (s *session) run(tokens []string) (*result, error) {
 		return &result{}, s.end(verb)
 	case verb == "USE":
 		s.schema = strings.Fields(statement)[2]
-		return &result{}, s.exec("SELECT error('no such schema') WHERE '" + strings.Trim(strings.Fields(statement)[2], `"`) + "' NOT IN (SELECT schema_name FROM duckdb_schemas())")
+		const check = "SELECT error('no such schema') WHERE '%s' NOT IN (SELECT schema_name FROM duckdb_schemas())"
+		return &result{}, s.exec(fmt.Sprintf(check, strings.Trim(s.schema, `"`)))
 	}
 	if err := s.end("COMMIT"); err != nil { // All the rest is DDL.
 		return nil, err
@@ -194,7 +219,8 @@ func (s *session) define(statement string) error {
 		case s.schema == "":
 			return errors.New("this session does not have a current schema")
 		case strings.Contains(statement, "TEMPORARY STAGE"):
-			s.stage, s.stageSchema = s.t.TempDir(), s.schema
+			s.stage = s.t.TempDir()
+			s.stageSchema = s.schema
 			return nil
 		case s.schema != s.stageSchema:
 			s.t.Errorf("a temporary table is made in %s, where it may hide a table", s.schema)
@@ -214,7 +240,8 @@ func (s *session) define(statement string) error {
 		s.t.Errorf("with COPY GRANTS, what is new gets no future grants: %s", statement)
 	} else if match != nil && plain == statement {
 		granting := strings.HasPrefix(statement, "GRANT")
-		if s.locked(func() { s.grants[strings.ReplaceAll(match[1], `"`, "")] = granting }); granting {
+		s.locked(func() { s.grants[strings.ReplaceAll(match[1], `"`, "")] = granting })
+		if granting {
 			return nil
 		}
 	}
@@ -235,7 +262,8 @@ func (s *session) rename(verb, old, schema, name string) error {
 }
 
 func (s *session) exists(name string) (found bool) {
-	const query = "SELECT true FROM information_schema.tables WHERE upper(table_schema || '.' || table_name) = upper(replace(?, '\"', ''))"
+	const query = "SELECT true FROM information_schema.tables " +
+		"WHERE upper(table_schema || '.' || table_name) = upper(replace(?, '\"', ''))"
 	return s.conn.QueryRowContext(background, query, name).Scan(&found) == nil
 }
 
@@ -245,7 +273,11 @@ func (s *session) upload(path, schema, place string) (*result, error) {
 		return nil, fmt.Errorf("stage %s.CF_UPLOADS does not exist or not authorized", schema)
 	}
 	dir := filepath.Join(s.stage, place)
-	return &result{Command: "UPLOAD", Sources: []string{path}, Compression: "auto_detect", Stage: &stageInfo{"LOCAL_FS", dir}}, os.MkdirAll(dir, 0o700)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	stage := &stageInfo{Type: "LOCAL_FS", Location: dir}
+	return &result{Command: "UPLOAD", Sources: []string{path}, Compression: "auto_detect", Stage: stage}, nil
 }
 
 func (s *session) load(target, query, dir string) (*result, error) {
@@ -253,8 +285,10 @@ func (s *session) load(target, query, dir string) (*result, error) {
 	statement, err := s.translate(insert[0])
 	if err != nil {
 		return nil, err
-	} else if s.transaction == "" {
-		defer s.end("COMMIT") //nolint:errcheck // Only a temporary table is loaded outside a transaction, and no other session can see it.
+	}
+	if s.transaction == "" {
+		// Only a temporary table is loaded outside a transaction, and no other session can see it.
+		defer s.end("COMMIT") //nolint:errcheck // DuckDB rolls a failed commit back.
 	}
 	if err := s.begin(); err != nil {
 		return nil, err
@@ -263,6 +297,7 @@ func (s *session) load(target, query, dir string) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	data.Columns, data.Rows = []column{{Name: "file", Type: "text"}, {Name: "rows_loaded", Type: "fixed"}}, [][]*string{{&dir, data.Rows[0][0]}}
+	data.Columns = []column{{Name: "file", Type: "text"}, {Name: "rows_loaded", Type: "fixed"}}
+	data.Rows = [][]*string{{&dir, data.Rows[0][0]}}
 	return data, os.RemoveAll(dir)
 }

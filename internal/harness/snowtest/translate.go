@@ -11,7 +11,9 @@ import (
 	"github.com/chronoform/chronoform/planner/dialect"
 )
 
-var token = regexp.MustCompile(`(?s)--[^\n]*|'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*"|\$1:"\w+"|[\pL_][\pL\pN_$]*\(?|\s+|//|->>|.`)
+// token matches a comment, a string, a quoted name, a column of a staged file, a word, space or a symbol.
+var token = regexp.MustCompile(`(?s)--[^\n]*|'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*"|` +
+	`\$1:"\w+"|[\pL_][\pL\pN_$]*\(?|\s+|//|->>|.`)
 
 var smallLetter = regexp.MustCompile(`[a-z]`)
 
@@ -19,9 +21,16 @@ var smallLetter = regexp.MustCompile(`[a-z]`)
 func split(text string) (statements [][]string, chained int) {
 	statements = [][]string{nil}
 	for _, t := range token.FindAllString(text, -1) {
-		if last := len(statements) - 1; t == ";" || t == "->>" {
-			statements, chained = append(statements, nil), chained+strings.Count(t, "->>")
-		} else if !strings.HasPrefix(t, "--") && (statements[last] != nil || strings.TrimSpace(t) != "") {
+		last := len(statements) - 1
+		isComment := strings.HasPrefix(t, "--")
+		isLeadingSpace := statements[last] == nil && strings.TrimSpace(t) == ""
+		switch {
+		case t == ";":
+			statements = append(statements, nil)
+		case t == "->>":
+			statements = append(statements, nil)
+			chained++
+		case !isComment && !isLeadingSpace:
 			statements[last] = append(statements[last], t)
 		}
 	}
@@ -42,23 +51,35 @@ func withoutCollations(tokens []string) []string {
 }
 
 var (
-	types = map[string]string{"NUMBER(": "DECIMAL(", "TIMESTAMP_NTZ": "TIMESTAMP", "TIMESTAMP_LTZ": "TIMESTAMPTZ", "BINARY": "BLOB"}
+	types = map[string]string{
+		"NUMBER(":       "DECIMAL(",
+		"TIMESTAMP_NTZ": "TIMESTAMP",
+		"TIMESTAMP_LTZ": "TIMESTAMPTZ",
+		"BINARY":        "BLOB",
+	}
 	// foreign is what DuckDB would take, and Snowflake lacks.
-	foreign = strings.Fields("FILTER RETURNING CONFLICT MATERIALIZED LAMBDA HUGEINT BLOB BYTEA JSON TIMESTAMPTZ ANALYZE INDEX COLLATE // [ # ~ ^")
+	foreign = strings.Fields("FILTER RETURNING CONFLICT MATERIALIZED LAMBDA HUGEINT BLOB BYTEA JSON TIMESTAMPTZ " +
+		"ANALYZE INDEX COLLATE // [ # ~ ^")
+	// foreignPairs holds such pairs of words.
+	foreignPairs = []string{"DISTINCT ON", "ALTER COLUMN"}
 	// alike have the same meaning in both.
-	alike = strings.Fields("COUNT SUM MIN MAX COALESCE NULLIF ROW_NUMBER LAG LEAD LAST_VALUE ABS LOWER UPPER LENGTH REPLACE TRIM RTRIM FLOOR CEIL ROUND " +
+	alike = strings.Fields("COUNT SUM MIN MAX COALESCE NULLIF ROW_NUMBER LAG LEAD LAST_VALUE ABS LOWER UPPER LENGTH " +
+		"REPLACE TRIM RTRIM FLOOR CEIL ROUND " +
 		"SUBSTR YEAR MONTH DAY TRANSLATE REVERSE POWER DATE_TRUNC TRY_CAST")
 )
 
-// macros are Snowflake's other functions. Its own spelling of a double is taken to have ten digits.
+// macros are Snowflake's other functions. Its own text form of a double is taken to have ten digits.
 const macros = `
-CREATE MACRO sf_text(x) AS CASE WHEN typeof(x) LIKE 'DECIMAL%' THEN regexp_replace(x::VARCHAR, '^(-?)\.', '\10.') ELSE x::VARCHAR END;
+CREATE MACRO sf_text(x) AS
+  CASE WHEN typeof(x) LIKE 'DECIMAL%' THEN regexp_replace(x::VARCHAR, '^(-?)\.', '\10.') ELSE x::VARCHAR END;
 CREATE MACRO sf_least(a, b) AS CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN least(a, b) END;
 CREATE MACRO sf_greatest(a, b) AS CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN greatest(a, b) END;
 CREATE MACRO sf_substring(s, n) AS substring(s, n::BIGINT);
 CREATE MACRO sf_left(s, n) AS left(s, n::BIGINT);
 CREATE MACRO sf_mod(a, b) AS a % b;
-CREATE MACRO sf_div0(a, b) AS CASE WHEN a::HUGEINT % b::HUGEINT <> 0 THEN error('DIV0 is known only without a remainder') ELSE a::HUGEINT // b::HUGEINT END;
+CREATE MACRO sf_div0(a, b) AS
+  CASE WHEN a::HUGEINT % b::HUGEINT <> 0 THEN error('DIV0 is known only without a remainder')
+  ELSE a::HUGEINT // b::HUGEINT END;
 CREATE MACRO sf_sha2(s, bits) AS sha256(s);
 CREATE MACRO sf_hex_encode(b) AS hex(b);
 CREATE MACRO sf_to_binary(s, format) AS unhex(s);
@@ -66,11 +87,14 @@ CREATE MACRO sf_to_boolean(s) AS s::BOOLEAN;
 CREATE MACRO sf_regexp_like(s, pattern) AS regexp_full_match(s, pattern);
 CREATE MACRO sf_regexp_replace(s, pattern, replacement) AS regexp_replace(s, pattern, replacement, 'g');
 CREATE MACRO sf_check_json(s) AS CASE WHEN NOT json_valid(s) THEN 'invalid' END;
-CREATE MACRO sf_convert_timezone(target, x) AS timezone(target, x), (source, target, x) AS timezone(target, timezone(source, x));
+CREATE MACRO sf_convert_timezone(target, x) AS timezone(target, x),
+  (source, target, x) AS timezone(target, timezone(source, x));
 CREATE MACRO sf_datediff(unit, a, b) AS date_diff(unit, a, b);
-CREATE MACRO sf_dateadd(unit, n, x) AS x + CASE unit WHEN 'year' THEN to_months(12 * n::INTEGER) WHEN 'quarter' THEN to_months(3 * n::INTEGER)
+CREATE MACRO sf_dateadd(unit, n, x) AS x + CASE unit
+  WHEN 'year' THEN to_months(12 * n::INTEGER) WHEN 'quarter' THEN to_months(3 * n::INTEGER)
   WHEN 'month' THEN to_months(n::INTEGER) ELSE to_microseconds(n::BIGINT * epoch_us(('1 ' || unit)::INTERVAL)) END`
 
+// formats holds DuckDB's expression for each format of TO_CHAR.
 var formats = map[string]string{
 	"":                            "printf('%%.10g', %s)",
 	"'9.0000000000000000EE'":      "printf(' %%.16E', %s)",
@@ -94,7 +118,8 @@ func (t *translation) list() (items []string) {
 	for previous := ""; len(t.tokens) > 0; {
 		next := t.tokens[0]
 		word := strings.ToUpper(next)
-		switch t.tokens = t.tokens[1:]; {
+		t.tokens = t.tokens[1:]
+		switch {
 		case next == ")":
 			return append(items, item.String())
 		case next == ",":
@@ -108,7 +133,7 @@ func (t *translation) list() (items []string) {
 			item.WriteString(next[3:])
 		case strings.HasSuffix(next, "("):
 			item.WriteString(t.call(word, t.list()))
-		case slices.Contains(foreign, word) || previous == "DISTINCT" && word == "ON" || previous == "ALTER" && word == "COLUMN":
+		case slices.Contains(foreign, word), slices.Contains(foreignPairs, previous+" "+word):
 			t.unknown = append(t.unknown, word)
 		case types[word] != "":
 			item.WriteString(types[word])
@@ -123,7 +148,8 @@ func (t *translation) list() (items []string) {
 }
 
 func (t *translation) call(opening string, args []string) string {
-	name, all := strings.TrimSuffix(opening, "("), strings.Join(args, ",")
+	name := strings.TrimSuffix(opening, "(")
+	all := strings.Join(args, ",")
 	switch {
 	case name == "VARCHAR" || name == "BINARY":
 		return cmp.Or(types[name], name)
