@@ -20,7 +20,7 @@ export CHRONOFORM_TEST_POSTGRES_18 := $(CURDIR)/bin/postgresql-18
 # The packages whose tests use internal/harness. Only those know rapid's flags.
 HARNESSED = $(sort $(dir $(shell grep -rl --include='*_test.go' 'harness\.Main' .)))
 # The names of the conformance tests, joined by |. Those are the tests that call harness.OnEachWarehouse or its like.
-CONFORMANCE = $(shell awk -F '[ (]' '/^func / { name = $$2 } /harness\.OnEachWarehouse/ && name ~ /^Test/ { print name }' \
+CONFORMANCE = $(shell awk -F '[ ()]' '/^func / { name = $$2 } /harness\.OnEachWarehouse/ && name ~ /^Test/ { print name }' \
   $(addsuffix *_test.go,$(HARNESSED)) | paste -sd '|' -)
 
 .PHONY: build dist check-dist test test-snowflake lint bench soak fuzz sqlglot
