@@ -128,7 +128,7 @@ func (e *engineer) settle() {
 var (
 	offersResync    = regexp.MustCompile(`-resync (source\.shop|staging\.t)`)
 	offersTypes     = regexp.MustCompile(`types = \{[^}]*\}`)
-	offersExclusion = regexp.MustCompile(`is now "(\e+)". Add that to exclude_columns`)
+	offersExclusion = regexp.MustCompile(`is now "(\w+)". Add that to exclude_columns`)
 )
 
 // remedy does what a refusal says, and returns what that wants resynchronized.
