@@ -12,7 +12,7 @@ const AsWritten = "text"
 // Notation sums up the values of a column that are written in the same regional way, such as all like 31/01/2024,
 // or all like 01/02/2024. It holds none of them.
 type Notation struct {
-	// Formats lists those that take the values. Each is a decimal separator, or a date format for strptime.
+	// Formats lists the formats that can read the values. Each is a decimal separator, or a date format for strptime.
 	Formats []string `json:"formats"`
 	// Profiles describes the values as each of the formats reads them.
 	Profiles []Profile `json:"profiles"`
@@ -20,7 +20,7 @@ type Notation struct {
 	TwoWays bool `json:"two_ways,omitempty"`
 	// Weak means that the values may be no numbers at all: 1,2 may be a list, and 10.100.200.201 an address.
 	Weak bool `json:"weak,omitempty"`
-	// Delimiter is that of their files, for values like 1.234 only.
+	// Delimiter is the delimiter of the values' files. It is set only for values like 1.234, which it helps to decide.
 	Delimiter string `json:"delimiter,omitempty"`
 	// Chosen is the format that they are read in, or AsWritten. It is empty until that is decided.
 	Chosen string `json:"chosen,omitempty"`

@@ -40,7 +40,9 @@ func ProfileOf(t Type) Profile {
 	}
 	p := Profile{Kinds: []Kind{t.Kind}}
 	if t.Exact() {
-		p.Whole, p.Scale, p.Long = t.WholeDigits(), t.Scale, IsLong(t.WholeDigits(), t.WholeDigits()+t.Scale)
+		p.Whole = t.WholeDigits()
+		p.Scale = t.Scale
+		p.Long = IsLong(p.Whole, p.Whole+p.Scale)
 	}
 	return p
 }
@@ -64,16 +66,17 @@ func (p Profile) Merge(other Profile) Profile {
 func (p Profile) Type() Type {
 	switch {
 	case len(p.Kinds) == 0 && p.Blank:
+		return Of(Text)
 	case len(p.Kinds) == 0:
 		return Of(Null)
 	case p.only(Bigint):
 		return Of(Bigint)
 	case p.only(Bigint, Decimal):
 		return p.decimal()
+	case p.only(Bigint, Decimal, Double) && p.Long:
+		return Of(Text)
 	case p.only(Bigint, Decimal, Double):
-		if !p.Long {
-			return Of(Double)
-		}
+		return Of(Double)
 	case len(p.Kinds) == 1:
 		return Of(p.Kinds[0])
 	case p.only(Date, Timestamp):
@@ -94,6 +97,7 @@ func (p Profile) decimal() Type {
 	return DecimalOf(MaxPrecision, p.Scale)
 }
 
+// only reports whether the values are of no other kinds than these.
 func (p Profile) only(kinds ...Kind) bool {
 	return !slices.ContainsFunc(p.Kinds, func(k Kind) bool { return !slices.Contains(kinds, k) })
 }

@@ -1,4 +1,5 @@
-// Package datatype defines the column types that mean the same on every warehouse.
+// Package datatype defines the column types that mean the same on every warehouse, and infers them from values. It
+// imports only the standard library.
 package datatype
 
 import (
@@ -78,7 +79,8 @@ func Parse(name string) (Type, error) {
 	precision, _ := strconv.Atoi(match[1]) // The pattern admits only short digit strings.
 	scale, _ := strconv.Atoi(match[2])
 	if precision < 1 || precision > MaxPrecision || scale > precision {
-		return Type{}, fmt.Errorf("%s needs a precision from 1 to %d and a scale no larger than that", name, MaxPrecision)
+		return Type{}, fmt.Errorf("%s needs a precision from 1 to %d and a scale no larger than that",
+			name, MaxPrecision)
 	}
 	return Type{Kind: Decimal, Precision: precision, Scale: scale}, nil
 }

@@ -1,4 +1,4 @@
-// Package diag builds the diagnostics that every layer reports to users.
+// Package diag builds the diagnostics that every layer reports to users. It imports no other package of this module.
 package diag
 
 import (
@@ -14,14 +14,18 @@ import (
 // Errorf returns an error at a place in the configuration; the zero range means nowhere.
 // The detail names the cause and the remedy.
 func Errorf(at hcl.Range, summary, detail string, args ...any) *hcl.Diagnostic {
-	d := &hcl.Diagnostic{Severity: hcl.DiagError, Summary: summary, Detail: strings.TrimSpace(fmt.Sprintf(detail, args...))}
+	d := &hcl.Diagnostic{
+		Severity: hcl.DiagError,
+		Summary:  summary,
+		Detail:   strings.TrimSpace(fmt.Sprintf(detail, args...)),
+	}
 	if at.Filename != "" {
 		d.Subject = &at
 	}
 	return d
 }
 
-// Warningf is Errorf for what stops nothing.
+// Warningf is like Errorf, but returns a warning.
 func Warningf(at hcl.Range, summary, detail string, args ...any) *hcl.Diagnostic {
 	d := Errorf(at, summary, detail, args...)
 	d.Severity = hcl.DiagWarning
@@ -35,10 +39,12 @@ const mostChoices = 20
 // It starts with a space, and is empty if there is no choice.
 func Suggest(name string, choices []string) string {
 	choices = slices.Compact(slices.Sorted(slices.Values(choices)))
-	best, bound := "", min(len(name)/3+1, 3)
+	best := ""
+	bound := min(len(name)/3+1, 3)
 	for _, choice := range choices {
 		if d := distance(strings.ToLower(name), strings.ToLower(choice)); d <= bound {
-			best, bound = choice, d-1
+			best = choice
+			bound = d - 1 // Only a closer choice replaces this one.
 		}
 	}
 	switch {

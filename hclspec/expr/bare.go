@@ -6,20 +6,24 @@ import (
 	"strings"
 )
 
+// This file finds the columns that the text of an sql() may name without an interpolation.
+
 var (
 	// lexeme cuts the outline of an sql() into strings, quoted names, numbers, words and signs.
 	lexeme = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|\d[\d.]*|` + sqlWord.String() + `|::|\S`)
-	// sqlWord takes all that is beyond ASCII for letters, as warehouses do.
+	// sqlWord counts every character beyond ASCII as a letter, as warehouses do.
 	sqlWord = regexp.MustCompile(`[a-z_[:^ascii:]][\w$[:^ascii:]]*`)
 	// oddQuotes finds the ways of quoting that lexeme cannot follow.
 	oddQuotes = regexp.MustCompile(`\\'|\$\w*\$`)
 )
 
-// lexemes returns those of an sql(), after two empty ones and before a third, so that each has neighbours.
+// lexemes returns the tokens of an sql(), in lower case. Two empty ones come before them and one after, so that a
+// caller can look at the neighbours of each.
 func (n *Node) lexemes() []string {
 	return slices.Concat([]string{"", ""}, lexeme.FindAllString(strings.ToLower(n.outline()), -1), []string{""})
 }
 
+// endsValue reports whether the token is a string, a number or an interpolated value.
 func endsValue(token string) bool {
 	return token != "" && strings.ContainsAny(token[:1], "'0123456789"+interpolation)
 }
@@ -66,8 +70,10 @@ func (n *Node) readsUnnamedColumns() bool {
 	for i := 2; i < len(tokens)-1; i++ {
 		before, token, after := tokens[i-1], tokens[i], tokens[i+1]
 		startsOperand := before == "" || strings.ContainsAny(before, "(,+-*/|<>=") && len(before) == 1
-		if token == "columns" && after == "(" || token == "*" && before == "." ||
-			token == "#" && startsOperand && endsValue(after) {
+		byPattern := token == "columns" && after == "("
+		byStar := token == "*" && before == "."
+		byPosition := token == "#" && startsOperand && endsValue(after)
+		if byPattern || byStar || byPosition {
 			return true
 		}
 	}

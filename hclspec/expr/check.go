@@ -47,20 +47,24 @@ func CheckOrdered(source Source, scope Scope) (*Node, hcl.Diagnostics) {
 	c := &checker{scope: scope, constants: source.Constants}
 	n := c.expect(source.Syntax, ordered, "order_by")
 	if n.Op == OpLiteral && n.Type.Kind != datatype.Unknown {
-		n = c.fail(source.Range(), "Constant in order_by", "This is the same for all rows. Write a column's name without quotes, as in order_by = [desc(amount)].")
+		n = c.fail(source.Range(), "Constant in order_by",
+			"This is the same for all rows. Write a column's name without quotes, as in order_by = [desc(amount)].")
 	}
 	c.warnOfQuotedColumns(source.Syntax)
 	return n, c.diags
 }
 
+// checker turns the syntax of one expression into typed nodes.
 type checker struct {
 	scope     Scope
 	constants *hcl.EvalContext
 	diags     hcl.Diagnostics
 }
 
+// unknown returns the node that stands for an expression with an error, or with a value that is not known yet.
 func unknown() *Node { return &Node{Op: OpLiteral, Nullable: true} }
 
+// fail reports an error, and returns an unknown node so that the check can go on.
 func (c *checker) fail(at hcl.Range, summary, detail string, args ...any) *Node {
 	c.diags = append(c.diags, diag.Errorf(at, summary, detail, args...))
 	return unknown()
@@ -72,8 +76,10 @@ func (c *checker) check(e hclsyntax.Expression) *Node {
 	}
 	n := c.dispatch(e)
 	if n.depth > maxDepth {
-		return c.fail(e.Range(), "Expression too deep", "It has more than %d operations within one another. "+
-			"Write contains([...], x) for a chain of ||, join a table for a chain of choices, or compute its parts in a select table.", maxDepth)
+		return c.fail(e.Range(), "Expression too deep",
+			"It has more than %d operations within one another. "+
+				"Write contains([...], x) for a chain of ||, join a table for a chain of choices, "+
+				"or compute its parts in a select table.", maxDepth)
 	}
 	if n.weight > maxWeight {
 		return c.fail(e.Range(), "Expression too large",
@@ -120,7 +126,8 @@ func apply(op Op, result datatype.Type, args ...*Node) *Node {
 			n.Type = datatype.Type{}
 		}
 		n.Nullable = n.Nullable || arg.Nullable
-		n.weight, n.depth = n.weight+arg.weight+1, max(n.depth, arg.depth+1)
+		n.weight += arg.weight + 1
+		n.depth = max(n.depth, arg.depth+1)
 	}
 	if slices.Contains([]Op{OpCast, OpDivide, OpSubstr, OpHash}, op) {
 		n.weight *= 4 // Their SQL repeats the arguments.
@@ -128,6 +135,7 @@ func apply(op Op, result datatype.Type, args ...*Node) *Node {
 	return n
 }
 
+// nullable overrides what apply has derived. It changes the node, so call it only on a new one.
 func (n *Node) nullable(nullable bool) *Node {
 	n.Nullable = nullable
 	return n
@@ -149,7 +157,13 @@ type class struct {
 }
 
 func only(name string, kind datatype.Kind) class {
-	return class{name, func(t datatype.Type) bool { return t.Kind == kind }, kind}
+	contains := func(t datatype.Type) bool { return t.Kind == kind }
+	return class{name: name, contains: contains, fallback: kind}
+}
+
+func allBut(name string, fallback datatype.Kind, excluded ...datatype.Kind) class {
+	contains := func(t datatype.Type) bool { return !slices.Contains(excluded, t.Kind) }
+	return class{name: name, contains: contains, fallback: fallback}
 }
 
 var (
@@ -157,9 +171,12 @@ var (
 	texts      = only("text", datatype.Text)
 	integers   = only("a bigint", datatype.Bigint)
 	wallClocks = only("a timestamp", datatype.Timestamp)
-	numbers    = class{"a number", datatype.Type.Numeric, datatype.Bigint}
-	days       = class{"a date or timestamp", datatype.Type.Dated, datatype.Date}
-	ordered    = class{"a value with an order", func(t datatype.Type) bool { return t.Kind != datatype.JSON }, datatype.Null}
+	numbers    = class{name: "a number", contains: datatype.Type.Numeric, fallback: datatype.Bigint}
+	days       = class{name: "a date or timestamp", contains: datatype.Type.Dated, fallback: datatype.Date}
+	anything   = allBut("a value", datatype.Null)
+	ordered    = allBut("a value with an order", datatype.Null, datatype.JSON)
+	hashable   = allBut("a value with one text form on every warehouse (not double or json)",
+		datatype.Text, datatype.Double, datatype.JSON)
 )
 
 // expect checks e and requires its type to be in want. The subject starts the error's sentence.
@@ -183,7 +200,8 @@ const convertHint = `Convert it with cast(x, "type"), or set the column's type w
 // unify converts the nodes to their common type.
 func (c *checker) unify(at hcl.Range, nodes ...*Node) ([]*Node, datatype.Type) {
 	nodes = c.coerceLiterals(at, nodes)
-	common, first := datatype.Of(datatype.Null), nodes[0]
+	common := datatype.Of(datatype.Null)
+	first := nodes[0] // An error names the first node that is not NULL.
 	hasDecimal := slices.ContainsFunc(nodes, func(n *Node) bool { return n.Type.Kind == datatype.Decimal })
 	for _, n := range nodes {
 		own := n.Type

@@ -32,7 +32,8 @@ func isConstant(e hclsyntax.Expression) bool {
 // evaluate returns the value of a constant expression; it is unknown after an error.
 func (c *checker) evaluate(e hclsyntax.Expression) cty.Value {
 	value, diags := e.Value(c.constants)
-	if c.diags = append(c.diags, diags...); diags.HasErrors() || value.ContainsMarked() {
+	c.diags = append(c.diags, diags...)
+	if diags.HasErrors() || value.ContainsMarked() {
 		return cty.DynamicVal // Sensitive values were refused when the block was decoded.
 	}
 	return value
@@ -64,24 +65,33 @@ func (c *checker) number(value *big.Float, at hcl.Range) *Node {
 	if whole, accuracy := value.Int64(); value.IsInt() && accuracy == big.Exact {
 		return literal(datatype.Bigint, strconv.FormatInt(whole, 10))
 	}
-	const beyondDouble = 1100 // Binary exponent; writing out larger ones takes long.
-	if exponent := value.MantExp(nil); !value.IsInf() && exponent < beyondDouble && exponent > -beyondDouble {
-		// Arithmetic on constants is binary at 512 bits; 100 digits leave its noise out.
-		rounded, _, _ := big.ParseFloat(value.Text('e', 100), 10, value.Prec(), big.ToNearestEven)
-		if value.Prec() <= 64 {
-			rounded = value
-		}
-		text := rounded.Text('f', -1)
-		whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
-		if len(whole)+len(fraction) <= datatype.MaxPrecision {
-			return &Node{Op: OpLiteral, Type: datatype.DecimalOf(len(whole), len(fraction)), Text: text}
-		}
-		if double, _ := rounded.Float64(); strconv.FormatFloat(double, 'f', -1, 64) == text {
-			return literal(datatype.Double, strconv.FormatFloat(double, 'g', -1, 64))
-		}
+	if n := exactNumber(value); n != nil {
+		return n
 	}
 	return c.fail(at, "Number too long", "This number fits neither %d decimal digits nor a double. "+
 		"Write it with fewer digits, or divide in the row expression itself.", datatype.MaxPrecision)
+}
+
+// exactNumber returns a decimal or a double that is exactly the value, or nil if there is none.
+func exactNumber(value *big.Float) *Node {
+	// No double has a binary exponent this large, and writing out the digits of such a number takes long.
+	const beyondDouble = 1100
+	if exponent := value.MantExp(nil); value.IsInf() || exponent >= beyondDouble || exponent <= -beyondDouble {
+		return nil
+	}
+	if value.Prec() > 64 {
+		// Arithmetic on constants is binary at 512 bits. Rounding to 100 digits removes its noise.
+		value, _, _ = big.ParseFloat(value.Text('e', 100), 10, value.Prec(), big.ToNearestEven)
+	}
+	text := value.Text('f', -1)
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	if len(whole)+len(fraction) <= datatype.MaxPrecision {
+		return &Node{Op: OpLiteral, Type: datatype.DecimalOf(len(whole), len(fraction)), Text: text}
+	}
+	if double, _ := value.Float64(); strconv.FormatFloat(double, 'f', -1, 64) == text {
+		return literal(datatype.Double, strconv.FormatFloat(double, 'g', -1, 64))
+	}
+	return nil
 }
 
 // coerceLiterals reads text literals as the dates, times or UUIDs that they stand beside.

@@ -15,7 +15,8 @@ var (
 
 // toTime types date(x) and timestamp(x). A literal is read now; anything else is cast.
 func (c call) toTime() *Node {
-	n, kind := c.check(c.Args[0]), datatype.Kind(c.Name)
+	n := c.check(c.Args[0])
+	kind := datatype.Kind(c.Name)
 	if n.Op == OpLiteral && n.Type.Kind == datatype.Text {
 		return c.parseLiteral(n.Text, kind, c.Args[0].Range())
 	}
@@ -26,7 +27,8 @@ func (c call) toTime() *Node {
 func (c call) unit() *Node {
 	n, ok := c.fixed(0, texts)
 	if units := slices.Concat(calendarUnits, clockUnits); ok && !slices.Contains(units, n.Text) {
-		return c.fail(c.Args[0].Range(), "Unknown unit", "%q is not a unit of time.%s", n.Text, diag.Suggest(n.Text, units))
+		return c.fail(c.Args[0].Range(), "Unknown unit",
+			"%q is not a unit of time.%s", n.Text, diag.Suggest(n.Text, units))
 	}
 	return n
 }
@@ -52,7 +54,8 @@ func (c call) dateTrunc() *Node {
 
 func (c call) dateAdd() *Node {
 	unit := c.unit()
-	count, n := c.arg(1, integers), c.moment(2, unit)
+	count := c.arg(1, integers)
+	n := c.moment(2, unit)
 	return apply(OpDateAdd, n.Type, unit, count, n)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/chronoform/chronoform/hclspec/diag"
 )
 
-// call is a function call under check.
+// call is a function call that is being checked.
 type call struct {
 	*checker
 	*hclsyntax.FunctionCallExpr
@@ -19,7 +19,9 @@ type call struct {
 
 // function describes a row function: how it is called, and how its call is typed.
 type function struct {
-	usage        string
+	// usage shows the arguments in an error.
+	usage string
+	// fewest and most bound the number of arguments.
 	fewest, most int
 	check        func(call) *Node
 }
@@ -28,8 +30,10 @@ func (f function) takes(e *hclsyntax.FunctionCallExpr) bool {
 	return !e.ExpandFinal && len(e.Args) >= f.fewest && len(e.Args) <= f.most
 }
 
+// variadic is the most arguments of a function that takes any number.
 const variadic = 1 << 16
 
+// functions lists the row functions. It cannot be a variable, since their checks lead back to it.
 func functions() map[Op]function {
 	return map[Op]function{
 		OpCoalesce: {"a, b, ...", 1, variadic, call.firstOf},
@@ -82,7 +86,8 @@ func (c *checker) call(e *hclsyntax.FunctionCallExpr) *Node {
 		return f.check(call{c, e})
 	case isVolatile(e.Name) || e.Name == "timestamp" && len(e.Args) == 0:
 		return c.fail(e.Range(), "Clock or randomness in an expression",
-			"%s() gives another value at each run, so history could not be recomputed. Use a column of the source instead.", e.Name)
+			"%s() gives another value at each run, so history could not be recomputed. "+
+				"Use a column of the source instead.", e.Name)
 	case isConstantFunction && isConstant(e):
 		return c.constant(e)
 	case isRowFunction:
@@ -124,7 +129,8 @@ func (c call) places(i, lowest int) (n *Node, places int) {
 	}
 	places, err := strconv.Atoi(n.Text)
 	if err != nil || places < lowest || places > datatype.MaxPrecision {
-		return c.fail(c.Args[i].Range(), "Invalid number of places", "Give from %d to %d.", lowest, datatype.MaxPrecision), 0
+		return c.fail(c.Args[i].Range(), "Invalid number of places",
+			"Give from %d to %d.", lowest, datatype.MaxPrecision), 0
 	}
 	return n, places
 }
@@ -142,8 +148,7 @@ func (c call) typeArg(i int) datatype.Type {
 	return t
 }
 
-var anything = class{"a value", func(datatype.Type) bool { return true }, datatype.Null}
-
+// simple returns the check of a function whose result has one type, and whose arguments each have one class.
 func simple(result datatype.Type, params ...class) func(call) *Node {
 	return func(c call) *Node {
 		args := make([]*Node, len(c.Args))
@@ -161,7 +166,8 @@ func (c call) firstOf() *Node {
 		want = anything
 	}
 	args, result := c.unify(c.Range(), c.args(want)...)
-	return apply(c.op(), result, args...).nullable(!slices.ContainsFunc(args, func(n *Node) bool { return !n.Nullable }))
+	neverNull := slices.ContainsFunc(args, func(n *Node) bool { return !n.Nullable })
+	return apply(c.op(), result, args...).nullable(!neverNull)
 }
 
 func (c call) nullIf() *Node {
@@ -170,55 +176,68 @@ func (c call) nullIf() *Node {
 }
 
 func (c call) contains() *Node {
-	args := []*Node{c.check(c.Args[1])}
-	list := c.Args[0]
-	switch tuple, isTuple := list.(*hclsyntax.TupleConsExpr); {
-	case isTuple:
-		for _, element := range tuple.Exprs {
-			args = append(args, c.check(element))
-		}
-	case !isConstant(list):
-		return c.fail(list.Range(), "List required", `Call it as contains(["A", "B"], x). To search in text, use like(x, "%%part%%").`)
-	default:
-		value := c.evaluate(list)
-		if !value.IsKnown() {
-			return unknown()
-		}
-		if t := value.Type(); value.IsNull() || !t.IsListType() && !t.IsTupleType() && !t.IsSetType() {
-			return c.fail(list.Range(), "List required", `Call it as contains(["A", "B"], x).`)
-		}
-		for _, element := range value.AsValueSlice() {
-			args = append(args, c.fromValue(element, list.Range()))
-		}
+	needle := c.check(c.Args[1])
+	elements, ok := c.elements(c.Args[0])
+	if !ok {
+		return unknown()
 	}
-	args, _ = c.unify(c.Range(), args...)
+	args, _ := c.unify(c.Range(), append([]*Node{needle}, elements...)...)
 	return apply(OpContains, boolean, args...)
+}
+
+// elements types the list of contains(), which is written in place or is a constant. If it is unknown, ok is false.
+func (c call) elements(list hclsyntax.Expression) (nodes []*Node, ok bool) {
+	if tuple, isTuple := list.(*hclsyntax.TupleConsExpr); isTuple {
+		for _, element := range tuple.Exprs {
+			nodes = append(nodes, c.check(element))
+		}
+		return nodes, true
+	}
+	if !isConstant(list) {
+		c.fail(list.Range(), "List required",
+			`Call it as contains(["A", "B"], x). To search in text, use like(x, "%%part%%").`)
+		return nil, false
+	}
+	value := c.evaluate(list)
+	if !value.IsKnown() {
+		return nil, false
+	}
+	if t := value.Type(); value.IsNull() || !t.IsListType() && !t.IsTupleType() && !t.IsSetType() {
+		c.fail(list.Range(), "List required", `Call it as contains(["A", "B"], x).`)
+		return nil, false
+	}
+	for _, element := range value.AsValueSlice() {
+		nodes = append(nodes, c.fromValue(element, list.Range()))
+	}
+	return nodes, true
 }
 
 func (c call) cast() *Node { return c.castTo(c.check(c.Args[0]), c.typeArg(1)) }
 
 func (c call) castTo(n *Node, to datatype.Type) *Node {
-	from := n.Type
-	_, related := datatype.Common(from, to)
 	switch {
 	case to.Kind == datatype.Unknown:
 		return unknown()
-	case from == to:
+	case n.Type == to:
 		return n
-	case related, from.Kind == datatype.Text, to.Kind == datatype.Text,
-		from.Kind == datatype.Boolean && to.Kind == datatype.Bigint,
-		from.Kind == datatype.Bigint && to.Kind == datatype.Boolean,
-		from.Dated() && from.Kind != datatype.Date && to.Kind == datatype.Time:
-		cast := apply(OpCast, to, n)
-		cast.Type = to
-		return cast
+	case !castable(n.Type, to):
+		return c.fail(c.Range(), "Invalid cast",
+			"%s is %s, which has no conversion to %s. Use a condition, or go through text.", n, n.Type, to)
 	}
-	return c.fail(c.Range(), "Invalid cast", "%s is %s, which has no conversion to %s. Use a condition, or go through text.", n, from, to)
+	cast := apply(OpCast, to, n)
+	cast.Type = to // The result's type is known even if the argument's is not.
+	return cast
+}
+
+func castable(from, to datatype.Type) bool {
+	_, related := datatype.Common(from, to)
+	return related || from.Kind == datatype.Text || to.Kind == datatype.Text ||
+		from.Kind == datatype.Boolean && to.Kind == datatype.Bigint ||
+		from.Kind == datatype.Bigint && to.Kind == datatype.Boolean ||
+		from.Dated() && from.Kind != datatype.Date && to.Kind == datatype.Time
 }
 
 func (c call) hash() *Node {
-	hashable := class{"a value with one spelling on every warehouse (not double or json)",
-		func(t datatype.Type) bool { return t.Kind != datatype.Double && t.Kind != datatype.JSON }, datatype.Text}
 	return apply(OpHash, text, c.args(hashable)...).nullable(false)
 }
 
@@ -228,7 +247,9 @@ func (c call) abs() *Node {
 }
 
 func (c call) round() *Node {
-	n, arg, places := c.arg(0, numbers), literal(datatype.Bigint, "0"), 0
+	n := c.arg(0, numbers)
+	arg := literal(datatype.Bigint, "0")
+	places := 0
 	if len(c.Args) == 2 {
 		arg, places = c.places(1, -datatype.MaxPrecision)
 	}
@@ -249,7 +270,8 @@ func rounded(t datatype.Type, places int) datatype.Type {
 }
 
 func (c call) divide() *Node {
-	a, b := c.arg(0, numbers), c.arg(1, numbers)
+	a := c.arg(0, numbers)
+	b := c.arg(1, numbers)
 	arg, scale := c.places(2, 0)
 	return apply(OpDivide, datatype.DecimalOf(datatype.MaxPrecision, scale), a, b, arg).nullable(true)
 }
@@ -261,7 +283,8 @@ func (c call) aggregate() *Node {
 			advice = fmt.Sprintf(" To compare values within a row, use %s().", alternative)
 		}
 		return c.fail(c.Range(), "Aggregate not allowed here",
-			`%s() belongs in the columns or having of a serving "aggregate" block, and not inside another aggregate.%s`, c.Name, advice)
+			`%s() belongs in the columns or having of a serving "aggregate" block, and not inside another aggregate.%s`,
+			c.Name, advice)
 	}
 	outer := c.scope
 	c.scope = outer.rows()
@@ -276,10 +299,12 @@ func (c call) aggregate() *Node {
 		args = c.args(ordered)
 		result = args[0].Type
 	case OpAvg:
-		args, result = c.args(numbers), double
+		args = c.args(numbers)
+		result = double
 	default:
 		args = c.args(numbers)
-		if result = args[0].Type; result.Kind == datatype.Decimal {
+		result = args[0].Type
+		if result.Kind == datatype.Decimal {
 			result = datatype.DecimalOf(datatype.MaxPrecision, result.Scale)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/agext/levenshtein"
 )
 
-// sqlFunctions tells what to write in place of the functions that people know from SQL.
+// sqlFunctions tells what to write in place of the functions that people know from SQL. Spaces separate the names.
 var sqlFunctions = []struct{ names, hint string }{
 	{"lag lead", `An expression sees one row, and there are no window functions. For another row of the table, ` +
 		`join it to itself; for a row's earlier values, query its history.`},
@@ -56,7 +56,8 @@ func functionHint(written string) string {
 	return "The functions are " + strings.Join(names, ", ") + ". " + otherwise
 }
 
-// isSlipFor is stricter than diag.Suggest, since the names of unrelated functions are often two letters apart.
+// isSlipFor reports whether a name is probably a typo of a known one. It is stricter than diag.Suggest, since the names
+// of unrelated functions are often two letters apart.
 func isSlipFor(written, known string) bool {
 	letters := func(word string) string { return string(slices.Sorted(slices.Values([]rune(word)))) }
 	return levenshtein.Distance(written, known, nil) <= 1+len(known)/8 || letters(written) == letters(known)

@@ -6,7 +6,7 @@ import (
 )
 
 // ConstantParts returns, in written order, the parts of a row expression that Check takes by their
-// value alone, other than literals. Writing the values in their place leaves the meaning as it is.
+// value alone, other than literals. Writing the values in their place does not change the expression's result.
 func ConstantParts(e hclsyntax.Expression) (parts []hclsyntax.Expression) {
 	var inner []hclsyntax.Expression
 	switch e := e.(type) {
@@ -41,11 +41,10 @@ func ConstantParts(e hclsyntax.Expression) (parts []hclsyntax.Expression) {
 		if f, isRowFunction := functions()[Op(e.Name)]; !isRowFunction || !f.takes(e) {
 			return []hclsyntax.Expression{e}
 		}
-		if inner = e.Args; Op(e.Name) != OpContains {
-			break
-		}
-		if _, written := inner[0].(*hclsyntax.TupleConsExpr); !written {
-			parts, inner = append(parts, inner[0]), inner[1:]
+		inner = e.Args
+		if Op(e.Name) == OpContains && !isTuple(e.Args[0]) {
+			parts = append(parts, e.Args[0]) // The list is one constant.
+			inner = e.Args[1:]
 		}
 	default:
 		if isConstant(e) {
@@ -58,10 +57,16 @@ func ConstantParts(e hclsyntax.Expression) (parts []hclsyntax.Expression) {
 	return parts
 }
 
+func isTuple(e hclsyntax.Expression) bool {
+	_, ok := e.(*hclsyntax.TupleConsExpr)
+	return ok
+}
+
 // Direction takes desc() or asc() off an entry of order_by.
 func Direction(e hclsyntax.Expression) (value hclsyntax.Expression, descending bool) {
-	if call, ok := e.(*hclsyntax.FunctionCallExpr); ok && len(call.Args) == 1 && !call.ExpandFinal && (call.Name == "desc" || call.Name == "asc") {
-		return call.Args[0], call.Name == "desc"
+	call, isCall := e.(*hclsyntax.FunctionCallExpr)
+	if !isCall || len(call.Args) != 1 || call.ExpandFinal || call.Name != "desc" && call.Name != "asc" {
+		return e, false
 	}
-	return e, false
+	return call.Args[0], call.Name == "desc"
 }

@@ -1,4 +1,5 @@
-// Package expr type-checks HCL row expressions into trees that planner/dialect compiles to SQL.
+// Package expr type-checks HCL row expressions into trees that planner/dialect compiles to SQL. Of this module, it
+// imports only datatype, diag and verbatim.
 package expr
 
 import (
@@ -16,7 +17,7 @@ type Op string
 const (
 	OpColumn  Op = "column"  // Table and Text name it.
 	OpGroup   Op = "group"   // The group_by entry named Text.
-	OpLiteral Op = "literal" // Text spells it, unless it is Nullable and so NULL.
+	OpLiteral Op = "literal" // Text is its text form, unless it is Nullable and so NULL.
 	OpWiden   Op = "widen"   // An implicit conversion to Type.
 	OpConcat  Op = "concat"
 	OpIf      Op = "if"
@@ -95,7 +96,7 @@ type Node struct {
 
 	// weight estimates the size of the node's SQL, and depth counts the operations above its deepest leaf.
 	weight, depth int
-	// written is as Written tells.
+	// written is where the text of an sql() is in the project. It is nil for other nodes.
 	written *hcl.Range
 }
 

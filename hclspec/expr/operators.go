@@ -47,16 +47,26 @@ func (c *checker) binary(e *hclsyntax.BinaryOpExpr) *Node {
 	op := binaryOps[e.Op]
 	switch op {
 	case OpAnd, OpOr:
-		return apply(op, boolean, c.expect(e.LHS, conditions, string(op)), c.expect(e.RHS, conditions, string(op)))
+		left, right := c.operands(e, conditions)
+		return apply(op, boolean, left, right)
 	case OpEqual, OpNotEqual:
 		return c.equality(op, c.check(e.LHS), c.check(e.RHS), e.Range())
 	case OpLess, OpLessEqual, OpGreater, OpGreaterEqual:
-		args, _ := c.unify(e.Range(), c.expect(e.LHS, ordered, string(op)), c.expect(e.RHS, ordered, string(op)))
+		left, right := c.operands(e, ordered)
+		args, _ := c.unify(e.Range(), left, right)
 		return apply(op, boolean, args...)
 	}
-	return c.arithmetic(op, c.expect(e.LHS, numbers, string(op)), c.expect(e.RHS, numbers, string(op)), e.Range())
+	left, right := c.operands(e, numbers)
+	return c.arithmetic(op, left, right, e.Range())
 }
 
+// operands checks both sides of an operator, and requires their types to be in want.
+func (c *checker) operands(e *hclsyntax.BinaryOpExpr, want class) (left, right *Node) {
+	subject := string(binaryOps[e.Op])
+	return c.expect(e.LHS, want, subject), c.expect(e.RHS, want, subject)
+}
+
+// equality types == and !=. A comparison with the null literal becomes a test for NULL.
 func (c *checker) equality(op Op, left, right *Node, at hcl.Range) *Node {
 	if left.IsNull() {
 		left, right = right, left
@@ -88,8 +98,9 @@ func (c *checker) arithmetic(op Op, left, right *Node, at hcl.Range) *Node {
 	}
 	a, b := narrowest(left), narrowest(right)
 	if a.Scale+b.Scale > datatype.MaxPrecision {
-		return c.fail(at, "Too many decimal places", "This product has %d decimal places, and a decimal holds %d digits. "+
-			"Use round() on a factor first.", a.Scale+b.Scale, datatype.MaxPrecision)
+		return c.fail(at, "Too many decimal places",
+			"This product has %d decimal places, and a decimal holds %d digits. Use round() on a factor first.",
+			a.Scale+b.Scale, datatype.MaxPrecision)
 	}
 	result := datatype.DecimalOf(a.WholeDigits()+b.WholeDigits(), a.Scale+b.Scale)
 	// The left factor takes the product's precision, so that no warehouse multiplies in less.
@@ -101,7 +112,8 @@ func (c *checker) arithmetic(op Op, left, right *Node, at hcl.Range) *Node {
 func (c *checker) conditional(e *hclsyntax.ConditionalExpr) *Node {
 	condition := c.expect(e.Condition, conditions, "The part before ?")
 	branches, result := c.unify(e.Range(), c.check(e.TrueResult), c.check(e.FalseResult))
-	return apply(OpIf, result, condition, branches[0], branches[1]).nullable(branches[0].Nullable || branches[1].Nullable)
+	ifTrue, ifFalse := branches[0], branches[1]
+	return apply(OpIf, result, condition, ifTrue, ifFalse).nullable(ifTrue.Nullable || ifFalse.Nullable)
 }
 
 func (c *checker) template(e *hclsyntax.TemplateExpr) *Node {

@@ -47,6 +47,7 @@ func (n *Node) String() string {
 	return string(n.Op) + "(" + list(n.Args) + ")"
 }
 
+// atomic is the precedence of what never needs parentheses, such as a column or a call.
 const atomic = 9
 
 func (n *Node) precedence() int {

@@ -25,7 +25,7 @@ func (c *checker) warnOfQuotedColumns(e hclsyntax.Expression) {
 		}
 		c.diags = append(c.diags, diag.Warningf(suspect.Range(), "Column name in quotes",
 			"This is the text %q, which is the same for all rows. To read the column, write %s. "+
-				"If the text is meant, put it in parentheses: (%[1]q).", text, c.scope.spellColumn(text)))
+				"If the text is meant, put it in parentheses: (%q).", text, c.scope.columnExpression(text), text))
 	}
 }
 
@@ -67,7 +67,8 @@ func pointlessConstants(e hclsyntax.Expression) (suspects []hclsyntax.Expression
 		}
 	case *hclsyntax.FunctionCallExpr:
 		if f, isRowFunction := functions()[Op(e.Name)]; isRowFunction && f.takes(e) {
-			operands, suspects = e.Args, pointlessArguments(e)
+			operands = e.Args
+			suspects = pointlessArguments(e)
 		}
 	}
 	suspects = slices.Clone(suspects)
@@ -77,12 +78,14 @@ func pointlessConstants(e hclsyntax.Expression) (suspects []hclsyntax.Expression
 	return suspects
 }
 
+// isWritten reports whether e is a literal, as opposed to a variable or a computed value.
 func isWritten(e hclsyntax.Expression) bool {
 	_, isText := writtenText(e)
 	_, isLiteral := e.(*hclsyntax.LiteralValueExpr)
 	return isText || isLiteral
 }
 
+// pointlessArguments returns the arguments of a row function that would have a use if they were columns.
 func pointlessArguments(e *hclsyntax.FunctionCallExpr) []hclsyntax.Expression {
 	last := len(e.Args) - 1
 	switch op := Op(e.Name); {
@@ -114,8 +117,8 @@ func (s Scope) hasColumn(text string) bool {
 	})
 }
 
-// spellColumn writes the expression that reads a column for which hasColumn holds.
-func (s Scope) spellColumn(text string) string {
+// columnExpression writes the expression that reads a column for which hasColumn holds.
+func (s Scope) columnExpression(text string) string {
 	name := strings.ToLower(text)
 	for _, in := range s.Inputs {
 		for _, column := range in.Columns {

@@ -23,16 +23,16 @@ const (
 // Scope is what an expression can name.
 type Scope struct {
 	Inputs []Input
-	// Filters holds the aliases of the semi and anti joins so far, which have left no columns.
+	// Filters holds the aliases of the semi and anti joins so far. Their columns cannot be read any more.
 	Filters []string
 	// Qualified keeps the alias in column references, as a join needs.
 	Qualified bool
 	// Self holds the earlier entries of columns.
 	Self []Named
-	// Grouped allows aggregates, and outside them nothing but Groups.
+	// Grouped allows aggregates. Outside them, an expression can then read only Groups.
 	Grouped bool
 	Groups  []Named
-	// Outputs can be named bare, ahead of everything else, as in having.
+	// Outputs can be named without a prefix, as in having. They hide other columns of the same name.
 	Outputs []Named
 	// Warehouse is the warehouse type, which selects among the texts of sql().
 	Warehouse string
@@ -60,11 +60,12 @@ func (s Scope) ref(input Input, column Column) *Node {
 	return column.Ref("")
 }
 
+// notes returns the sentences that explain the nodes' types in an error. Each starts with a space.
 func (s Scope) notes(nodes ...*Node) string {
 	var notes strings.Builder
 	for _, n := range nodes {
 		if n.Op == OpLiteral && n.Type.Kind == datatype.Text && s.hasColumn(n.Text) {
-			notes.WriteString(" In quotes it is text; to read the column, write " + s.spellColumn(n.Text) + ".")
+			notes.WriteString(" In quotes it is text; to read the column, write " + s.columnExpression(n.Text) + ".")
 		}
 	}
 	for _, column := range Columns(nodes...) {
@@ -106,6 +107,7 @@ func DashHint(name string) string {
 		strings.TrimSpace(strings.ReplaceAll(name, "-", " - ")) + "."
 }
 
+// reference resolves amount, payments.amount or self.amount.
 func (c *checker) reference(t hcl.Traversal) *Node {
 	at := t.SourceRange()
 	var names []string
@@ -119,7 +121,8 @@ func (c *checker) reference(t hcl.Traversal) *Node {
 		if hint == "" {
 			hint = " Leave out staging. and serving. before the table's name."
 		}
-		return c.fail(at, "Invalid column reference", `A column is written amount, payments.amount or payments["Net Amount"].%s`, hint)
+		return c.fail(at, "Invalid column reference",
+			`A column is written amount, payments.amount or payments["Net Amount"].%s`, hint)
 	}
 	name := names[len(names)-1]
 	switch {
@@ -144,11 +147,14 @@ func (c *checker) reference(t hcl.Traversal) *Node {
 		aliases = append(aliases, input.Alias)
 	}
 	if slices.Contains(c.scope.Filters, names[0]) {
-		return c.fail(at, "Table only filters", `A semi or anti join adds no columns, so %s can be read only in its own on. For its columns, use join "left".`, names[0])
+		return c.fail(at, "Table only filters",
+			`A semi or anti join adds no columns, so %s can be read only in its own on. `+
+				`For its columns, use join "left".`, names[0])
 	}
 	return c.fail(at, "Unknown table", "No table called %q can be read here.%s", names[0], hint(names[0], aliases))
 }
 
+// bare resolves a name without a prefix.
 func (c *checker) bare(name string, at hcl.Range) *Node {
 	if output := find(c.scope.Outputs, name); output != nil {
 		return output.Value
@@ -159,6 +165,8 @@ func (c *checker) bare(name string, at hcl.Range) *Node {
 	return c.column(c.scope.Inputs, name, at)
 }
 
+// column resolves a name among the inputs. If only an input whose columns are not all known yet can have it, its type
+// is unknown.
 func (c *checker) column(inputs []Input, name string, at hcl.Range) *Node {
 	var found []*Node
 	var aliases, open []string
@@ -166,7 +174,8 @@ func (c *checker) column(inputs []Input, name string, at hcl.Range) *Node {
 	for _, input := range inputs {
 		aliases = append(aliases, input.Alias)
 		for _, column := range input.Columns {
-			if choices = append(choices, column.Name); column.Name == name {
+			choices = append(choices, column.Name)
+			if column.Name == name {
 				found = append(found, c.scope.ref(input, column))
 			}
 		}
@@ -176,12 +185,15 @@ func (c *checker) column(inputs []Input, name string, at hcl.Range) *Node {
 	}
 	switch {
 	case len(found) > 1:
-		return c.fail(at, "Ambiguous column", "More than one table has a column %q. Write %s or %s.", name, found[0], found[1])
+		return c.fail(at, "Ambiguous column",
+			"More than one table has a column %q. Write %s or %s.", name, found[0], found[1])
 	case len(found) == 0 && len(open) == 0:
 		advice := cmp.Or(c.selfHint(name), hint(name, choices))
-		return c.fail(at, "Unknown column", "There is no column %q in %s.%s", name, strings.Join(aliases, " or "), advice)
+		return c.fail(at, "Unknown column",
+			"There is no column %q in %s.%s", name, strings.Join(aliases, " or "), advice)
 	case len(found) == 0 && strings.Contains(name, "-"):
-		c.diags = append(c.diags, diag.Warningf(at, "Dash in a column name", "This reads one column called %q.%s", name, DashHint(name)))
+		c.diags = append(c.diags, diag.Warningf(at, "Dash in a column name",
+			"This reads one column called %q.%s", name, DashHint(name)))
 	}
 	switch {
 	case c.scope.Grouped && (len(found) == 1 || !strings.Contains(name, "-")):
@@ -203,7 +215,7 @@ func (c *checker) selfHint(name string) string {
 	return " For the earlier entry of columns, write self." + name + "."
 }
 
-// matchGroup returns the group_by entry that e spells out again, if there is one.
+// matchGroup returns the group_by entry that e repeats, or nil.
 func (c *checker) matchGroup(e hclsyntax.Expression) *Node {
 	if len(c.scope.Groups) == 0 || isConstant(e) {
 		return nil
@@ -219,8 +231,10 @@ func (c *checker) matchGroup(e hclsyntax.Expression) *Node {
 		return nil
 	}
 	for _, group := range c.scope.Groups {
-		if group.Value.String() == n.String() || group.Value.Type.Kind == datatype.Unknown && group.Value.Op == OpLiteral {
-			return group.GroupRef() // An entry with an error matches anything, so that it is reported once.
+		// An entry with an error matches anything, so that the error is reported once.
+		hasError := group.Value.Type.Kind == datatype.Unknown && group.Value.Op == OpLiteral
+		if hasError || group.Value.String() == n.String() {
+			return group.GroupRef()
 		}
 	}
 	return nil

@@ -24,7 +24,8 @@ func (c call) sql() *Node {
 		return unknown()
 	}
 	n := apply(OpSQL, result, c.sqlParts(chosen)...).nullable(true)
-	n.Type, n.written = result, new(chosen.Range())
+	n.Type = result // The result's type is known even if an argument's is not.
+	n.written = new(chosen.Range())
 	if problem := rowExpressionProblem(n.outline()); problem != "" {
 		return c.fail(chosen.Range(), "Not a deterministic row expression", "%s", problem)
 	}
@@ -73,7 +74,8 @@ func (c call) sqlParts(e hclsyntax.Expression) []*Node {
 		return parts
 	}
 	return []*Node{c.fail(e.Range(), "SQL text required",
-		`Write the SQL in place, and let columns and constants enter by interpolation: sql("soundex(${name})", "text").`)}
+		`Write the SQL in place, and let columns and constants enter by interpolation: sql("soundex(${name})", `+
+			`"text").`)}
 }
 
 // forWarehouse picks this warehouse's entry if e is a map. It returns nil after an error.
@@ -89,7 +91,8 @@ func (c call) forWarehouse(e hclsyntax.Expression) hclsyntax.Expression {
 			name = key.AsString()
 		}
 		if !slices.Contains(warehouseTypes, name) {
-			c.fail(item.KeyExpr.Range(), "Unknown warehouse type", "%q is not a warehouse type.%s", name, diag.Suggest(name, warehouseTypes))
+			c.fail(item.KeyExpr.Range(), "Unknown warehouse type",
+				"%q is not a warehouse type.%s", name, diag.Suggest(name, warehouseTypes))
 			return nil
 		}
 		if name == c.scope.Warehouse {
@@ -109,11 +112,16 @@ var (
 	sqlToken = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|[\pL_][\pL\pN_]*\s*\(?|--|/\*|[;'"()]`)
 
 	clockKeywords = []string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
-	volatileCalls = []string{"now", "today", "getdate", "sysdate", "systimestamp", "clock_timestamp", "statement_timestamp",
+	volatileCalls = []string{
+		"now", "today", "getdate", "sysdate", "systimestamp", "clock_timestamp", "statement_timestamp",
 		"transaction_timestamp", "timeofday", "get_current_time", "get_current_timestamp", "current_localtime",
 		"current_localtimestamp", "age", "ago", "random", "rand", "randstr", "uuid", "uuidv4", "uuidv7", "uuid_string",
-		"gen_random_uuid", "nextval", "currval", "txid_current"}
-	manyRowCalls = []string{"unnest", "unlist", "generate_series", "regexp_split_to_table", "count", "sum", "avg", "min", "max", "string_agg", "array_agg"}
+		"gen_random_uuid", "nextval", "currval", "txid_current",
+	}
+	manyRowCalls = []string{
+		"unnest", "unlist", "generate_series", "regexp_split_to_table",
+		"count", "sum", "avg", "min", "max", "string_agg", "array_agg",
+	}
 )
 
 func isVolatile(function string) bool {
@@ -126,12 +134,14 @@ func rowExpressionProblem(outline string) string {
 	depth := 0
 	for _, token := range sqlToken.FindAllString(strings.ToLower(outline), -1) {
 		word, called := strings.CutSuffix(token, "(")
-		if word = strings.TrimSpace(word); called {
+		word = strings.TrimSpace(word)
+		if called {
 			depth++
 		}
 		switch {
 		case token == ")":
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return "The SQL closes a parenthesis that it did not open. Write one whole expression."
 			}
 		case slices.Contains([]string{";", "--", "/*", "'", `"`}, token):
@@ -139,9 +149,11 @@ func rowExpressionProblem(outline string) string {
 		case strings.Contains(token, interpolation):
 			return "An interpolation stands inside quotes. It enters as a value, so write it without them."
 		case called && isVolatile(word) || slices.Contains(clockKeywords, word):
-			return word + " gives another value at each run, so history could not be recomputed. Use a column of the source instead."
+			return word + " gives another value at each run, so history could not be recomputed. " +
+				"Use a column of the source instead."
 		case word == "select" || word == "over" || called && slices.Contains(manyRowCalls, word):
-			return "A subquery, window, aggregate or set-returning function makes or reads other rows than its own. Use a join or an aggregate table instead."
+			return "A subquery, window, aggregate or set-returning function makes or reads other rows than its own. " +
+				"Use a join or an aggregate table instead."
 		case strings.Trim(word, `"`) == ActiveFrom || strings.Trim(word, `"`) == ActiveTo:
 			return "The period columns depend on how a timeline is cut. Use a date column of the source instead."
 		}

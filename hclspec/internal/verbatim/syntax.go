@@ -48,6 +48,7 @@ func parse[T hclsyntax.Node](source []byte, parser func([]byte) (T, hcl.Diagnost
 	return tree, diags
 }
 
+// isPlain reports whether the source is ASCII without an escape, so that normalization cannot change it.
 func isPlain(source []byte) bool {
 	return !slices.ContainsFunc(source, func(b byte) bool { return b >= utf8.RuneSelf }) && !escape.Match(source)
 }
@@ -67,7 +68,8 @@ func protectSource(source []byte) []byte {
 		default:
 			continue
 		}
-		out = append(append(out, source[done:token.Range.Start.Byte]...), text...)
+		out = append(out, source[done:token.Range.Start.Byte]...)
+		out = append(out, text...)
 		done = token.Range.End.Byte
 	}
 	return append(out, source[done:]...)

@@ -3,6 +3,8 @@
 // cty puts each string into Unicode's normal form C, so "e\u0301" would become "\u00e9" and match other rows than it
 // does in SQL. Protect moves the characters that would be composed, reordered or replaced to planes that Unicode leaves
 // unassigned, where normalization ignores them, and Restore moves them back. Text in normal form passes unchanged.
+//
+// The package imports no other package of this module.
 package verbatim
 
 import (
@@ -122,8 +124,8 @@ func normalizeShallow(v cty.Value) cty.Value {
 	return v
 }
 
-// Spell writes a value as HCL. A protected character is written by its own number, which makes it visible.
-func Spell(value cty.Value) string {
+// Literal writes a value as HCL. A protected character is written by its own number, which makes it visible.
+func Literal(value cty.Value) string {
 	return escape.ReplaceAllStringFunc(string(hclwrite.TokensForValue(value).Bytes()), func(match string) string {
 		switch r := restoreRune(escaped(match)); {
 		case r == escaped(match):
@@ -137,4 +139,4 @@ func Spell(value cty.Value) string {
 }
 
 // Quote writes text as an HCL string that has its bytes.
-func Quote(text string) string { return Spell(cty.StringVal(Protect(text))) }
+func Quote(text string) string { return Literal(cty.StringVal(Protect(text))) }
