@@ -30,13 +30,11 @@ type Address struct {
 // ParseAddress reads an address.
 func ParseAddress(text string) (Address, error) {
 	layer, name, _ := strings.Cut(strings.ToLower(text), ".")
-	switch layer := Layer(layer); layer {
-	case LayerSource, LayerStaging, LayerServing:
-		if name != "" {
-			return Address{layer, name}, nil
-		}
+	known := slices.Contains([]Layer{LayerSource, LayerStaging, LayerServing}, Layer(layer))
+	if !known || name == "" {
+		return Address{}, fmt.Errorf("%q is not an address; write staging.NAME, serving.NAME or source.NAME", text)
 	}
-	return Address{}, fmt.Errorf("%q is not an address; write staging.NAME, serving.NAME or source.NAME", text)
+	return Address{Layer(layer), name}, nil
 }
 
 func (a Address) String() string { return string(a.Layer) + "." + a.Name }
@@ -73,6 +71,7 @@ func (b body) reference(name string, layers ...Layer) Reference {
 	return b.referenceIn(attr.Expr, name, layers...)
 }
 
+// referenceIn reads an address in one of the layers. An error calls the expression by name.
 func (b body) referenceIn(e hcl.Expression, name string, layers ...Layer) Reference {
 	ref := Reference{Range: e.Range()}
 	if address, ok := addressIn(e); ok && slices.Contains(layers, address.Layer) {
@@ -87,7 +86,7 @@ func (b body) referenceIn(e hcl.Expression, name string, layers ...Layer) Refere
 	return ref
 }
 
-// addressIn reads an expression of two names. The first may be no layer.
+// addressIn reads an expression of the form a.b. It does not check that a is a layer.
 func addressIn(e hcl.Expression) (Address, bool) {
 	traversal, _ := hcl.AbsTraversalForExpr(e)
 	if len(traversal) != 2 {
@@ -101,9 +100,10 @@ func addressIn(e hcl.Expression) (Address, bool) {
 func SuggestAddress(wanted Address, declared []Address) string {
 	names := make([]string, len(declared))
 	for i, address := range declared {
-		if names[i] = address.String(); address.Name == wanted.Name {
+		if address.Name == wanted.Name {
 			return fmt.Sprintf(" Did you mean %q?", address)
 		}
+		names[i] = address.String()
 	}
 	return diag.Suggest(wanted.String(), names)
 }

@@ -25,7 +25,7 @@ type Severity string
 
 // The severities.
 const (
-	// Error keeps the table as it was.
+	// Error keeps the table as it was before the apply. Warn only reports the failure.
 	Error Severity = "error"
 	Warn  Severity = "warn"
 )
@@ -38,7 +38,7 @@ type Check struct {
 	Unique     []Entry
 	References *JoinStep
 	Over       Extent
-	// Since is zero for all history.
+	// Since is where a check of history starts. It is zero for all history.
 	Since    time.Time
 	Severity Severity
 }
@@ -52,35 +52,73 @@ func (c *Check) Tables() []Input {
 }
 
 func (d *decoder) decodeCheck(block *hcl.Block) {
-	b := d.open(block, []string{"table!", "as", "assert", "unique", "over", "since", "severity"}, hcl.BlockHeaderSchema{Type: "references"})
-	c := &Check{Table: b.input("table"), Assert: b.rowExpression("assert"), Unique: b.entries("unique"),
-		Over: choice(b, "over", Current, History), Severity: choice(b, "severity", Error, Warn)}
-	if nested := d.single(b.blocks); nested != nil {
-		inner := d.open(nested, []string{"table!", "on!", "as"})
-		c.References = &JoinStep{Type: AntiJoin, Table: inner.input("table"), On: inner.rowExpression("on")}
-		if alias := c.Table.Alias; alias != "" && alias == c.References.Table.Alias {
-			d.errorf(c.References.Table.Range, "Table name used twice", `This check already reads a table as %q. Give one of them another name with as = "...".`, alias)
-		}
+	b := d.readBody(block, []string{"table!", "as", "assert", "unique", "over", "since", "severity"},
+		hcl.BlockHeaderSchema{Type: "references"})
+	c := &Check{
+		Table:    b.input("table"),
+		Assert:   b.rowExpression("assert"),
+		Unique:   b.entries("unique"),
+		Over:     choice(b, "over", Current, History),
+		Severity: choice(b, "severity", Error, Warn),
 	}
-	if since := b.text("since"); since != "" {
-		var err error
-		if c.Since, err = datatype.ParseTime(since); err != nil {
-			d.errorf(b.rangeOf("since"), "Invalid since", "%s", diag.Sentence(err))
-		} else if c.Over != History {
-			d.errorf(b.rangeOf("since"), "since without history", `since limits a check of the past. Add over = "history", or remove since.`)
-		}
+	c.References = b.references(c.Table)
+	c.Since = b.since(c.Over)
+	if !b.failed() {
+		b.checkRule(c)
 	}
-	switch rules := slices.DeleteFunc([]bool{b.has("assert"), b.has("unique"), c.References != nil}, func(given bool) bool { return !given }); {
-	case b.failed():
-	case len(rules) != 1:
-		d.errorf(block.DefRange, "One rule required", "Give exactly one of assert = ..., unique = [...] and a references block. For more rules, write more checks.")
-	case b.has("unique") && len(c.Unique) == 0:
-		d.errorf(b.rangeOf("unique"), "Empty unique", "List the columns whose values no two rows may share.")
-	}
-	c.Block = b.close()
+	c.Block = b.finish()
 	if i := slices.IndexFunc(d.config.Checks, func(other *Check) bool { return other.Name == c.Name }); i >= 0 {
-		d.errorf(block.DefRange, "Duplicate check", "A check called %q is already declared at %s. Rename one.", c.Name, Place(d.config.Checks[i].DeclRange))
+		d.errorf(block.DefRange, "Duplicate check",
+			"A check called %q is already declared at %s. Rename one.", c.Name, Place(d.config.Checks[i].DeclRange))
 		return
 	}
-	c.frozen, d.config.Checks = b.freeze(), append(d.config.Checks, c)
+	c.frozen = b.freeze()
+	d.config.Checks = append(d.config.Checks, c)
+}
+
+// references reads a check's references block, or returns nil. The rows that fail the check are those without a match,
+// so the block is an anti join.
+func (b body) references(checked Input) *JoinStep {
+	block := b.single(b.blocks)
+	if block == nil {
+		return nil
+	}
+	inner := b.readBody(block, []string{"table!", "on!", "as"})
+	step := &JoinStep{Type: AntiJoin, Table: inner.input("table"), On: inner.rowExpression("on")}
+	if checked.Alias != "" && checked.Alias == step.Table.Alias {
+		b.errorf(step.Table.Range, "Table name used twice",
+			`This check already reads a table as %q. Give one of them another name with as = "...".`, checked.Alias)
+	}
+	return step
+}
+
+func (b body) since(over Extent) time.Time {
+	written := b.text("since")
+	if written == "" {
+		return time.Time{}
+	}
+	since, err := datatype.ParseTime(written)
+	if err != nil {
+		b.errorf(b.rangeOf("since"), "Invalid since", "%s", diag.Sentence(err))
+	} else if over != History {
+		b.errorf(b.rangeOf("since"), "since without history",
+			`since limits a check of the past. Add over = "history", or remove since.`)
+	}
+	return since
+}
+
+// checkRule requires that a check has exactly one rule, and that the rule is not empty.
+func (b body) checkRule(c *Check) {
+	rules := len(b.present("assert", "unique"))
+	if c.References != nil {
+		rules++
+	}
+	switch {
+	case rules != 1:
+		b.errorf(b.block.DefRange, "One rule required",
+			"Give exactly one of assert = ..., unique = [...] and a references block. "+
+				"For more rules, write more checks.")
+	case b.has("unique") && len(c.Unique) == 0:
+		b.errorf(b.rangeOf("unique"), "Empty unique", "List the columns whose values no two rows may share.")
+	}
 }

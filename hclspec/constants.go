@@ -47,12 +47,14 @@ func (d *decoder) decodeConstants(variables, locals hcl.Blocks) {
 func (c *constants) evaluate(e hcl.Expression) cty.Value {
 	for _, t := range e.Variables() {
 		if !expr.IsConstantRoot(t) {
-			c.errorf(t.SourceRange(), "Unknown name", "Only var.NAME and local.NAME can be used here. If this is text, quote it: %q.", t.RootName())
+			c.errorf(t.SourceRange(), "Unknown name",
+				"Only var.NAME and local.NAME can be used here. If this is text, quote it: %q.", t.RootName())
 			return cty.DynamicVal
 		}
 	}
 	value, diags := e.Value(c.context(e))
-	if c.report(diags...); diags.HasErrors() {
+	c.report(diags...)
+	if diags.HasErrors() {
 		return cty.DynamicVal
 	}
 	return value
@@ -60,24 +62,26 @@ func (c *constants) evaluate(e hcl.Expression) cty.Value {
 
 // context resolves the variables and locals that e uses.
 func (c *constants) context(e hcl.Expression) *hcl.EvalContext {
-	used := map[string]map[string]cty.Value{"var": {}, "local": {}}
+	variables := map[string]cty.Value{}
+	locals := map[string]cty.Value{}
 	for _, t := range e.Variables() {
 		if !expr.IsConstantRoot(t) {
 			continue
 		}
 		name, _ := expr.StepName(t[1])
 		if t.RootName() == "var" {
-			used["var"][name] = c.variableValue(name, t.SourceRange())
+			variables[name] = c.variableValue(name, t.SourceRange())
 		} else {
-			used["local"][name] = c.localValue(name, t.SourceRange())
+			locals[name] = c.localValue(name, t.SourceRange())
 		}
 	}
 	return &hcl.EvalContext{
-		Variables: map[string]cty.Value{"var": cty.ObjectVal(used["var"]), "local": cty.ObjectVal(used["local"])},
+		Variables: map[string]cty.Value{"var": cty.ObjectVal(variables), "local": cty.ObjectVal(locals)},
 		Functions: c.functions,
 	}
 }
 
+// undeclared reports a variable or a local that does not exist, and returns an unknown value in its place.
 func undeclared[T any](c *constants, kind, name string, at hcl.Range, declared map[string]T) cty.Value {
 	names := slices.Collect(maps.Keys(declared))
 	hint := diag.Suggest(name, names)
@@ -88,19 +92,25 @@ func undeclared[T any](c *constants, kind, name string, at hcl.Range, declared m
 	return cty.DynamicVal
 }
 
-// finish checks the locals that nothing uses, and keeps secrets out of all messages.
-func (c *constants) finish() {
+// checkUnusedLocals evaluates the locals that nothing has used, so that their errors are reported too.
+func (c *constants) checkUnusedLocals() {
 	c.lenient = true
 	for _, name := range slices.Sorted(maps.Keys(c.locals)) {
 		c.localValue(name, hcl.Range{})
 	}
-	for _, d := range c.diags {
-		// A function's error may quote its arguments, or anything derived from them.
+}
+
+// hideSensitiveDetails replaces the detail of each diagnostic about an expression that uses a sensitive value. A
+// function's error may quote its arguments, or anything derived from them.
+func hideSensitiveDetails(diags hcl.Diagnostics) {
+	for _, d := range diags {
 		for context := d.EvalContext; context != nil; context = context.Parent() {
 			if cty.ObjectVal(context.Variables).ContainsMarked() {
-				d.Detail = "The expression uses a sensitive value, so the details are left out. Try it with a value that is not sensitive."
+				d.Detail = "The expression uses a sensitive value, so the details are left out. " +
+					"Try it with a value that is not sensitive."
 			}
 		}
-		d.Expression, d.EvalContext = nil, nil
+		d.Expression = nil
+		d.EvalContext = nil
 	}
 }

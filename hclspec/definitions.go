@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/hclspec/internal/verbatim"
 )
 
@@ -19,7 +18,7 @@ type Definitions struct {
 	Sources     map[Address]SourceDefinition `json:"sources"`
 	// Tables holds each table's block and its checks, as HCL with the values of all constants.
 	Tables map[Address]string `json:"tables"`
-	// Lifecycle holds the moved and removed blocks.
+	// Lifecycle holds the moved and removed blocks, as HCL.
 	Lifecycle string `json:"lifecycle,omitempty"`
 }
 
@@ -28,22 +27,27 @@ type SourceDefinition struct {
 	Type SourceType `json:"type"`
 	// PathText is the expression of path. The values of its variables belong to the machine, and are left out.
 	PathText string `json:"path,omitempty"`
-	// Timezone is the IANA zone of commit times that name none. It is empty where a server is to tell.
+	// Timezone is the IANA zone of the commit times that have no zone. It is empty if the server is to be asked.
 	Timezone    string `json:"timezone,omitempty"`
 	Publication string `json:"publication,omitempty"`
-	// Slot is empty for a name of this warehouse's own.
+	// Slot is the name of the replication slot. If it is empty, the warehouse generates one.
 	Slot     string    `json:"slot,omitempty"`
 	Discover *Discover `json:"discover,omitempty"`
-	// TimePrecision is "microsecond" if finer times are cut to that. IgnoreSwitches means that no partition is ever switched.
-	TimePrecision  string `json:"time_precision,omitempty"`
-	IgnoreSwitches bool   `json:"ignore_switches,omitempty"`
+	// TimePrecision is "microsecond" if finer times are cut to that.
+	TimePrecision string `json:"time_precision,omitempty"`
+	// IgnoreSwitches is the user's promise that no partition is ever switched.
+	IgnoreSwitches bool `json:"ignore_switches,omitempty"`
 	// Failover means that the slot is to follow a failover to a standby.
 	Failover bool `json:"failover,omitempty"`
 }
 
-// Definitions returns what the project declares. It must have no error.
+// Definitions returns what the project declares. The project must have no error.
 func (c *Config) Definitions() Definitions {
-	d := Definitions{Granularity: c.Settings.Granularity, Sources: map[Address]SourceDefinition{}, Tables: map[Address]string{}}
+	d := Definitions{
+		Granularity: c.Settings.Granularity,
+		Sources:     map[Address]SourceDefinition{},
+		Tables:      map[Address]string{},
+	}
 	for _, s := range c.Sources {
 		d.Sources[s.Address()] = s.SourceDefinition
 	}
@@ -67,11 +71,17 @@ func (c *Config) Definitions() Definitions {
 	return d
 }
 
-// Pinned returns the project with other definitions in place of its own. Diagnostics call their
-// texts by the origin, as in "applied serving.paid".
-func (c *Config) Pinned(definitions Definitions, origin string) (*Config, hcl.Diagnostics) {
-	d := &decoder{config: &Config{Dir: c.Dir, Settings: Settings{definitions.Granularity, c.Settings.SchemaPrefix},
-		Warehouse: c.Warehouse, Notify: c.Notify, Files: maps.Clone(c.Files), secrets: c.secrets}}
+// Pinned returns the project with other definitions in place of its own. The label takes the place of a file's name
+// in diagnostics: with "applied", they speak of "applied serving.paid".
+func (c *Config) Pinned(definitions Definitions, label string) (*Config, hcl.Diagnostics) {
+	d := &decoder{config: &Config{
+		Dir:       c.Dir,
+		Settings:  Settings{Granularity: definitions.Granularity, SchemaPrefix: c.Settings.SchemaPrefix},
+		Warehouse: c.Warehouse,
+		Notify:    c.Notify,
+		Files:     maps.Clone(c.Files),
+		secrets:   c.secrets,
+	}}
 	d.decodeConstants(nil, nil)
 	for _, address := range slices.SortedFunc(maps.Keys(definitions.Sources), Address.Compare) {
 		d.config.Sources = append(d.config.Sources, c.pinnedSource(address, definitions.Sources[address]))
@@ -80,60 +90,90 @@ func (c *Config) Pinned(definitions Definitions, origin string) (*Config, hcl.Di
 	parse := func(name, text string) {
 		d.config.Files[name] = []byte(text)
 		body, diags := verbatim.ParseConfig([]byte(text), name)
-		d.diags, bodies = append(d.diags, diags...), append(bodies, body)
+		d.diags = append(d.diags, diags...)
+		bodies = append(bodies, body)
 	}
 	for _, address := range slices.SortedFunc(maps.Keys(definitions.Tables), Address.Compare) {
-		parse(origin+" "+address.String(), definitions.Tables[address])
+		parse(label+" "+address.String(), definitions.Tables[address])
 	}
-	parse(origin+" moved and removed blocks", definitions.Lifecycle)
-	if d.config.Invalid = d.diags.HasErrors(); !d.config.Invalid {
+	parse(label+" moved and removed blocks", definitions.Lifecycle)
+	d.config.Invalid = d.diags.HasErrors()
+	if !d.config.Invalid {
 		d.decodeTables(d.blocksByType(bodies))
 	}
 	return d.config, d.diags
 }
 
-// pinnedSource takes the place of a source from the project's block.
+// pinnedSource combines a definition, which tells how a source is read, with the project's block, which tells where
+// the source is. If that block is missing or invalid, the source gets an error in Unset.
 func (c *Config) pinnedSource(address Address, definition SourceDefinition) *Source {
 	s := Source{Block: Block{Name: address.Name}}
 	if declared := c.Source(address.Name); declared != nil && declared.Type == definition.Type {
 		s = *declared
 	} else {
-		s.Unset = hcl.Diagnostics{diag.Errorf(hcl.Range{}, "Source has no block",
-			"The project has no source %q %q, which tells where it is. Run this from a version of the project that has it.", definition.Type, address.Name)}
+		s.Unset = oneError(hcl.Range{}, "Source has no block",
+			"The project has no source %q %q, which tells where it is. "+
+				"Run this from a version of the project that has it.", definition.Type, address.Name)
 	}
+	pathWasEdited := s.PathText != definition.PathText && s.PathText != "" && definition.PathText != ""
 	if s.Invalid {
-		s.Invalid, s.Unset = false, hcl.Diagnostics{diag.Errorf(s.DeclRange, "Source has an error", "Mend its block, which tells where it is.")}
-	} else if s.PathText != definition.PathText && s.PathText != "" && definition.PathText != "" {
+		s.Invalid = false
+		s.Unset = oneError(s.DeclRange, "Source has an error", "Correct its block, which tells where it is.")
+	} else if pathWasEdited {
 		s.pinPath(definition.PathText)
 	}
-	if s.SourceDefinition = definition; s.Discover != nil {
+	s.SourceDefinition = definition
+	if s.Discover != nil {
 		s.Discover = new(*s.Discover)
-		s.Discover.DeclRange, s.Discover.plain = s.DeclRange, s.defaultSchema()
+		s.Discover.DeclRange = s.DeclRange
+		s.Discover.defaultSchema = s.defaultSchema()
 	}
 	return &s
 }
 
-// pinPath puts an earlier path in the place of an edited one, if that needs no variable.
-func (s *Source) pinPath(text string) {
-	if e, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos); !diags.HasErrors() {
-		if value, diags := e.Value(nil); !diags.HasErrors() && value.Type() == cty.String {
-			s.Path, s.Unset = value.AsString(), nil
-			return
-		}
+// pinPath puts an earlier path in the place of an edited one. That is possible only if it needs no variable.
+func (s *Source) pinPath(expression string) {
+	path, ok := literalText(expression)
+	if !ok {
+		s.Unset = oneError(s.DeclRange, "Path was edited",
+			"It was %s. Undo the edit; or plan it, and apply that.", expression)
+		return
 	}
-	s.Unset = hcl.Diagnostics{diag.Errorf(s.DeclRange, "Path was edited", "It was %s. Undo the edit; or plan it, and apply that.", text)}
+	s.Path = path
+	s.Unset = nil
 }
 
-// Emptied returns the project without any table, and with removed blocks that destroy these.
+// literalText evaluates an expression that gives text without any variable or function.
+func literalText(expression string) (string, bool) {
+	e, diags := hclsyntax.ParseExpression([]byte(expression), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return "", false
+	}
+	value, diags := e.Value(nil)
+	if diags.HasErrors() || value.Type() != cty.String {
+		return "", false
+	}
+	return value.AsString(), true
+}
+
+// Emptied returns the project without any table, and with removed blocks that destroy the given ones.
 func (c *Config) Emptied(tables []Address) *Config {
-	emptied := *c
-	emptied.Sources, emptied.Staging, emptied.Serving, emptied.Checks, emptied.Moved, emptied.Removed = nil, nil, nil, nil, nil, nil
-	for _, s := range c.Sources {
-		s = new(*s)
-		s.Discover, emptied.Sources = nil, append(emptied.Sources, s)
+	emptied := &Config{
+		Dir:       c.Dir,
+		Settings:  c.Settings,
+		Warehouse: c.Warehouse,
+		Notify:    c.Notify,
+		Files:     c.Files,
+		Invalid:   c.Invalid,
+		secrets:   c.secrets,
+	}
+	for _, declared := range c.Sources {
+		s := *declared
+		s.Discover = nil
+		emptied.Sources = append(emptied.Sources, &s)
 	}
 	for _, address := range tables {
 		emptied.Removed = append(emptied.Removed, &Removed{From: Reference{Address: address}, Destroy: true})
 	}
-	return &emptied
+	return emptied
 }

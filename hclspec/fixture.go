@@ -6,7 +6,7 @@ import (
 	"github.com/chronoform/chronoform/hclspec/datatype"
 )
 
-// FixtureSchema tells what a database's catalog would of a table that files stand in for.
+// FixtureSchema takes the place of a database's catalog for a table whose rows come from fixture files.
 type FixtureSchema struct {
 	// Key is nil if it is not given.
 	Key   []string
@@ -21,7 +21,7 @@ func ParseFixtureSchema(text []byte, name string) (FixtureSchema, hcl.Diagnostic
 	}
 	d := &decoder{config: &Config{}}
 	d.decodeConstants(nil, nil)
-	b := d.open(&hcl.Block{Body: body}, []string{"key", "types"})
-	schema := FixtureSchema{b.columnNames("key"), b.columnTypes()}
+	b := d.readBody(&hcl.Block{Body: body}, []string{"key", "types"})
+	schema := FixtureSchema{Key: b.columnNames("key"), Types: b.columnTypes()}
 	return schema, d.diags
 }

@@ -22,18 +22,21 @@ type Format struct {
 	Encoding string
 	// Null is the unquoted word that means NULL besides an empty field; empty if there is none.
 	Null *string
-	// Header is nil unless the files have none. Unquoted means that quotes in them are text.
-	Header   []string
+	// Header names the columns of files that have no header line. Otherwise it is nil.
+	Header []string
+	// Unquoted means that quotes in the files are ordinary text.
 	Unquoted bool
-	// DateFormat is for strptime, and has no time of day. DecimalSeparator is a point or a comma.
-	DateFormat, DecimalSeparator string
-	// MoreDateFormats follows DateFormat, where a list is given.
+	// DateFormat is for strptime, and has no time of day.
+	DateFormat string
+	// DecimalSeparator is a point or a comma.
+	DecimalSeparator string
+	// MoreDateFormats holds the formats after the first, if the block gives a list.
 	MoreDateFormats []string
-	// Quoted means that the block says so, which settles a quote that could be text.
+	// Quoted means that the block has quoted = true. That decides files in which a quote could also be text.
 	Quoted bool
 	// Operations maps the words of the operation column, in lower case, to what they mean.
 	Operations map[string]Operation
-	// DefaultOperation is that of the rows of a file without the column.
+	// DefaultOperation applies to the rows of a file that has no operation column.
 	DefaultOperation Operation
 	// TimeUnit is "second", "millisecond" or "microsecond" if the commit time counts those since 1970.
 	TimeUnit string
@@ -66,8 +69,10 @@ func (d *decoder) decodeFormat(blocks hcl.Blocks) Format {
 	if block == nil {
 		return Format{}
 	}
-	b := d.open(block, []string{"operation", "operations", "default_operation", "time", "time_unit", "order", "tables",
-		"delimiter", "encoding", "null", "header", "quoted", "date_format", "decimal_separator"})
+	b := d.readBody(block, []string{
+		"operation", "operations", "default_operation", "time", "time_unit", "order", "tables",
+		"delimiter", "encoding", "null", "header", "quoted", "date_format", "decimal_separator",
+	})
 	f := Format{
 		Operation:        ColumnName(b.text("operation")),
 		Time:             ColumnName(b.text("time")),
@@ -79,17 +84,13 @@ func (d *decoder) decodeFormat(blocks hcl.Blocks) Format {
 		DecimalSeparator: b.text("decimal_separator"),
 	}
 	if quoted, ok := b.value("quoted", cty.Bool); ok {
-		f.Quoted, f.Unquoted = quoted.True(), quoted.False()
+		f.Quoted = quoted.True()
+		f.Unquoted = quoted.False()
 	}
-	if tables, ok := b.value("tables", cty.List(cty.String)); ok {
-		for _, table := range tables.AsValueSlice() {
-			if !table.IsNull() {
-				f.Tables = append(f.Tables, table.AsString())
-			}
-		}
-	}
+	f.Tables, _ = b.textList("tables")
 	if dates := b.dateFormats(); len(dates) > 0 {
-		f.DateFormat, f.MoreDateFormats = dates[0], dates[1:]
+		f.DateFormat = dates[0]
+		f.MoreDateFormats = dates[1:]
 	}
 	if b.text("default_operation") != "" {
 		f.DefaultOperation = choice(b, "default_operation", Insert, Update, Delete)
@@ -97,30 +98,38 @@ func (d *decoder) decodeFormat(blocks hcl.Blocks) Format {
 	if b.text("time_unit") != "" {
 		f.TimeUnit = choice(b, "time_unit", "second", "millisecond", "microsecond")
 	}
-	if f.Header != nil && len(f.Header) == 0 {
-		d.errorf(b.rangeOf("header"), "Empty header", "List the files' columns in their order.")
-	}
-	if !slices.Contains([]string{"", ".", ","}, f.DecimalSeparator) {
-		d.errorf(b.rangeOf("decimal_separator"), "Invalid decimal_separator", `Write "." or ",".`)
-	}
-	if len(f.Delimiter) > 1 || strings.ContainsAny(f.Delimiter, "\"\r\n\x00") {
-		d.errorf(b.rangeOf("delimiter"), "Invalid delimiter", `Use one ASCII character other than a quote or a line break, such as ";" or "\t".`)
-	}
-	if _, err := htmlindex.Get(f.Encoding); f.Encoding != "" && err != nil {
-		d.errorf(b.rangeOf("encoding"), "Unknown encoding", `%q is not an encoding. Use a name such as "utf-8", "utf-16le" or "windows-1252".`, f.Encoding)
-	}
+	b.checkFormat(f)
 	if value, ok := b.value("null", cty.String); ok {
 		f.Null = new(value.AsString())
 	}
 	return f
 }
 
+func (b body) checkFormat(f Format) {
+	if f.Header != nil && len(f.Header) == 0 {
+		b.errorf(b.rangeOf("header"), "Empty header", "List the files' columns in their order.")
+	}
+	if !slices.Contains([]string{"", ".", ","}, f.DecimalSeparator) {
+		b.errorf(b.rangeOf("decimal_separator"), "Invalid decimal_separator", `Write "." or ",".`)
+	}
+	if len(f.Delimiter) > 1 || strings.ContainsAny(f.Delimiter, "\"\r\n\x00") {
+		b.errorf(b.rangeOf("delimiter"), "Invalid delimiter",
+			`Use one ASCII character other than a quote or a line break, such as ";" or "\t".`)
+	}
+	if _, err := htmlindex.Get(f.Encoding); f.Encoding != "" && err != nil {
+		b.errorf(b.rangeOf("encoding"), "Unknown encoding",
+			`%q is not an encoding. Use a name such as "utf-8", "utf-16le" or "windows-1252".`, f.Encoding)
+	}
+}
+
+// operations reads the lists of words for each operation, and returns the operation for each word.
 func (b body) operations() map[string]Operation {
 	value, ok := b.value("operations", cty.Map(cty.List(cty.String)))
 	if !ok {
 		return nil
 	}
-	at, lists := b.rangeOf("operations"), value.AsValueMap()
+	at := b.rangeOf("operations")
+	lists := value.AsValueMap()
 	operations := map[string]Operation{}
 	for _, name := range slices.Sorted(maps.Keys(lists)) {
 		operation := oneOf(b.decoder, name, at, "operation", Insert, Update, Delete, Before)
@@ -131,8 +140,9 @@ func (b body) operations() map[string]Operation {
 			}
 			word := strings.ToLower(strings.TrimSpace(element.AsString()))
 			if other, taken := operations[word]; taken && other != operation {
-				b.errorf(at, "Duplicate operation", "%q stands for both %s and %s; words match without regard to case. "+
-					"Remove one.", word, other, operation)
+				b.errorf(at, "Duplicate operation",
+					"%q stands for both %s and %s; words match without regard to case. Remove one.",
+					word, other, operation)
 			}
 			operations[word] = operation
 		}
@@ -148,36 +158,52 @@ func (b body) dateFormats() (formats []string) {
 	if !b.has("date_format") {
 		return nil
 	}
-	t := b.constants.evaluate(b.attrs["date_format"].Expr).Type()
+	t := b.constant("date_format").Type()
 	if !t.IsTupleType() && !t.IsCollectionType() {
 		if written := b.text("date_format"); written != "" {
 			return []string{b.dateFormat(written)}
 		}
 		return nil
 	}
-	if list, ok := b.value("date_format", cty.List(cty.String)); ok {
-		for _, written := range list.AsValueSlice() {
-			formats = append(formats, b.dateFormat(written.AsString()))
-		}
+	list, _ := b.textList("date_format")
+	for _, written := range list {
+		formats = append(formats, b.dateFormat(written))
 	}
 	return formats
 }
 
 var (
-	dateWords = strings.NewReplacer("YYYY", "%Y", "YY", "%y", "MMMM", "%B", "MMM", "%b", "MON", "%b", "MM", "%m", "M", "%m", "DD", "%d", "D", "%d")
+	// dateWords turns the words of a format like DD/MM/YYYY into the directives of strptime.
+	dateWords = strings.NewReplacer(
+		"YYYY", "%Y", "YY", "%y",
+		"MMMM", "%B", "MMM", "%b", "MON", "%b", "MM", "%m", "M", "%m",
+		"DD", "%d", "D", "%d",
+	)
 	timeOfDay = regexp.MustCompile(`[ T]+(%-?[HIT]|[Hh]).*`)
-	strptime  = regexp.MustCompile(`^[^%]*%([Yy]|[mbB]|d)[^%]*%([Yy]|[mbB]|d)[^%]*%([Yy]|[mbB]|d)[^%]*$`)
+	// threeDirectives matches a format with three directives of a date and no other, and captures their letters.
+	threeDirectives = regexp.MustCompile(`^[^%]*%([Yy]|[mbB]|d)[^%]*%([Yy]|[mbB]|d)[^%]*%([Yy]|[mbB]|d)[^%]*$`)
 )
 
-// dateFormat reads one like DD/MM/YYYY or %d/%m/%Y. A time of day is read in any form, and so is left out.
+// dateFormat turns a format like DD/MM/YYYY or %d/%m/%Y into one for strptime. It drops the time of day, which is
+// recognized in any form.
 func (b body) dateFormat(written string) string {
 	format := strings.ReplaceAll(timeOfDay.ReplaceAllString(written, ""), "%-", "%")
 	if !strings.Contains(format, "%") {
 		format = dateWords.Replace(strings.ToUpper(format))
 	}
-	parts := strings.Join(strptime.FindStringSubmatch(format), "")
-	if parts == "" || !strings.Contains(format, "%d") || !strings.ContainsAny(parts[len(format):], "Yy") || !strings.ContainsAny(parts[len(format):], "mbB") {
-		b.errorf(b.rangeOf("date_format"), "Invalid date_format", `Name the day, the month and the year once each, as in "DD/MM/YYYY", "DD-MMM-YY" or "%%m/%%d/%%Y".`)
+	if !namesWholeDate(format) {
+		b.errorf(b.rangeOf("date_format"), "Invalid date_format",
+			`Name the day, the month and the year once each, as in "DD/MM/YYYY", "DD-MMM-YY" or "%%m/%%d/%%Y".`)
 	}
 	return format
+}
+
+// namesWholeDate reports whether a format for strptime has the day, the month and the year once each.
+func namesWholeDate(format string) bool {
+	match := threeDirectives.FindStringSubmatch(format)
+	if match == nil {
+		return false
+	}
+	letters := strings.Join(match[1:], "")
+	return strings.Contains(letters, "d") && strings.ContainsAny(letters, "mbB") && strings.ContainsAny(letters, "Yy")
 }

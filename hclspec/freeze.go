@@ -14,38 +14,49 @@ import (
 	"github.com/chronoform/chronoform/hclspec/internal/verbatim"
 )
 
-// The attributes that are not constants.
+// A frozen block is HCL with the values of its variables, locals and files written in. The state and saved plans store
+// tables in this form, so that they can be loaded again without the project.
+
+// These attributes are not constants: they hold addresses, or expressions over rows.
 var (
 	referenceAttributes = []string{"source", "from", "to", "table"}
-	rowAttributes       = []string{"where", "on", "having", "assert", "group_by", "order_by", "columns", "key", "unique"}
+	rowAttributes       = []string{
+		"where", "on", "having", "assert", "group_by", "order_by", "columns", "key", "unique",
+	}
 )
 
-// freeze writes a block so that it needs no variable, local or file. It is empty for a block with an error.
+// freeze returns the block's frozen text. That is empty for a block with an error, and when variables need no values.
 func (b body) freeze() string {
-	syntax, _ := b.block.Body.(*hclsyntax.Body) // Only native syntax is parsed.
 	if b.failed() || b.options.Offline {
 		return ""
 	}
-	text, isStaging := b.config.Files[b.block.DefRange.Filename], b.block.Type == "staging"
-	return string(hclwrite.Format([]byte(writeBlock(b.block.Type, b.block.Labels, syntax, func(_ *hclsyntax.Body, attr *hclsyntax.Attribute) string {
-		switch {
-		case slices.Contains(referenceAttributes, attr.Name) && (!isStaging || attr.Name == "source"):
-			return string(attr.Expr.Range().SliceBytes(text))
-		case slices.Contains(rowAttributes, attr.Name) && !isStaging:
-			return b.inline(attr.Expr, text)
-		}
-		value, _ := b.spell(attr.Expr)
-		return value
-	}))))
+	syntax, _ := b.block.Body.(*hclsyntax.Body) // Only native syntax is parsed.
+	text := writeBlock(b.block.Type, b.block.Labels, syntax, b.frozenValue)
+	return string(hclwrite.Format([]byte(text)))
 }
 
-// spell writes a constant's value. One that has none is left for the type check to report.
-func (b body) spell(e hclsyntax.Expression) (text string, ok bool) {
+// frozenValue writes the value of an attribute of the block, or of one nested in it.
+func (b body) frozenValue(_ *hclsyntax.Body, attr *hclsyntax.Attribute) string {
+	file := b.config.Files[b.block.DefRange.Filename]
+	// In a staging block, table, key and columns are constants.
+	isConstant := b.block.Type == "staging" && attr.Name != "source"
+	switch {
+	case !isConstant && slices.Contains(referenceAttributes, attr.Name):
+		return string(attr.Expr.Range().SliceBytes(file))
+	case !isConstant && slices.Contains(rowAttributes, attr.Name):
+		return b.inline(attr.Expr, file)
+	}
+	value, _ := b.literal(attr.Expr)
+	return value
+}
+
+// literal writes a constant's value as HCL. If there is none, ok is false, and the type check reports the cause.
+func (b body) literal(e hclsyntax.Expression) (text string, ok bool) {
 	value, diags := e.Value(b.constants.context(e))
 	if diags.HasErrors() || !value.IsWhollyKnown() || value.ContainsMarked() || hasInfinity(value) {
 		return "null", false
 	}
-	return verbatim.Spell(value), true
+	return verbatim.Literal(value), true
 }
 
 // inline writes a row expression with the values of its constant parts.
@@ -53,7 +64,7 @@ func (b body) inline(e hclsyntax.Expression, text []byte) string {
 	var out strings.Builder
 	done := e.Range().Start.Byte
 	for _, part := range expr.ConstantParts(e) {
-		value, ok := b.spell(part)
+		value, ok := b.literal(part)
 		if !ok {
 			continue
 		}
@@ -68,8 +79,11 @@ func (b body) inline(e hclsyntax.Expression, text []byte) string {
 	return out.String() + string(text[done:e.Range().End.Byte])
 }
 
-// writeBlock writes each attribute on a line of its own, with the value that it is given.
-func writeBlock(kind string, labels []string, body *hclsyntax.Body, value func(*hclsyntax.Body, *hclsyntax.Attribute) string) string {
+// valueWriter returns the text of an attribute's value. The body is the one that holds the attribute.
+type valueWriter func(*hclsyntax.Body, *hclsyntax.Attribute) string
+
+// writeBlock writes a block with each attribute on a line of its own, in written order, and then its nested blocks.
+func writeBlock(kind string, labels []string, body *hclsyntax.Body, value valueWriter) string {
 	text := kind
 	for _, label := range labels {
 		text += " " + expr.Quote(label)
@@ -89,39 +103,59 @@ func writeBlock(kind string, labels []string, body *hclsyntax.Body, value func(*
 func RenameTable(frozen string, from, to Address) string {
 	file, diags := hclsyntax.ParseConfig([]byte(frozen), "", hcl.InitialPos)
 	if diags.HasErrors() {
-		return frozen // Whoever loads it reports that.
+		return frozen // Config.Pinned reports the error.
 	}
+	r := &renamer{frozen: []byte(frozen), from: from, to: to}
 	var text string
-	renamed := false
 	for _, block := range file.Body.(*hclsyntax.Body).Blocks {
-		if last := len(block.Labels) - 1; block.Type == string(from.Layer) && strings.EqualFold(block.Labels[last], from.Name) {
-			block.Labels[last], renamed = to.Name, true
+		last := len(block.Labels) - 1
+		if block.Type == string(from.Layer) && strings.EqualFold(block.Labels[last], from.Name) {
+			block.Labels[last] = to.Name
+			r.renamed = true
 		}
-		text += writeBlock(block.Type, block.Labels, block.Body, func(body *hclsyntax.Body, attr *hclsyntax.Attribute) string {
-			if list, isUnion := attr.Expr.(*hclsyntax.TupleConsExpr); isUnion && attr.Name == "from" {
-				var tables []string
-				for _, e := range list.Exprs {
-					address, _ := addressIn(e)
-					if address == from {
-						address, renamed = to, true
-					}
-					tables = append(tables, address.String())
-				}
-				return "[" + strings.Join(tables, ", ") + "]"
-			}
-			if address, _ := addressIn(attr.Expr); address != from || !slices.Contains(referenceAttributes, attr.Name) {
-				return string(attr.Expr.Range().SliceBytes([]byte(frozen)))
-			}
-			if renamed = true; body.Attributes["as"] != nil {
-				return to.String()
-			}
-			return to.String() + "\nas = " + expr.Quote(from.Name)
-		})
+		text += writeBlock(block.Type, block.Labels, block.Body, r.value)
 	}
-	if !renamed {
+	if !r.renamed {
 		return frozen
 	}
 	return string(hclwrite.Format([]byte(text)))
+}
+
+// renamer rewrites the references to one table.
+type renamer struct {
+	frozen   []byte
+	from, to Address
+	// renamed is set once anything has changed.
+	renamed bool
+}
+
+// value is a valueWriter. Where the table had no alias, it adds the old name as one.
+func (r *renamer) value(body *hclsyntax.Body, attr *hclsyntax.Attribute) string {
+	if list, isUnion := attr.Expr.(*hclsyntax.TupleConsExpr); isUnion && attr.Name == "from" {
+		return r.unionInputs(list)
+	}
+	address, _ := addressIn(attr.Expr)
+	if address != r.from || !slices.Contains(referenceAttributes, attr.Name) {
+		return string(attr.Expr.Range().SliceBytes(r.frozen))
+	}
+	r.renamed = true
+	if body.Attributes["as"] != nil {
+		return r.to.String()
+	}
+	return r.to.String() + "\nas = " + expr.Quote(r.from.Name)
+}
+
+func (r *renamer) unionInputs(list *hclsyntax.TupleConsExpr) string {
+	var tables []string
+	for _, e := range list.Exprs {
+		address, _ := addressIn(e)
+		if address == r.from {
+			address = r.to
+			r.renamed = true
+		}
+		tables = append(tables, address.String())
+	}
+	return "[" + strings.Join(tables, ", ") + "]"
 }
 
 func hasInfinity(value cty.Value) bool {
@@ -135,10 +169,11 @@ func hasInfinity(value cty.Value) bool {
 
 // Unformatted returns frozen blocks without their comments, spaces and separators.
 func Unformatted(frozen string) string {
-	tokens, _ := hclsyntax.LexConfig([]byte(frozen), "", hcl.InitialPos) // Whoever loads it reports any error.
+	tokens, _ := hclsyntax.LexConfig([]byte(frozen), "", hcl.InitialPos) // Config.Pinned reports any error.
+	layout := []hclsyntax.TokenType{hclsyntax.TokenComment, hclsyntax.TokenNewline, hclsyntax.TokenComma}
 	var words []string
 	for _, token := range tokens {
-		if token.Type != hclsyntax.TokenComment && token.Type != hclsyntax.TokenNewline && token.Type != hclsyntax.TokenComma {
+		if !slices.Contains(layout, token.Type) {
 			words = append(words, string(token.Bytes))
 		}
 	}

@@ -1,10 +1,6 @@
 package hclspec
 
-import (
-	"slices"
-
-	"github.com/chronoform/chronoform/hclspec/expr"
-)
+import "github.com/chronoform/chronoform/hclspec/expr"
 
 // JoinType is the label of a join block.
 type JoinType string
@@ -31,17 +27,17 @@ type JoinStep struct {
 
 func (b body) decodeJoins(s *Serving) {
 	if len(b.blocks) == 0 && !b.failed() {
-		b.errorf(b.block.DefRange, "Nothing to join", `Add a block such as join "left", with table and on, or use serving "select".`)
+		b.errorf(b.block.DefRange, "Nothing to join",
+			`Add a block such as join "left", with table and on, or use serving "select".`)
 	}
 	for _, block := range b.blocks {
-		inner := b.open(block, []string{"table!", "on!", "as"})
-		step := JoinStep{
-			Type:  oneOf(b.decoder, block.Labels[0], block.LabelRanges[0], "join type", InnerJoin, LeftJoin, FullJoin, SemiJoin, AntiJoin),
-			Table: inner.input("table"),
-			On:    inner.rowExpression("on"),
-		}
-		if alias := step.Table.Alias; alias != "" && slices.ContainsFunc(s.Inputs(), func(in Input) bool { return in.Alias == alias }) {
-			b.errorf(step.Table.Range, "Table name used twice", `This join already reads a table as %q. Give one of them another name with as = "...".`, alias)
+		inner := b.readBody(block, []string{"table!", "on!", "as"})
+		joinType, _ := typeLabel(b.decoder, block, "join type", InnerJoin, LeftJoin, FullJoin, SemiJoin, AntiJoin)
+		step := JoinStep{Type: joinType, Table: inner.input("table"), On: inner.rowExpression("on")}
+		if hasAlias(s.Inputs(), step.Table.Alias) {
+			b.errorf(step.Table.Range, "Table name used twice",
+				`This join already reads a table as %q. Give one of them another name with as = "...".`,
+				step.Table.Alias)
 		}
 		s.Joins = append(s.Joins, step)
 	}

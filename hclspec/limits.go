@@ -4,7 +4,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/hclspec/internal/verbatim"
 )
 
@@ -26,7 +25,8 @@ func Parse(text []byte, name string) (hcl.Body, hcl.Diagnostics) {
 	return file.Body, diags
 }
 
-// parseVerbatim is Parse for a file whose values are used. The body is nil after an error.
+// parseVerbatim is like Parse, but keeps the bytes of literals, for a file whose values are used. The body is nil
+// after an error.
 func parseVerbatim(text []byte, name string) (*hclsyntax.Body, hcl.Diagnostics) {
 	if diags := checkSize(text, name); diags != nil {
 		return nil, diags
@@ -38,43 +38,68 @@ func parseVerbatim(text []byte, name string) (*hclsyntax.Body, hcl.Diagnostics) 
 	return body, diags
 }
 
+// checkSize refuses text that is too long, or nested so deeply that the recursive parser could overflow its stack.
 func checkSize(text []byte, name string) hcl.Diagnostics {
 	if len(text) > largestFile {
-		return hcl.Diagnostics{diag.Errorf(hcl.Range{}, "File too large", "%s has more than %d MB. Split it.", name, largestFile>>20)}
-	} else if len(text) <= mostNesting {
+		return oneError(hcl.Range{}, "File too large", "%s has more than %d MB. Split it.", name, largestFile>>20)
+	}
+	if len(text) <= mostNesting {
 		return nil
 	}
 	tokens, _ := hclsyntax.LexConfig(text, name, hcl.InitialPos) // The parser reports its errors.
-	type bracket struct {
-		depth int
-		// isBody means that a line break ends an expression in it.
-		isBody bool
-	}
-	open, depth := []bracket{{0, true}}, 0
+	n := nesting{open: []bracket{{isBody: true}}}
 	for i, token := range tokens {
-		innermost := open[len(open)-1]
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			if depth++; token.Type == hclsyntax.TokenTemplateControl && string(tokens[i+1].Bytes) != "endif" && string(tokens[i+1].Bytes) != "endfor" {
-				depth++ // A directive stays open past its brace.
-			}
-			open = append(open, bracket{depth, token.Type == hclsyntax.TokenOBrace})
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			if len(open) > 1 {
-				depth, open = innermost.depth-1, open[:len(open)-1]
-			}
-		case hclsyntax.TokenComma, hclsyntax.TokenNewline, hclsyntax.TokenComment:
-			if innermost.isBody || token.Type == hclsyntax.TokenComma {
-				depth = innermost.depth
-			}
-		case hclsyntax.TokenQuestion, hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenPlus, hclsyntax.TokenStar, hclsyntax.TokenSlash,
-			hclsyntax.TokenPercent, hclsyntax.TokenAnd, hclsyntax.TokenOr, hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual,
-			hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq, hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
-			depth++
-		}
-		if depth > mostNesting {
-			return hcl.Diagnostics{diag.Errorf(token.Range, "Expression too deep", "It has more than %d brackets and operators within one another. Split it.", mostNesting)}
+		n.advance(tokens[i:])
+		if n.depth > mostNesting {
+			return oneError(token.Range, "Expression too deep",
+				"It has more than %d brackets and operators within one another. Split it.", mostNesting)
 		}
 	}
 	return nil
+}
+
+// nesting follows a file's tokens, and counts the brackets and operators that lead to the current one.
+type nesting struct {
+	// open holds the file's own body, and then each bracket that has not been closed.
+	open  []bracket
+	depth int
+}
+
+type bracket struct {
+	// depth is that just inside the bracket.
+	depth int
+	// isBody means that a line break ends an expression in it.
+	isBody bool
+}
+
+// advance takes the first of the tokens that remain.
+func (n *nesting) advance(rest hclsyntax.Tokens) {
+	innermost := n.open[len(n.open)-1]
+	switch kind := rest[0].Type; kind {
+	case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen,
+		hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		n.depth++
+		if kind == hclsyntax.TokenTemplateControl && !endsDirective(rest[1]) {
+			n.depth++ // A directive such as %{if} stays open past its brace.
+		}
+		n.open = append(n.open, bracket{depth: n.depth, isBody: kind == hclsyntax.TokenOBrace})
+	case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+		if len(n.open) > 1 {
+			n.depth = innermost.depth - 1
+			n.open = n.open[:len(n.open)-1]
+		}
+	case hclsyntax.TokenComma, hclsyntax.TokenNewline, hclsyntax.TokenComment:
+		if innermost.isBody || kind == hclsyntax.TokenComma {
+			n.depth = innermost.depth
+		}
+	case hclsyntax.TokenQuestion, hclsyntax.TokenBang, hclsyntax.TokenAnd, hclsyntax.TokenOr,
+		hclsyntax.TokenMinus, hclsyntax.TokenPlus, hclsyntax.TokenStar, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
+		hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual, hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq,
+		hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
+		n.depth++
+	}
+}
+
+func endsDirective(keyword hclsyntax.Token) bool {
+	return string(keyword.Bytes) == "endif" || string(keyword.Bytes) == "endfor"
 }

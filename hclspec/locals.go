@@ -20,13 +20,15 @@ func (c *constants) decodeLocals(block *hcl.Block) {
 	c.report(diags...)
 	for name, attr := range attrs {
 		if first := c.locals[name]; first != nil {
-			c.errorf(attr.NameRange, "Duplicate local", "local.%s is already set at %s. Rename or remove one.", name, Place(first.attr.NameRange))
+			c.errorf(attr.NameRange, "Duplicate local",
+				"local.%s is already set at %s. Rename or remove one.", name, Place(first.attr.NameRange))
 			continue
 		}
 		c.locals[name] = &local{attr: attr}
 	}
 }
 
+// localValue evaluates a local at its first use. The value is unknown after an error.
 func (c *constants) localValue(name string, at hcl.Range) cty.Value {
 	l := c.locals[name]
 	if l == nil {

@@ -13,18 +13,28 @@ type Moved struct {
 }
 
 func (d *decoder) decodeMoved(block *hcl.Block) {
-	b := d.open(block, []string{"from!", "to!"})
-	m := &Moved{From: b.reference("from", LayerStaging, LayerServing), To: b.reference("to", LayerStaging, LayerServing)}
-	switch _, final := d.config.destination(m.To.Address, m.From.Address); {
-	case b.failed():
-	case m.From.Address.Layer != m.To.Address.Layer:
-		d.errorf(m.To.Range, "Move between layers", "A %s table stays one. Write %[1]s.%s.", m.From.Address.Layer, m.To.Address.Name)
-	case slices.ContainsFunc(d.config.Moved, func(other *Moved) bool { return other.From.Address == m.From.Address }):
-		d.errorf(m.From.Range, "Duplicate moved block", "%s already has a moved block. Keep one.", m.From.Address)
-	case !final:
-		d.errorf(m.To.Range, "Cycle of moves", "This would move %s back to itself. Delete the blocks of the moves that have been applied.", m.From.Address)
+	b := d.readBody(block, []string{"from!", "to!"})
+	m := &Moved{
+		From: b.reference("from", LayerStaging, LayerServing),
+		To:   b.reference("to", LayerStaging, LayerServing),
+	}
+	if b.failed() {
+		return
+	}
+	from, to := m.From.Address, m.To.Address
+	_, acyclic := d.config.destination(to, from)
+	switch {
+	case from.Layer != to.Layer:
+		d.errorf(m.To.Range, "Move between layers",
+			"A %s table stays one. Write %s.%s.", from.Layer, from.Layer, to.Name)
+	case slices.ContainsFunc(d.config.Moved, func(other *Moved) bool { return other.From.Address == from }):
+		d.errorf(m.From.Range, "Duplicate moved block", "%s already has a moved block. Keep one.", from)
+	case !acyclic:
+		d.errorf(m.To.Range, "Cycle of moves",
+			"This would move %s back to itself. Delete the blocks of the moves that have been applied.", from)
 	default:
-		m.frozen, d.config.Moved = b.freeze(), append(d.config.Moved, m)
+		m.frozen = b.freeze()
+		d.config.Moved = append(d.config.Moved, m)
 	}
 }
 
@@ -46,17 +56,22 @@ func (c *Config) Destination(address Address) Address {
 	return address
 }
 
-func (d *decoder) checkMoves(tables map[Address]*Block, addresses []Address) {
+// checkMoves requires that no table is left at the start of a move, and that one is at its end.
+func (d *decoder) checkMoves(tables declaredTables) {
 	for _, m := range d.config.Moved {
+		from := m.From.Address
 		to := d.config.Destination(m.To.Address)
-		switch block := tables[m.From.Address]; {
-		case block != nil:
-			d.errorf(m.From.Range, "Moved table still declared", "%s is declared at %s. Rename that block; or, if this move has been applied, delete this one.",
-				m.From.Address, Place(block.DeclRange))
-		case d.config.Removes(m.From.Address):
-			d.errorf(m.From.Range, "Table both moved and removed", "%s has a removed block too. Keep one of the two.", m.From.Address)
-		case tables[to] == nil && !d.config.Removes(to) && (to.Layer != LayerStaging || !d.config.Discovers()):
-			d.errorf(m.To.Range, "Unknown table", "No block declares %s.%s", to, SuggestAddress(to, addresses))
+		mayBeDiscovered := to.Layer == LayerStaging && d.config.Discovers()
+		switch {
+		case tables[from] != nil:
+			d.errorf(m.From.Range, "Moved table still declared",
+				"%s is declared at %s. Rename that block; or, if this move has been applied, delete this one.",
+				from, Place(tables[from].DeclRange))
+		case d.config.Removes(from):
+			d.errorf(m.From.Range, "Table both moved and removed",
+				"%s has a removed block too. Keep one of the two.", from)
+		case tables[to] == nil && !d.config.Removes(to) && !mayBeDiscovered:
+			d.errorf(m.To.Range, "Unknown table", "No block declares %s.%s", to, SuggestAddress(to, tables.addresses()))
 		}
 	}
 }

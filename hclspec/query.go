@@ -16,7 +16,7 @@ func trimQuery(query string) string { return strings.TrimRight(query, "; \t\r\n"
 func QueryIn(frozen string) string {
 	body, diags := verbatim.ParseConfig([]byte(frozen), "")
 	if diags.HasErrors() {
-		return "" // Whoever loads it reports that.
+		return "" // Config.Pinned reports the error.
 	}
 	for _, block := range body.Blocks {
 		if attr := block.Body.Attributes["query"]; attr != nil && block.Type == string(LayerStaging) {
@@ -34,12 +34,13 @@ func constantText(e hclsyntax.Expression) string {
 	return verbatim.Restore(value.AsString())
 }
 
-// queryToken matches space, or a part of a query within which space has a meaning. Dollar quotes, nested comments and
-// a quote within brackets are not followed to their ends: all the rest counts as one such part.
+// queryToken matches white space, or a part of a query within which white space matters: a comment, a string or a
+// quoted name. It cannot find the end of a dollar quote, a nested comment or brackets that hold a quote, so there the
+// rest of the query counts as one such part.
 var queryToken = regexp.MustCompile(`(?s)\s+|--[^\r\n]*\s*|/\*(?:[^*/]|\*+[^*/]|/+[^*/])*\*+/|` +
 	`(?i:\be)'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|\[(?:[^\]']|\]\])*\]|(?:\$\w*\$|/\*|\[).*`)
 
-// SameQuery reports whether two queries differ at most in space that has no meaning. It errs towards false.
+// SameQuery reports whether two queries differ at most in white space that has no effect. It errs towards false.
 func SameQuery(a, b string) bool { return canonicalQuery(a) == canonicalQuery(b) }
 
 func canonicalQuery(query string) string {

@@ -7,7 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Removed is a removed block: the only way to let go of a staging table and its log.
+// Removed is a removed block. It is the only way to stop managing a staging table and its log.
 type Removed struct {
 	From Reference
 	// Destroy drops the table and its log. Otherwise they stay in the warehouse, and are no longer updated.
@@ -16,7 +16,7 @@ type Removed struct {
 }
 
 func (d *decoder) decodeRemoved(block *hcl.Block) {
-	b := d.open(block, []string{"from!", "destroy!"})
+	b := d.readBody(block, []string{"from!", "destroy!"})
 	r := &Removed{From: b.reference("from", LayerStaging, LayerServing)}
 	destroy, known := b.value("destroy", cty.Bool)
 	if b.failed() {
@@ -26,11 +26,29 @@ func (d *decoder) decodeRemoved(block *hcl.Block) {
 		d.errorf(block.DefRange, "Duplicate removed block", "%s already has a removed block. Keep one.", r.From.Address)
 		return
 	}
-	r.Destroy, r.frozen = known && destroy.True(), b.freeze()
-	for _, s := range d.config.Sources {
-		if s.Discover != nil && r.From.Address.Layer == LayerStaging && !slices.Contains(s.Discover.Declined, r.From.Address) {
-			s.Discover.Declined = append(s.Discover.Declined, r.From.Address)
+	r.Destroy = known && destroy.True()
+	r.frozen = b.freeze()
+	d.config.Removed = append(d.config.Removed, r)
+	if r.From.Address.Layer == LayerStaging {
+		d.config.decline(r.From.Address)
+	}
+}
+
+// decline keeps the sources from discovering a removed table again.
+func (c *Config) decline(address Address) {
+	for _, s := range c.Sources {
+		if s.Discover != nil && !slices.Contains(s.Discover.Declined, address) {
+			s.Discover.Declined = append(s.Discover.Declined, address)
 		}
 	}
-	d.config.Removed = append(d.config.Removed, r)
+}
+
+// checkRemovals requires that no removed table still has a block.
+func (d *decoder) checkRemovals(tables declaredTables) {
+	for _, r := range d.config.Removed {
+		if block := tables[r.From.Address]; block != nil {
+			d.errorf(r.From.Range, "Removed table still declared",
+				"%s is declared at %s. Delete that block, or this one.", r.From.Address, Place(block.DeclRange))
+		}
+	}
 }

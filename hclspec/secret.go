@@ -24,12 +24,20 @@ func (s Secret) Reveal() string {
 	return *s.text
 }
 
-// secret reads an attribute that may hold a sensitive value.
+// secret reads an attribute that may hold a sensitive value, and keeps all of it out of messages.
 func (b body) secret(name string) Secret {
+	secret := b.connectionString(name)
+	b.config.conceal(secret.Reveal())
+	return secret
+}
+
+// connectionString reads a URL or a DSN that may hold a sensitive value. It keeps only the passwords out of messages,
+// which may still name the host and the database.
+func (b body) connectionString(name string) Secret {
 	if !b.has(name) {
 		return Secret{}
 	}
-	value, _ := b.constants.evaluate(b.attrs[name].Expr).UnmarkDeep()
+	value, _ := b.constant(name).UnmarkDeep()
 	if !value.IsKnown() {
 		return Secret{}
 	}
@@ -38,19 +46,30 @@ func (b body) secret(name string) Secret {
 		return Secret{}
 	}
 	text := verbatim.Normalize(value.AsString())
-	if isPlace := name == "url" || name == "smtp" || name == "dsn"; !isPlace || b.block.Type == "notify" {
-		b.config.conceal(text)
-	}
 	b.config.concealPasswords(text)
 	return Secret{&text}
 }
 
-var writtenPassword = regexp.MustCompile(`(?:://|^)[^:/@\s"]*:([^/\s"][^\s"]*)@|(?i:password|pwd|[?&](?:token|privateKey|passcode))\s*=\s*('[^'\n]*'|[^\s"&;]+)`)
+// These patterns find secrets in text. Each captures the secret in its one group.
+const (
+	passwordInURL    = `(?:://|^)[^:/@\s"]*:([^/\s"][^\s"]*)@`
+	passwordSetting  = `(?i:password|pwd|[?&](?:token|privateKey|passcode))\s*=\s*('[^'\n]*'|[^\s"&;]+)`
+	credentialInHCL  = `\b(?:password|token|private_key\w*)\s*=\s*"([^"\n]+)`
+	webhookPathInHCL = `\burl\s*=\s*"https?://[^/"\n]+/([^"\n]+)`
+)
+
+var (
+	// writtenPassword finds the passwords in a connection string.
+	writtenPassword = regexp.MustCompile(passwordInURL + "|" + passwordSetting)
+	// writtenSecret finds what may be a secret in a project's file, even one that could not be decoded.
+	writtenSecret = regexp.MustCompile(writtenPassword.String() + "|" + credentialInHCL + "|" + webhookPathInHCL)
+	plainWord     = regexp.MustCompile(`^\w+$`)
+)
 
 func (c *Config) concealPasswords(connection string) {
 	for _, match := range writtenPassword.FindAllStringSubmatch(connection, -1) {
 		password := match[1] + strings.Trim(match[2], "'")
-		decoded, _ := url.PathUnescape(password) // Else it is empty.
+		decoded, _ := url.PathUnescape(password) // After an error it is empty, which conceal ignores.
 		c.conceal(password, decoded)
 	}
 }
@@ -65,19 +84,22 @@ func (c *Config) concealValue(value cty.Value) {
 	}
 }
 
-// A secret of up to longestWord characters may be an ordinary word, such as "postgres", and is not looked for within others.
+// longestWord is the length up to which a secret may be an ordinary word, such as "postgres". Such a secret is hidden
+// only where it stands alone, and not within a longer word.
 const longestWord = 11
 
+// conceal adds to the secrets. It keeps the longest first, so that one that contains another is hidden whole.
 func (c *Config) conceal(secrets ...string) {
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); secret != "" && !slices.Contains(c.secrets, secret) {
+		secret = strings.TrimSpace(secret)
+		if secret != "" && !slices.Contains(c.secrets, secret) {
 			c.secrets = append(c.secrets, secret)
 		}
 	}
 	slices.SortFunc(c.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
-// Redact takes sensitive values and passwords out of a message that a driver or a server has had a part in.
+// Redact takes sensitive values and passwords out of a message that may quote a driver or a server.
 func (c *Config) Redact(text string) string {
 	return c.replaceSecrets(text, func(string) string { return "(sensitive)" })
 }
@@ -96,21 +118,20 @@ func (c *Config) replaceSecrets(text string, with func(string) string) string {
 	return text
 }
 
-var plainWord = regexp.MustCompile(`^\w+$`)
-
 // Masked returns the text of a file for a snippet: with stars for its secrets, and every offset kept.
 func (c *Config) Masked(name string) []byte {
 	text, known := c.Files[name]
 	if !known {
 		return nil
 	}
-	masked := []byte(c.replaceSecrets(string(text), func(secret string) string { return strings.Repeat("*", len(secret)) }))
+	stars := func(secret string) string { return strings.Repeat("*", len(secret)) }
+	masked := []byte(c.replaceSecrets(string(text), stars))
 	for _, match := range writtenSecret.FindAllSubmatchIndex(text, -1) {
-		start, end := slices.Max([]int{match[2], match[4], match[6], match[8]}), slices.Max([]int{match[3], match[5], match[7], match[9]})
-		copy(masked[start:end], bytes.Repeat([]byte("*"), end-start))
+		for group := range slices.Chunk(match[2:], 2) {
+			if start, end := group[0], group[1]; start >= 0 {
+				copy(masked[start:end], bytes.Repeat([]byte("*"), end-start))
+			}
+		}
 	}
 	return masked
 }
-
-// writtenSecret finds what may be a secret in a file that could not be read: passwords, credentials, and the paths of webhooks.
-var writtenSecret = regexp.MustCompile(writtenPassword.String() + `|\b(?:password|token|private_key\w*)\s*=\s*"([^"\n]+)|\burl\s*=\s*"https?://[^/"\n]+/([^"\n]+)`)

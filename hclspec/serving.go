@@ -88,25 +88,31 @@ func (s *Serving) Inputs() []Input {
 	return inputs
 }
 
+// hasAlias reports whether one of the inputs has the alias. An empty one belongs to a reference that could not be read.
+func hasAlias(inputs []Input, alias string) bool {
+	return alias != "" && slices.ContainsFunc(inputs, func(in Input) bool { return in.Alias == alias })
+}
+
+// servingAttributes lists what the block of each operator takes, as readBody needs it.
+var servingAttributes = map[Operator][]string{
+	Select:    {"from!", "as", "where", "columns", "incremental"},
+	Aggregate: {"from!", "as", "where", "columns", "incremental", "group_by", "having"},
+	Join:      {"from!", "as", "where", "columns", "incremental", "key"},
+	Top:       {"from!", "as", "where", "columns", "incremental", "group_by", "order_by!"},
+	Union:     {"from!", "origin_column", "incremental"},
+}
+
 func (d *decoder) decodeServing(block *hcl.Block) {
-	attributes := []string{"from!", "as", "where", "columns", "incremental"}
-	var nested []hcl.BlockHeaderSchema
-	operator := oneOf(d, block.Labels[0], block.LabelRanges[0], "operator", Select, Aggregate, Join, Top, Union)
-	switch {
-	case string(operator) != block.Labels[0]:
-		d.config.Serving = append(d.config.Serving, &Serving{Block: d.unreadable(block)})
+	operator, ok := typeLabel(d, block, "operator", Select, Aggregate, Join, Top, Union)
+	if !ok {
+		d.config.Serving = append(d.config.Serving, &Serving{Block: d.placeholder(block)})
 		return
-	case operator == Aggregate:
-		attributes = append(attributes, "group_by", "having")
-	case operator == Top:
-		attributes = append(attributes, "group_by", "order_by!")
-	case operator == Union:
-		attributes = []string{"from!", "origin_column", "incremental"}
-	case operator == Join:
-		attributes = append(attributes, "key")
+	}
+	var nested []hcl.BlockHeaderSchema
+	if operator == Join {
 		nested = append(nested, hcl.BlockHeaderSchema{Type: "join", LabelNames: []string{"type"}})
 	}
-	b := d.open(block, attributes, nested...)
+	b := d.readBody(block, servingAttributes[operator], nested...)
 	s := &Serving{
 		Operator:    operator,
 		Where:       b.rowExpression("where"),
@@ -118,15 +124,21 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 		KeyRange:    b.rangeOf("key"),
 		Incremental: choice(b, "incremental", ByKeyAndTime, ByKey, ByTime, Whole),
 	}
-	if operator == Union {
+	switch operator {
+	case Union:
 		b.decodeUnion(s)
-	} else if s.From = b.input("from"); operator == Join {
+	case Join:
+		s.From = b.input("from")
 		b.decodeJoins(s)
+	default:
+		s.From = b.input("from")
 	}
-	s.Block = b.close()
-	s.frozen, d.config.Serving = b.freeze(), append(d.config.Serving, s)
+	s.Block = b.finish()
+	s.frozen = b.freeze()
+	d.config.Serving = append(d.config.Serving, s)
 }
 
+// input reads a reference to a table, with the alias that the block's as gives it.
 func (b body) input(attribute string) Input {
 	in := Input{Reference: b.reference(attribute, LayerStaging, LayerServing)}
 	in.Alias = in.Address.Name
@@ -134,19 +146,22 @@ func (b body) input(attribute string) Input {
 		in.Alias = b.identifier(alias, b.rangeOf("as"))
 	}
 	if slices.Contains([]string{"var", "local", "self"}, in.Alias) {
-		b.errorf(in.Range, "Reserved name", `%q has its own meaning in expressions. Give the table another name here with as = "...".`, in.Alias)
+		b.errorf(in.Range, "Reserved name",
+			`%q has its own meaning in expressions. Give the table another name here with as = "...".`, in.Alias)
 	}
 	return in
 }
 
+// rowExpression returns nil if the attribute is absent.
 func (b body) rowExpression(name string) *expr.Source {
 	if !b.has(name) {
 		return nil
 	}
-	return new(b.source(b.attrs[name].Expr))
+	return new(b.withConstants(b.attrs[name].Expr))
 }
 
-func (b body) source(e hcl.Expression) expr.Source {
+// withConstants pairs a row expression with the values of the variables and locals that it uses.
+func (b body) withConstants(e hcl.Expression) expr.Source {
 	context := b.constants.context(e)
 	for _, t := range e.Variables() {
 		if !expr.IsConstantRoot(t) {
@@ -168,21 +183,24 @@ func (b body) entries(name string) []Entry {
 	entries := []Entry{}
 	add := func(entry Entry) {
 		if slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == entry.Name }) {
-			b.errorf(entry.NameRange, "Duplicate column", "%s has %q twice; names match without regard to case. Rename one.", name, entry.Name)
+			b.errorf(entry.NameRange, "Duplicate column",
+				"%s has %q twice; names match without regard to case. Rename one.", name, entry.Name)
 			return
 		}
 		entries = append(entries, entry)
 	}
-	items, _ := hcl.ExprMap(b.attrs[name].Expr) // Else it has none.
-	if elements, _ := hcl.ExprList(b.attrs[name].Expr); len(items)+len(elements) > MostColumns {
-		b.errorf(b.rangeOf(name), "Too many columns", "A table can have %d. Leave some out, or split the table.", MostColumns)
+	items, _ := hcl.ExprMap(b.attrs[name].Expr)     // It is empty unless this is a map.
+	elements, _ := hcl.ExprList(b.attrs[name].Expr) // It is empty unless this is a list.
+	if len(items)+len(elements) > MostColumns {
+		b.errorf(b.rangeOf(name), "Too many columns",
+			"A table can have %d. Leave some out, or split the table.", MostColumns)
 		return entries
 	}
 	switch e := b.attrs[name].Expr.(type) {
 	case *hclsyntax.ObjectConsExpr:
 		for _, item := range e.Items {
 			if key, ok := b.entryName(item.KeyExpr); ok {
-				add(Entry{key, item.KeyExpr.Range(), b.source(item.ValueExpr)})
+				add(Entry{Name: key, NameRange: item.KeyExpr.Range(), Value: b.withConstants(item.ValueExpr)})
 			}
 		}
 	case *hclsyntax.TupleConsExpr:
@@ -192,7 +210,8 @@ func (b body) entries(name string) []Entry {
 			}
 		}
 	default:
-		b.errorf(e.Range(), "Invalid "+name, "Write a list of columns, as in [a, b], or a map of names to expressions, as in { total = a + b }.")
+		b.errorf(e.Range(), "Invalid "+name,
+			"Write a list of columns, as in [a, b], or a map of names to expressions, as in { total = a + b }.")
 	}
 	return entries
 }
@@ -207,7 +226,7 @@ func (b body) entryName(e hcl.Expression) (string, bool) {
 		return "", false
 	}
 	if !key.IsKnown() {
-		return Place(e.Range()), true // A stand-in, while a variable has no value.
+		return Place(e.Range()), true // The name needs a variable without a value, so a unique one stands in.
 	}
 	return ColumnName(verbatim.Normalize(key.AsString())), true
 }
@@ -221,9 +240,10 @@ func (b body) listedColumn(attribute string, e hclsyntax.Expression) (Entry, boo
 	}
 	if column, ok := e.(*hclsyntax.ScopeTraversalExpr); ok && !expr.IsConstantRoot(column.Traversal) {
 		if name, ok := expr.StepName(column.Traversal[len(column.Traversal)-1]); ok {
-			return Entry{ColumnName(name), e.Range(), b.source(e)}, true
+			return Entry{Name: ColumnName(name), NameRange: e.Range(), Value: b.withConstants(e)}, true
 		}
 	}
-	b.errorf(e.Range(), "Expression needs a name", "A list holds columns only. To name expressions, write a map: %s = { name = ... }.", attribute)
+	b.errorf(e.Range(), "Expression needs a name",
+		"A list holds columns only. To name expressions, write a map: %s = { name = ... }.", attribute)
 	return Entry{}, false
 }

@@ -28,13 +28,17 @@ const (
 	Day         Granularity = "day"
 )
 
-// Tick returns the length of one tick.
-func (g Granularity) Tick() time.Duration {
-	return map[Granularity]time.Duration{
-		Microsecond: time.Microsecond, Millisecond: time.Millisecond, Second: time.Second,
-		Minute: time.Minute, Hour: time.Hour, Day: 24 * time.Hour,
-	}[g]
+var tickLengths = map[Granularity]time.Duration{
+	Microsecond: time.Microsecond,
+	Millisecond: time.Millisecond,
+	Second:      time.Second,
+	Minute:      time.Minute,
+	Hour:        time.Hour,
+	Day:         24 * time.Hour,
 }
+
+// Tick returns the length of one tick.
+func (g Granularity) Tick() time.Duration { return tickLengths[g] }
 
 // Floor rounds an instant down to a tick.
 func (g Granularity) Floor(t time.Time) time.Time { return t.Truncate(g.Tick()) }
@@ -50,9 +54,9 @@ func (d *decoder) decodeSettings(blocks hcl.Blocks) {
 	if block == nil {
 		return
 	}
-	b := d.open(block, []string{"granularity", "schema_prefix"})
-	if d.options.WithoutTables || d.options.WarehouseOnly {
-		delete(b.attrs, "granularity")
+	b := d.readBody(block, []string{"granularity", "schema_prefix"})
+	if !d.options.readsTables() {
+		delete(b.attrs, "granularity") // It comes with the tables' definitions, so its variables need no values.
 	}
 	d.config.Settings = Settings{
 		Granularity:  choice(b, "granularity", Second, Microsecond, Millisecond, Minute, Hour, Day),

@@ -34,7 +34,7 @@ type Source struct {
 	URL  Secret
 	// Fixtures, if not empty, is the directory of the files that stand in for a database.
 	Fixtures string
-	// Unset holds the errors that stand in the way of reading it, and of nothing else.
+	// Unset holds the errors that prevent reading this source. They stop nothing else.
 	Unset hcl.Diagnostics
 }
 
@@ -47,8 +47,8 @@ type Discover struct {
 	// Declined lists the staging tables that have a removed block.
 	Declined  []Address `json:"declined,omitempty"`
 	DeclRange hcl.Range `json:"-"`
-	// plain is the schema that names leave out.
-	plain string
+	// defaultSchema is the schema that the names of discovered tables leave out.
+	defaultSchema string
 }
 
 // Address returns the source's address.
@@ -75,40 +75,46 @@ func (d *Discover) Takes(table string) bool {
 
 // Name returns what a discovered table is called in the project.
 func (d *Discover) Name(schema, table string) string {
-	if schema != d.plain {
+	if schema != d.defaultSchema {
 		table = schema + "_" + table
 	}
 	return strings.ToLower(d.Prefix + table)
 }
 
 func (d *decoder) decodeSource(block *hcl.Block) {
-	s := &Source{}
-	s.Type = oneOf(d, block.Labels[0], block.LabelRanges[0], "source type", Files, Postgres, SQLServer)
-	switch SourceType(block.Labels[0]) {
-	case Files:
-		d.open(block, []string{"path!", "timezone"}).filesSource(s)
-	case Postgres:
-		d.open(block, []string{"url", "fixtures", "publication", "slot", "failover"}, hcl.BlockHeaderSchema{Type: "discover"}).postgresSource(s)
-	case SQLServer:
-		d.open(block, []string{"url", "fixtures", "timezone", "time_precision", "ignore_switches"},
-			hcl.BlockHeaderSchema{Type: "discover"}).sqlServerSource(s)
-	default:
-		s.Block = d.unreadable(block)
+	sourceType, ok := typeLabel(d, block, "source type", Files, Postgres, SQLServer)
+	s := &Source{SourceDefinition: SourceDefinition{Type: sourceType}}
+	discover := hcl.BlockHeaderSchema{Type: "discover"}
+	switch {
+	case !ok:
+		s.Block = d.placeholder(block)
+	case sourceType == Files:
+		b := d.readBody(block, []string{"path!", "timezone"})
+		b.decodeFiles(s)
+	case sourceType == Postgres:
+		b := d.readBody(block, []string{"url", "fixtures", "publication", "slot", "failover"}, discover)
+		b.decodePostgres(s)
+	case sourceType == SQLServer:
+		b := d.readBody(block, []string{"url", "fixtures", "timezone", "time_precision", "ignore_switches"}, discover)
+		b.decodeSQLServer(s)
 	}
 	if first := d.config.Source(s.Name); first != nil {
-		d.errorf(block.DefRange, "Duplicate source", "A source called %q is already declared at %s. Rename one.", s.Name, Place(first.DeclRange))
+		d.errorf(block.DefRange, "Duplicate source",
+			"A source called %q is already declared at %s. Rename one.", s.Name, Place(first.DeclRange))
 		return
 	}
 	d.config.Sources = append(d.config.Sources, s)
 }
 
-func (b body) filesSource(s *Source) {
-	if at := b.rangeOf("path"); b.has("path") {
+func (b body) decodeFiles(s *Source) {
+	if b.has("path") {
+		at := b.rangeOf("path")
 		s.PathText = string(hclwrite.Format(at.SliceBytes(b.config.Files[at.Filename])))
 	}
 	s.Unset = b.postpone("path")
-	s.Path, s.Timezone = b.requiredText("path"), cmp.Or(b.timezone(), "UTC")
-	s.Block = b.close()
+	s.Path = b.requiredText("path")
+	s.Timezone = cmp.Or(b.timezone(), "UTC")
+	s.Block = b.finish()
 }
 
 func (b body) timezone() string {
@@ -119,65 +125,84 @@ func (b body) timezone() string {
 	return name
 }
 
-func (b body) sqlServerSource(s *Source) {
+func (b body) decodeSQLServer(s *Source) {
 	s.IgnoreSwitches = b.flag("ignore_switches")
 	if b.text("time_precision") != "" {
 		s.TimePrecision = choice(b, "time_precision", string(Microsecond))
 	}
 	s.Timezone = b.timezone()
-	b.closeDatabase(s)
+	b.decodeDatabase(s)
 }
 
 var slotName = regexp.MustCompile(`^[a-z0-9_]{0,63}$`)
 
-func (b body) postgresSource(s *Source) {
+func (b body) decodePostgres(s *Source) {
 	s.Slot = b.text("slot")
 	s.Failover = b.flag("failover")
 	s.Publication = cmp.Or(b.text("publication"), "chronoform_"+strings.ToLower(b.block.Labels[1]))
 	if !slotName.MatchString(s.Slot) {
-		b.errorf(b.rangeOf("slot"), "Invalid slot", "PostgreSQL allows up to 63 lower-case letters, digits and underscores.")
+		b.errorf(b.rangeOf("slot"), "Invalid slot",
+			"PostgreSQL allows up to 63 lower-case letters, digits and underscores.")
 	}
 	if len(s.Publication) > 63 {
-		b.errorf(b.rangeOf("publication"), "Invalid publication", "PostgreSQL allows up to 63 bytes. Set a shorter publication.")
+		b.errorf(b.rangeOf("publication"), "Invalid publication",
+			"PostgreSQL allows up to 63 bytes. Set a shorter publication.")
 	}
-	b.closeDatabase(s)
+	b.decodeDatabase(s)
 }
 
-// closeDatabase reads what all database sources have.
-func (b body) closeDatabase(s *Source) {
-	switch s.Fixtures = b.text("fixtures"); {
-	case s.Fixtures != "":
-	case !b.has("url") && (!b.has("fixtures") || b.isBlank("fixtures")):
-		b.errorf(b.block.DefRange, "Missing required argument", `The argument "url" is required, unless fixtures names a directory.`)
-	default:
-		if s.Unset = b.postpone("url"); b.has("url") && b.isBlank("url") {
-			s.Unset = hcl.Diagnostics{diag.Errorf(b.block.DefRange, "Empty value", "Give url a value, as text.")}
-		} else {
-			s.URL = b.secret("url")
-		}
+// decodeDatabase reads what all database sources have, and finishes the block.
+func (b body) decodeDatabase(s *Source) {
+	s.Fixtures = b.text("fixtures")
+	if s.Fixtures == "" {
+		b.decodeURL(s)
 	}
-	if block := b.single(b.blocks); block != nil {
-		inner := b.open(block, []string{"include", "exclude", "prefix"})
-		s.Discover = &Discover{Include: inner.globs("include"), Exclude: inner.globs("exclude"), Prefix: inner.text("prefix"),
-			DeclRange: block.DefRange, plain: s.defaultSchema()}
-		if s.Discover.Prefix != "" {
-			b.identifier(s.Discover.Prefix, inner.rangeOf("prefix"))
-		}
+	s.Discover = b.discover(s.defaultSchema())
+	s.Block = b.finish()
+}
+
+// decodeURL reads where a database is. A URL without a value goes into Unset, so that other sources can still be read.
+func (b body) decodeURL(s *Source) {
+	if !b.has("url") && (!b.has("fixtures") || b.isBlank("fixtures")) {
+		b.errorf(b.block.DefRange, "Missing required argument",
+			`The argument "url" is required, unless fixtures names a directory.`)
+		return
 	}
-	s.Block = b.close()
+	s.Unset = b.postpone("url")
+	if b.has("url") && b.isBlank("url") {
+		s.Unset = oneError(b.block.DefRange, "Empty value", "Give url a value, as text.")
+		return
+	}
+	s.URL = b.connectionString("url")
+}
+
+// discover reads a source's discover block, or returns nil.
+func (b body) discover(defaultSchema string) *Discover {
+	block := b.single(b.blocks)
+	if block == nil {
+		return nil
+	}
+	inner := b.readBody(block, []string{"include", "exclude", "prefix"})
+	discover := &Discover{
+		Include:       inner.globs("include"),
+		Exclude:       inner.globs("exclude"),
+		Prefix:        inner.text("prefix"),
+		DeclRange:     block.DefRange,
+		defaultSchema: defaultSchema,
+	}
+	if discover.Prefix != "" {
+		b.identifier(discover.Prefix, inner.rangeOf("prefix"))
+	}
+	return discover
 }
 
 func (b body) globs(name string) []string {
 	patterns := b.columnNames(name)
 	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil || !strings.ContainsAny(pattern, ".*") {
-			b.errorf(b.rangeOf(name), "Invalid pattern", `%q must be a glob over schema.table, such as "public.order*".`, pattern)
+			b.errorf(b.rangeOf(name), "Invalid pattern",
+				`%q must be a glob over schema.table, such as "public.order*".`, pattern)
 		}
 	}
 	return patterns
-}
-
-// unreadable stands in for a block of an unknown type, so that references to it raise no more errors.
-func (d *decoder) unreadable(block *hcl.Block) Block {
-	return Block{Name: d.identifier(block.Labels[1], block.LabelRanges[1]), DeclRange: block.DefRange, Invalid: true}
 }

@@ -29,7 +29,7 @@ const (
 type Staging struct {
 	Block
 	Source Reference
-	// Exactly one is set of Files, a glob below the source's path; Table, as schema.table; and Query.
+	// Exactly one of these is set. Files is a glob below the source's path, and Table is written schema.table.
 	Files, Table, Query string
 	// Key is nil for the table's primary key.
 	Key     []string
@@ -61,8 +61,8 @@ func (s *Staging) Origin() string {
 	return s.Table
 }
 
-// SameOrigin reports whether the table reads what Origin once returned. An origin lacks a query's space, and one of
-// release 0.1.0 is normalized, so only SameQuery tells every edit.
+// SameOrigin reports whether the table reads what Origin once returned. Origin collapses a query's white space, and
+// release 0.1.0 also normalized its Unicode, so some edits go unnoticed here. SameQuery notices them all.
 func (s *Staging) SameOrigin(origin string) bool {
 	return origin == s.Origin() || origin == verbatim.Normalize(s.Origin()) ||
 		s.Table != "" && strings.EqualFold(origin, s.Table)
@@ -71,10 +71,16 @@ func (s *Staging) SameOrigin(origin string) bool {
 // DiscoveredStaging returns the block that the source's discover block stands for.
 func (s *Source) DiscoveredStaging(name, table string) *Staging {
 	at := s.Discover.DeclRange
-	return &Staging{Block: Block{Name: name, DeclRange: at}, Source: Reference{s.Address(), at}, Table: table, Capture: Changes, Discovered: true}
+	return &Staging{
+		Block:      Block{Name: name, DeclRange: at},
+		Source:     Reference{Address: s.Address(), Range: at},
+		Table:      table,
+		Capture:    Changes,
+		Discovered: true,
+	}
 }
 
-// WithKey returns the block with the key that it has by default, unless it names one.
+// WithKey returns the block with this key, unless the block names its own.
 func (s *Staging) WithKey(key []string) *Staging {
 	if s.Key != nil {
 		return s
@@ -104,14 +110,16 @@ func (s *Staging) ColumnName(column string) string {
 }
 
 func (d *decoder) decodeStaging(block *hcl.Block) {
-	b := d.open(block, []string{"source!", "files", "table", "query", "key", "capture", "columns", "exclude_columns", "rename", "types",
-		"backdate", "allow_empty"},
-		hcl.BlockHeaderSchema{Type: "format"})
+	attributes := []string{
+		"source!", "files", "table", "query", "key", "capture",
+		"columns", "exclude_columns", "rename", "types", "backdate", "allow_empty",
+	}
+	b := d.readBody(block, attributes, hcl.BlockHeaderSchema{Type: "format"})
 	s := &Staging{
 		Source:         b.reference("source", LayerSource),
 		Files:          b.requiredText("files"),
 		Table:          b.requiredText("table"),
-		Query:          trimQuery(b.requiredText("query")),
+		Query:          trimQuery(b.nonEmpty("query", b.verbatimText)),
 		Key:            b.columnNames("key"),
 		Capture:        choice(b, "capture", Changes, NetChanges, Snapshots),
 		Backdate:       b.flag("backdate"),
@@ -123,7 +131,8 @@ func (d *decoder) decodeStaging(block *hcl.Block) {
 		Format:         d.decodeFormat(b.blocks),
 		Ranges:         map[string]hcl.Range{},
 	}
-	if source := d.config.Source(s.Source.Address.Name); source != nil && s.Table != "" && !strings.Contains(s.Table, ".") {
+	source := d.config.Source(s.Source.Address.Name)
+	if source != nil && s.Table != "" && !strings.Contains(s.Table, ".") {
 		s.Table = source.defaultSchema() + "." + s.Table
 	}
 	for name := range b.attrs {
@@ -133,11 +142,12 @@ func (d *decoder) decodeStaging(block *hcl.Block) {
 		s.Rename[column] = ColumnName(renamed)
 	}
 	if !b.failed() {
-		b.checkOrigin(s)
+		b.checkAgainstSource(s, source)
 		b.checkStaging(s)
 	}
-	s.Block = b.close()
-	s.frozen, d.config.Staging = b.freeze(), append(d.config.Staging, s)
+	s.Block = b.finish()
+	s.frozen = b.freeze()
+	d.config.Staging = append(d.config.Staging, s)
 }
 
 func (b body) columnTypes() map[string]datatype.Type {
@@ -153,37 +163,38 @@ func (b body) columnTypes() map[string]datatype.Type {
 	return types
 }
 
-// checkOrigin checks the attributes that depend on the kind of source.
-func (b body) checkOrigin(s *Staging) {
-	source := b.config.Source(s.Source.Address.Name)
+// checkAgainstSource checks the attributes that depend on the kind of source. It reports the first problem only.
+func (b body) checkAgainstSource(s *Staging, source *Source) {
 	if source == nil || source.Invalid {
 		return
 	}
-	if !source.IsDatabase() {
-		for _, name := range []string{"table", "query"} {
-			if b.has(name) {
-				b.errorf(b.rangeOf(name), "Not a database", `%s has files. Name them with files = "..." instead of %s.`, source.Address(), name)
-				return
-			}
-		}
-	}
+	databaseAttributes := b.present("table", "query")
 	switch {
+	case !source.IsDatabase() && len(databaseAttributes) > 0:
+		name := databaseAttributes[0]
+		b.errorf(b.rangeOf(name), "Not a database",
+			`%s has files. Name them with files = "..." instead of %s.`, source.Address(), name)
 	case !source.IsDatabase() && !b.has("files"):
-		b.errorf(b.block.DefRange, "Missing required argument", `Name the table's files with a glob, as in files = "invoices-*.csv".`)
-	case source.IsDatabase() && (b.has("files") || b.has("table") == b.has("query")):
-		b.errorf(b.block.DefRange, "Table or query required", `%s is a database. Give exactly one of table = "schema.table" and query, and no files.`, source.Address())
+		b.errorf(b.block.DefRange, "Missing required argument",
+			`Name the table's files with a glob, as in files = "invoices-*.csv".`)
+	case source.IsDatabase() && (b.has("files") || len(databaseAttributes) != 1):
+		b.errorf(b.block.DefRange, "Table or query required",
+			`%s is a database. Give exactly one of table = "schema.table" and query, and no files.`, source.Address())
 	case source.IsDatabase() && len(b.blocks) > 0:
 		b.errorf(b.blocks[0].DefRange, "Not a source of files", "format describes files. Remove it.")
 	case b.has("query") && s.Capture != Snapshots:
 		b.errorf(b.rangeOf("query"), "A query has no change stream", `Add capture = "snapshots".`)
 	case !b.has("table") && !b.has("key"):
-		b.errorf(b.block.DefRange, "Missing required argument", `List the columns that identify a row, as in key = ["id"].`)
+		b.errorf(b.block.DefRange, "Missing required argument",
+			`List the columns that identify a row, as in key = ["id"].`)
 	}
 }
 
+// checkStaging checks the attributes that mean the same for every source.
 func (b body) checkStaging(s *Staging) {
 	if s.Files != "" && (!doublestar.ValidatePattern(s.Files) || !filepath.IsLocal(s.Files)) {
-		b.errorf(s.Ranges["files"], "Invalid files pattern", `Write a glob below the source's path, such as "invoices-*.csv" or "**/invoices-*.csv".`)
+		b.errorf(s.Ranges["files"], "Invalid files pattern",
+			`Write a glob below the source's path, such as "invoices-*.csv" or "**/invoices-*.csv".`)
 	}
 	if s.Key != nil && len(s.Key) == 0 {
 		b.errorf(s.Ranges["key"], "Empty key", "List the columns that identify a row of the source.")
@@ -193,7 +204,8 @@ func (b body) checkStaging(s *Staging) {
 	}
 	for _, column := range s.Key {
 		if !s.Includes(column) {
-			b.errorf(s.Ranges["exclude_columns"], "Key column excluded", "%q identifies rows, so it must be stored. Take it out of exclude_columns.", column)
+			b.errorf(s.Ranges["exclude_columns"], "Key column excluded",
+				"%q identifies rows, so it must be stored. Take it out of exclude_columns.", column)
 		}
 	}
 }

@@ -18,12 +18,13 @@ func (b body) orderBy() (order []Ordering) {
 	}
 	list, isList := b.attrs["order_by"].Expr.(*hclsyntax.TupleConsExpr)
 	if !isList || len(list.Exprs) == 0 {
-		b.errorf(b.rangeOf("order_by"), "Invalid order_by", "Write a list of expressions, as in order_by = [desc(paid_at), amount].")
+		b.errorf(b.rangeOf("order_by"), "Invalid order_by",
+			"Write a list of expressions, as in order_by = [desc(paid_at), amount].")
 		return nil
 	}
 	for _, e := range list.Exprs {
 		value, descending := expr.Direction(e)
-		order = append(order, Ordering{b.source(value), descending})
+		order = append(order, Ordering{Value: b.withConstants(value), Descending: descending})
 	}
 	return order
 }

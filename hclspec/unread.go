@@ -73,7 +73,7 @@ func repeatedKeys(object *hclsyntax.ObjectConsExpr) (warnings hcl.Diagnostics) {
 	return warnings
 }
 
-// The search for unread files goes by depth, and ends before a large folder of data can slow a run.
+// The search for unread files is breadth-first. It ends before a large folder of data can slow a run.
 const (
 	mostFoldersSearched = 500
 	mostEntriesSearched = 5000
@@ -91,15 +91,17 @@ func (d *decoder) warnOfUnreadFiles() {
 				types = append(types, found...)
 			}
 		}
-		hasPlace := slices.Contains(types, "warehouse") || slices.Contains(types, "settings")
-		if isProject := i > 0 && hasPlace && slices.Contains(types, "source"); isProject {
+		hasOwnWarehouse := slices.Contains(types, "warehouse") || slices.Contains(types, "settings")
+		isOtherProject := i > 0 && hasOwnWarehouse && slices.Contains(types, "source")
+		if isOtherProject {
 			continue
 		}
 		folders = append(folders, subfolders...)
 		if unread != nil {
 			d.report(diag.Warningf(hcl.Range{}, "File is not read",
-				"The blocks in %s are ignored: a project is the *.hcl files directly in its directory. Move them there. "+
-					"To keep them out on purpose, put them in a folder whose name starts with _.", diag.Quoted(unread)))
+				"The blocks in %s are ignored: a project is the *.hcl files directly in its directory. "+
+					"Move them there. To keep them out on purpose, put them in a folder whose name starts with _.",
+				diag.Quoted(unread)))
 		}
 	}
 }
@@ -114,10 +116,12 @@ func (d *decoder) searchFolder(folder string) (subfolders, files []string) {
 	entries, _ := opened.ReadDir(mostEntriesSearched) // What it has read is still searched.
 	for _, entry := range entries {
 		name := entry.Name()
+		if strings.HasPrefix(name, ".") {
+			continue
+		}
 		path := filepath.Join(folder, name)
 		_, isRead := d.config.Files[path]
 		switch {
-		case strings.HasPrefix(name, "."):
 		case entry.IsDir() && !strings.HasPrefix(name, "_"):
 			subfolders = append(subfolders, path)
 		case entry.Type().IsRegular() && strings.EqualFold(filepath.Ext(name), ".hcl") && !isRead:
@@ -143,10 +147,13 @@ func (d *decoder) blockTypesIn(name string) (types []string) {
 	return types
 }
 
-// warnOfNormalizing tells that a name or a pattern is not taken by its bytes, as a value is.
+// warnOfNormalizing warns, once for an attribute, that its text was changed to Unicode's normal form C. That happens to
+// names and patterns. Values in expressions keep their bytes.
 func (b body) warnOfNormalizing(name string) {
 	at := b.rangeOf(name)
-	warned := slices.ContainsFunc(b.diags, func(d *hcl.Diagnostic) bool { return d.Subject != nil && *d.Subject == at })
+	warned := slices.ContainsFunc(b.diags, func(d *hcl.Diagnostic) bool {
+		return d.Subject != nil && *d.Subject == at
+	})
 	if warned || name == "description" {
 		return
 	}

@@ -32,11 +32,17 @@ type variable struct {
 }
 
 func (c *constants) decodeVariable(block *hcl.Block) {
-	b := c.open(block, []string{"type", "default", "sensitive"})
-	v := &variable{name: block.Labels[0], declRange: block.DefRange, typ: cty.DynamicPseudoType, sensitive: b.flag("sensitive")}
-	b.close()
+	b := c.readBody(block, []string{"type", "default", "sensitive"})
+	v := &variable{
+		name:      block.Labels[0],
+		declRange: block.DefRange,
+		typ:       cty.DynamicPseudoType,
+		sensitive: b.flag("sensitive"),
+	}
+	b.finish() // This checks the name and the description.
 	if first := c.variables[v.name]; first != nil {
-		c.errorf(block.DefRange, "Duplicate variable", "var.%s is already declared at %s. Rename or remove one.", v.name, Place(first.declRange))
+		c.errorf(block.DefRange, "Duplicate variable",
+			"var.%s is already declared at %s. Rename or remove one.", v.name, Place(first.declRange))
 		return
 	}
 	c.variables[v.name] = v
@@ -63,7 +69,8 @@ func (c *constants) assignVariables() {
 		c.assignFile(path)
 	}
 	for _, pair := range c.options.Vars {
-		switch name, text, ok := strings.Cut(pair, "="); {
+		name, text, ok := strings.Cut(pair, "=")
+		switch {
 		case !ok:
 			c.errorf(hcl.Range{}, "Invalid -var", "Write it as -var NAME=VALUE.")
 		case c.variables[name] == nil:
@@ -76,27 +83,34 @@ func (c *constants) assignVariables() {
 
 // assignText reads a value from the command line or the environment. Without a declared type,
 // the default's type tells text from a number, a boolean or a collection.
-func (c *constants) assignText(v *variable, text, origin string) {
+func (c *constants) assignText(v *variable, text, subject string) {
 	shape := v.typ
 	if shape == cty.DynamicPseudoType && v.value != cty.NilVal {
 		shape = v.value.Type()
 	}
-	value := cty.StringVal(verbatim.Protect(text))
-	if shape != cty.String && shape != cty.DynamicPseudoType {
-		if checkSize([]byte(text), "") != nil {
-			c.reject(v, origin, shape)
-			return
-		}
-		e, diags := verbatim.ParseExpression([]byte(text))
-		if !diags.HasErrors() {
-			value, diags = e.Value(nil)
-		}
-		if diags.HasErrors() {
-			c.reject(v, origin, shape)
-			return
-		}
+	if shape == cty.String || shape == cty.DynamicPseudoType {
+		c.assign(v, cty.StringVal(verbatim.Protect(text)), subject)
+		return
 	}
-	c.assign(v, value, origin)
+	value, ok := parseValue([]byte(text))
+	if !ok {
+		c.reject(v, subject, shape)
+		return
+	}
+	c.assign(v, value, subject)
+}
+
+// parseValue evaluates an expression that uses no variable or function.
+func parseValue(text []byte) (cty.Value, bool) {
+	if checkSize(text, "") != nil {
+		return cty.NilVal, false
+	}
+	e, diags := verbatim.ParseExpression(text)
+	if diags.HasErrors() {
+		return cty.NilVal, false
+	}
+	value, diags := e.Value(nil)
+	return value, !diags.HasErrors()
 }
 
 // assignFile reads a -var-file. Its text is kept out of Config.Files, so no snippet shows a secret.
@@ -107,7 +121,8 @@ func (c *constants) assignFile(path string) {
 		return
 	}
 	body, diags := parseVerbatim(text, path)
-	if c.report(diags...); diags.HasErrors() {
+	c.report(diags...)
+	if diags.HasErrors() {
 		return
 	}
 	attrs, diags := body.JustAttributes()
@@ -115,8 +130,9 @@ func (c *constants) assignFile(path string) {
 	for _, name := range slices.Sorted(maps.Keys(attrs)) {
 		v := c.variables[name]
 		if v == nil {
-			c.report(diag.Warningf(attrs[name].NameRange, "Unknown variable", "No variable called %q is declared, so its value is not used.%s",
-				name, diag.Suggest(name, slices.Collect(maps.Keys(c.variables)))))
+			hint := diag.Suggest(name, slices.Collect(maps.Keys(c.variables)))
+			c.report(diag.Warningf(attrs[name].NameRange, "Unknown variable",
+				"No variable called %q is declared, so its value is not used.%s", name, hint))
 			continue
 		}
 		value, diags := attrs[name].Expr.Value(nil)
@@ -125,29 +141,36 @@ func (c *constants) assignFile(path string) {
 	}
 }
 
-func (c *constants) assign(v *variable, value cty.Value, origin string) {
+// assign converts a value to the variable's type. The subject, such as "The default", starts an error's sentence.
+func (c *constants) assign(v *variable, value cty.Value, subject string) {
 	if v.sensitive {
 		c.config.concealValue(verbatim.NormalizeValue(value))
 	}
 	converted, err := convert.Convert(value, v.typ)
 	if err != nil {
-		c.reject(v, origin, v.typ)
+		c.reject(v, subject, v.typ)
 		return
 	}
-	v.value, v.failed = converted, !converted.IsWhollyKnown()
+	v.value = converted
+	v.failed = !converted.IsWhollyKnown()
 }
 
-func (c *constants) reject(v *variable, origin string, want cty.Type) {
-	c.errorf(v.declRange, "Invalid value for variable", "%s is not a %s. Correct it, or change the type of var.%s.", origin, want.FriendlyName(), v.name)
+func (c *constants) reject(v *variable, subject string, want cty.Type) {
+	c.errorf(v.declRange, "Invalid value for variable",
+		"%s is not a %s. Correct it, or change the type of var.%s.", subject, want.FriendlyName(), v.name)
 	v.failed = true
 }
 
+// isUnset reports whether the variable has no value, and no error has said so.
+func (v *variable) isUnset() bool { return v.value == cty.NilVal && !v.failed }
+
+// variableValue returns a variable's value, marked if it is sensitive. The value is unknown after an error.
 func (c *constants) variableValue(name string, at hcl.Range) cty.Value {
 	v := c.variables[name]
 	if v == nil {
 		return undeclared(c, "variable", name, at, c.variables)
 	}
-	if v.value == cty.NilVal && !v.failed && !c.lenient {
+	if v.isUnset() && !c.lenient {
 		c.report(noValue(name, at))
 		v.failed = true
 	}
@@ -165,7 +188,8 @@ func (c *constants) variableValue(name string, at hcl.Range) cty.Value {
 }
 
 func noValue(name string, at hcl.Range) *hcl.Diagnostic {
-	return diag.Errorf(at, "No value for variable", "Set it with -var %s=VALUE, in a -var-file or in %s%s, or give it a default.", name, variableEnvPrefix, name)
+	return diag.Errorf(at, "No value for variable",
+		"Set it with -var %s=VALUE, in a -var-file or in %s%s, or give it a default.", name, variableEnvPrefix, name)
 }
 
 // unset returns an error for each variable without a value that e needs, also by way of locals.
@@ -175,7 +199,7 @@ func (c *constants) unset(e hcl.Expression, seenLocals map[string]bool) (diags h
 			continue
 		}
 		name, _ := expr.StepName(t[1])
-		if v := c.variables[name]; t.RootName() == "var" && v != nil && v.value == cty.NilVal && !v.failed {
+		if v := c.variables[name]; t.RootName() == "var" && v != nil && v.isUnset() {
 			diags = append(diags, noValue(name, t.SourceRange()))
 		} else if l := c.locals[name]; t.RootName() == "local" && l != nil && !seenLocals[name] {
 			seenLocals[name] = true

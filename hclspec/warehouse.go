@@ -26,7 +26,10 @@ const (
 var warehouseAttributes = map[WarehouseType][]string{
 	DuckDB:            {"default", "path", "memory_limit", "threads"},
 	PostgresWarehouse: {"default", "url!"},
-	Snowflake:         {"default", "account", "user", "database", "warehouse", "role", "private_key", "private_key_passphrase", "token", "password", "dsn"},
+	Snowflake: {
+		"default", "account", "user", "database", "warehouse", "role",
+		"private_key", "private_key_passphrase", "token", "password", "dsn",
+	},
 }
 
 const defaultWarehousePath = "warehouse.duckdb"
@@ -58,9 +61,8 @@ func (d *decoder) decodeWarehouses(blocks hcl.Blocks) {
 	d.config.Warehouse = Warehouse{Block: Block{Name: "default"}, Type: DuckDB, Path: defaultWarehousePath}
 	var bodies []body
 	for _, block := range blocks {
-		oneOf(d, block.Labels[0], block.LabelRanges[0], "warehouse type", DuckDB, PostgresWarehouse, Snowflake)
-		if attributes, known := warehouseAttributes[WarehouseType(block.Labels[0])]; known {
-			bodies = append(bodies, d.open(block, attributes))
+		if warehouseType, ok := typeLabel(d, block, "warehouse type", DuckDB, PostgresWarehouse, Snowflake); ok {
+			bodies = append(bodies, d.readBody(block, warehouseAttributes[warehouseType]))
 		}
 	}
 	// Only the chosen block is evaluated, so the variables of the others need no values.
@@ -70,27 +72,34 @@ func (d *decoder) decodeWarehouses(blocks hcl.Blocks) {
 	d.config.Invalid = d.config.Invalid || d.failures > before
 }
 
+// chooseWarehouse returns the block that the options ask for, or else the default one. It returns nil after an error,
+// and if the project has no block.
 func (d *decoder) chooseWarehouse(bodies []body) *body {
 	var names []string
 	var defaults []*body
 	for i, b := range bodies {
 		name := strings.ToLower(b.block.Labels[1])
 		if first := slices.Index(names, name); first >= 0 {
-			d.errorf(b.block.DefRange, "Duplicate warehouse", "A warehouse called %q is already declared at %s. Rename one.",
+			d.errorf(b.block.DefRange, "Duplicate warehouse",
+				"A warehouse called %q is already declared at %s. Rename one.",
 				name, Place(bodies[first].block.DefRange))
 		}
-		if names = append(names, name); b.flag("default") || len(bodies) == 1 {
+		names = append(names, name)
+		if b.flag("default") || len(bodies) == 1 {
 			defaults = append(defaults, &bodies[i])
 		}
 	}
 	fromEnv, _ := d.options.env("CHRONOFORM_WAREHOUSE")
-	switch wanted := strings.ToLower(cmp.Or(d.options.Warehouse, fromEnv)); {
+	wanted := strings.ToLower(cmp.Or(d.options.Warehouse, fromEnv))
+	switch {
 	case len(defaults) > 1:
-		d.errorf(defaults[1].rangeOf("default"), "Several default warehouses", "Keep default = true in one warehouse block only.")
+		d.errorf(defaults[1].rangeOf("default"), "Several default warehouses",
+			"Keep default = true in one warehouse block only.")
 	case slices.Contains(names, wanted):
 		return &bodies[slices.Index(names, wanted)]
 	case wanted != "":
-		d.errorf(hcl.Range{}, "Unknown warehouse", "-warehouse or CHRONOFORM_WAREHOUSE asks for %q, but no warehouse block has that name.%s",
+		d.errorf(hcl.Range{}, "Unknown warehouse",
+			"-warehouse or CHRONOFORM_WAREHOUSE asks for %q, but no warehouse block has that name.%s",
 			wanted, diag.Suggest(wanted, names))
 	case len(defaults) == 1:
 		return defaults[0]
@@ -107,51 +116,67 @@ func (b body) warehouse() Warehouse {
 	w := Warehouse{Type: WarehouseType(b.block.Labels[0])}
 	switch w.Type {
 	case PostgresWarehouse:
-		w.URL = b.secret("url")
+		w.URL = b.connectionString("url")
 	case Snowflake:
 		w.Login = b.snowflakeLogin()
 	default:
 		w = b.duckDB()
 	}
-	w.Block = b.close()
+	w.Block = b.finish()
 	return w
 }
 
+// snowflakeLogin takes an attribute that is null as absent, so that variables can choose among the credentials.
 func (b body) snowflakeLogin() SnowflakeLogin {
-	// Those that are null do not count, so that variables can choose among them.
-	given := func(names ...string) []string {
-		return slices.DeleteFunc(names, func(name string) bool { return !b.has(name) || b.isNull(name) })
-	}
-	optional := func(name string) Secret {
-		if len(given(name)) == 0 {
+	optional := func(name string, get func(string) Secret) Secret {
+		if !b.has(name) || b.isNull(name) {
 			return Secret{}
 		}
-		return b.secret(name)
+		return get(name)
 	}
-	login := SnowflakeLogin{b.text("account"), b.text("user"), b.text("database"), b.text("warehouse"), b.text("role"),
-		optional("private_key"), optional("private_key_passphrase"), optional("token"), optional("password"), optional("dsn")}
-	at, credentials := b.block.DefRange, given("private_key", "token", "password")
-	switch others := given("account", "user", "database", "warehouse", "role", "private_key", "token", "password"); {
-	case len(given("dsn")) > 0 && len(others) > 0:
-		b.errorf(b.rangeOf(others[0]), "Both dsn and "+others[0], "The dsn has all settings. Keep it, or the others.")
-	case len(given("dsn")) > 0:
-	case len(given("account", "user", "database")) < 3:
-		b.errorf(at, "Missing required argument", "Give account, user and database, or a dsn.")
-	case len(credentials) != 1:
-		b.errorf(at, "One credential required", "Give exactly one of private_key, token and password.")
+	login := SnowflakeLogin{
+		Account:    b.text("account"),
+		User:       b.text("user"),
+		Database:   b.text("database"),
+		Warehouse:  b.text("warehouse"),
+		Role:       b.text("role"),
+		PrivateKey: optional("private_key", b.secret),
+		Passphrase: optional("private_key_passphrase", b.secret),
+		Token:      optional("token", b.secret),
+		Password:   optional("password", b.secret),
+		DSN:        optional("dsn", b.connectionString),
 	}
+	b.checkSnowflakeLogin()
 	return login
 }
 
-func (b body) isNull(name string) bool {
-	value, _ := b.constants.evaluate(b.attrs[name].Expr).UnmarkDeep()
-	return value.IsKnown() && value.IsNull()
+func (b body) checkSnowflakeLogin() {
+	credentials := b.nonNull("private_key", "token", "password")
+	others := append(b.nonNull("account", "user", "database", "warehouse", "role"), credentials...)
+	if b.has("dsn") && !b.isNull("dsn") {
+		if len(others) > 0 {
+			b.errorf(b.rangeOf(others[0]), "Both dsn and "+others[0],
+				"The dsn has all settings. Keep it, or the others.")
+		}
+		return
+	}
+	switch {
+	case len(b.nonNull("account", "user", "database")) < 3:
+		b.errorf(b.block.DefRange, "Missing required argument", "Give account, user and database, or a dsn.")
+	case len(credentials) != 1:
+		b.errorf(b.block.DefRange, "One credential required", "Give exactly one of private_key, token and password.")
+	}
 }
 
 func (b body) duckDB() Warehouse {
-	w := Warehouse{Type: DuckDB, Path: cmp.Or(b.requiredText("path"), defaultWarehousePath), MemoryLimit: b.text("memory_limit")}
+	w := Warehouse{
+		Type:        DuckDB,
+		Path:        cmp.Or(b.requiredText("path"), defaultWarehousePath),
+		MemoryLimit: b.text("memory_limit"),
+	}
 	if w.Path == ":memory:" {
-		b.errorf(b.rangeOf("path"), "Invalid path", "A warehouse in memory would lose its history when apply ends. Name a file.")
+		b.errorf(b.rangeOf("path"), "Invalid path",
+			"A warehouse in memory would lose its history when apply ends. Name a file.")
 	}
 	if w.MemoryLimit != "" && !memorySize.MatchString(w.MemoryLimit) {
 		b.errorf(b.rangeOf("memory_limit"), "Invalid memory_limit", `Write a size with its unit, such as "4GB".`)
