@@ -1,4 +1,6 @@
 // Chronoform turns change streams into a warehouse in which every table holds its whole history.
+//
+// This package only starts the program, and imports nothing of this module but cmd/internal/command.
 package main
 
 import (

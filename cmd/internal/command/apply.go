@@ -18,9 +18,12 @@ import (
 // applyFlags are those of apply and destroy.
 type applyFlags struct {
 	*projectFlags
-	command, question string
-	approved, asJSON  bool
-	parallelism       int
+	command string
+	// question is what the user is asked to approve.
+	question    string
+	approved    bool
+	asJSON      bool
+	parallelism int
 }
 
 func (a *app) applyFlags(cmd *cobra.Command, question string) *applyFlags {
@@ -36,8 +39,9 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [FILE]",
 		Short: "Capture new changes and bring the tables up to date",
-		Long:  "Plan, ask, and do it. Given a file that plan -out has saved, make its changes of definition without asking.",
-		Args:  cobra.MaximumNArgs(1),
+		Long: "Plan, ask, and do it. " +
+			"Given a file that plan -out has saved, make its changes of definition without asking.",
+		Args: cobra.MaximumNArgs(1),
 	}
 	flags := a.applyFlags(cmd, "Perform these actions?")
 	selection := flags.addSelection(cmd)
@@ -55,7 +59,8 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			flags.saved, flags.approved = &file.SavedPlan, true
+			flags.saved = &file.SavedPlan
+			flags.approved = true
 		}
 		return flags.run(cmd.Context())
 	}
@@ -64,17 +69,27 @@ func (a *app) applyCommand() *cobra.Command {
 
 var errCancelled = errors.New("cancelled; nothing was changed")
 
-// run applies, and notifies once the lock is free.
-func (f *applyFlags) run(ctx context.Context) error {
+func (f *applyFlags) check() error {
 	switch {
 	case f.parallelism < 1:
 		return errors.New("-parallelism must be at least 1")
 	case !f.approved && f.asJSON:
-		return fmt.Errorf("%s asks before it changes anything, and -json leaves no room for that; add -auto-approve", f.command)
+		return fmt.Errorf("%s asks before it changes anything, and -json leaves no room for that; add -auto-approve",
+			f.command)
 	case !f.approved && !f.view.CanAsk():
-		return fmt.Errorf("%s asks before it changes anything, and there is no terminal to ask on; add -auto-approve", f.command)
+		return fmt.Errorf("%s asks before it changes anything, and there is no terminal to ask on; add -auto-approve",
+			f.command)
 	}
-	signal.Ignore(syscall.SIGPIPE) // An interrupt also ends the tee that output goes to, and the run must still be recorded.
+	return nil
+}
+
+// run plans and applies, and sends the notifications once the lock is free.
+func (f *applyFlags) run(ctx context.Context) error {
+	if err := f.check(); err != nil {
+		return err
+	}
+	// An interrupt also ends a program that the output is piped to, such as tee. The run must still be recorded.
+	signal.Ignore(syscall.SIGPIPE)
 	var report executor.Report
 	err := f.withPlan(ctx, warehouse.Write, func(p planned) (err error) {
 		report.Result, err = f.apply(ctx, p)
@@ -83,28 +98,38 @@ func (f *applyFlags) run(ctx context.Context) error {
 	if errors.Is(err, errCancelled) {
 		return fmt.Errorf("%s %w", f.command, err)
 	}
-	if _, reported := errors.AsType[exitCode](err); !reported {
+	if !isReported(err) {
 		report.Err = err
 	}
 	report.Problems = f.reported
-	f.view.Diagnostics(executor.Notify(ctx, f.config, report), f.config)
+	warnings := executor.Notify(ctx, f.config, report)
+	f.view.Diagnostics(warnings, f.config)
 	return err
 }
 
+// apply shows the plan, asks for approval, and carries the plan out.
 func (f *applyFlags) apply(ctx context.Context, p planned) (executor.Result, error) {
-	if err := f.view.Plan(p.shown(), view.Text); err != nil {
+	if err := f.view.Plan(p.forView(), view.Text); err != nil {
 		return executor.Result{}, err
 	}
-	_ = f.report(p.problems) // A source's errors stop only what reads it.
-	if p.HasWork() && !f.approved && !f.view.Approve(ctx, f.question) {
-		return executor.Result{}, errCancelled
+	_ = f.report(p.problems) // A source's errors stop only the tables that read it.
+	if p.HasWork() && !f.approved {
+		if approved := f.view.Approve(ctx, f.question); !approved {
+			return executor.Result{}, errCancelled
+		}
 	}
 	progress := f.view.Progress()
-	result, err := p.project.Apply(ctx, p.Plan, executor.ApplyOptions{Parallelism: f.parallelism, Version: currentVersion(), Progress: progress.Step})
-	if progress.Stop(); err != nil {
+	result, err := p.project.Apply(ctx, p.Plan, executor.ApplyOptions{
+		Parallelism: f.parallelism,
+		Version:     currentVersion(),
+		Progress:    progress.Step,
+	})
+	progress.Stop()
+	if err != nil {
 		return result, err
 	}
-	if f.view.Applied(result, p.Plan); result.Status != state.Succeeded {
+	f.view.Applied(result, p.Plan)
+	if result.Status != state.Succeeded {
 		return result, exitError
 	}
 	return result, nil

@@ -11,7 +11,7 @@ import (
 
 // completeTable offers the tables that the project declares. It opens nothing.
 func (a *app) completeTable(*cobra.Command, []string, string) (choices []string, _ cobra.ShellCompDirective) {
-	config, _ := hclspec.Load(a.dir, hclspec.Options{Offline: true}) // What could be read is offered.
+	config, _ := hclspec.Load(a.dir, hclspec.Options{Offline: true}) // After an error, some tables are still known.
 	for _, s := range config.Staging {
 		choices = append(choices, s.Address().String())
 	}
@@ -24,12 +24,16 @@ func (a *app) completeTable(*cobra.Command, []string, string) (choices []string,
 // addCompletions completes the values of flags, and the arguments that are tables.
 func (a *app) addCompletions(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		var complete cobra.CompletionFunc
 		switch value := flag.Value.(type) {
-		case addresses:
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, a.completeTable) // It fails only for an unknown flag.
-		case interface{ choose() []string }:
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(value.choose(), cobra.ShellCompDirectiveNoFileComp))
+		case addressesFlag:
+			complete = a.completeTable
+		case *formatFlag:
+			complete = cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp)
+		default:
+			return
 		}
+		_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // It fails only for an unknown flag.
 	})
 	if strings.Contains(cmd.Use, "ADDR") {
 		cmd.ValidArgsFunction = a.completeTable

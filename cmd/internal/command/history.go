@@ -11,15 +11,18 @@ import (
 	"github.com/chronoform/chronoform/executor/audit"
 )
 
-// question is a command about the rows of one table that match some COL=VALUE pairs.
-type question struct {
+// This file holds history, diff and trace. Each reads the rows of one table that match some COL=VALUE pairs.
+
+// rowRequest is what the command line of such a command asks for.
+type rowRequest struct {
 	*audit.Auditor
 	table  audit.Table
 	filter audit.Filter
 	format view.Format
 }
 
-func (a *app) asking(cmd *cobra.Command, answer func(context.Context, question) error) *cobra.Command {
+// rowCommand completes a command that takes ADDR [COL=VALUE...]. It calls run while the warehouse is open.
+func (a *app) rowCommand(cmd *cobra.Command, run func(context.Context, rowRequest) error) *cobra.Command {
 	flags := a.readerFlags(cmd)
 	format := addFormat(cmd, view.Table, view.CSV, view.JSON)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -29,15 +32,16 @@ func (a *app) asking(cmd *cobra.Command, answer func(context.Context, question) 
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.audit(cmd.Context(), func(auditor *audit.Auditor) (err error) {
-			q := question{Auditor: auditor, format: *format}
-			if q.table, err = auditor.Table(args[0]); err != nil {
+		return flags.audit(cmd.Context(), func(auditor *audit.Auditor) error {
+			table, err := auditor.Table(args[0])
+			if err != nil {
 				return err
 			}
-			if q.filter, err = auditor.Filter(cmd.Context(), q.table, args[1:]); err != nil {
+			filter, err := auditor.Filter(cmd.Context(), table, args[1:])
+			if err != nil {
 				return err
 			}
-			return answer(cmd.Context(), q)
+			return run(cmd.Context(), rowRequest{Auditor: auditor, table: table, filter: filter, format: *format})
 		})
 	}
 	return cmd
@@ -50,18 +54,19 @@ func (a *app) historyCommand() *cobra.Command {
 		Long:    "Show all versions of the keys that ever had these values, with what changed in each.",
 		Example: "  chronoform history serving.fct_invoice invoice_id=1031",
 	}
-	from, to := addTime(cmd, "from", "leave out the versions that ended by this `time`"), addTime(cmd, "to", "leave out the versions that started after this `time`")
+	from := addTime(cmd, "from", "leave out the versions that ended by this `time`")
+	to := addTime(cmd, "to", "leave out the versions that started after this `time`")
 	limit := addLimit(cmd, 100, "the most versions to show; CSV and JSON have all unless it is given")
-	return a.asking(cmd, func(ctx context.Context, q question) error {
+	return a.rowCommand(cmd, func(ctx context.Context, r rowRequest) error {
 		options := audit.HistoryOptions{From: from.orZero(), To: to.orZero()}
-		if q.format == view.Table || cmd.Flags().Changed("limit") {
+		if r.format == view.Table || cmd.Flags().Changed("limit") {
 			options.Limit = *limit
 		}
 		if err := checkOrder(from, to); err != nil {
 			return err
 		}
-		out := a.view.History(q.table, q.format)
-		if err := q.History(ctx, q.table, q.filter, options, out.Add); err != nil {
+		out := a.view.History(r.table, r.format)
+		if err := r.History(ctx, r.table, r.filter, options, out.Add); err != nil {
 			return err
 		}
 		return out.Close()
@@ -74,15 +79,17 @@ func (a *app) diffCommand() *cobra.Command {
 		Short:   "Show the rows that were added, changed and deleted between two instants",
 		Example: `  chronoform diff serving.receivables -from 2025-03-24 -to "2025-03-25 12:00"`,
 	}
-	from, to := addTime(cmd, "from", "the earlier `time`"), addTime(cmd, "to", "the later `time`; without it, the open rows")
-	return a.asking(cmd, func(ctx context.Context, q question) error {
+	from := addTime(cmd, "from", "the earlier `time`")
+	to := addTime(cmd, "to", "the later `time`; without it, the open rows")
+	return a.rowCommand(cmd, func(ctx context.Context, r rowRequest) error {
 		if from.at == nil {
 			return errors.New("give the instant to compare with, as in -from 2025-03-24")
-		} else if err := checkOrder(from, to); err != nil {
+		}
+		if err := checkOrder(from, to); err != nil {
 			return err
 		}
-		out := a.view.Diff(q.table, *from.at, to.at, q.format)
-		if err := q.Diff(ctx, q.table, q.filter, *from.at, to.at, out.Add); err != nil {
+		out := a.view.Diff(r.table, *from.at, to.at, r.format)
+		if err := r.Diff(ctx, r.table, r.filter, *from.at, to.at, out.Add); err != nil {
 			return err
 		}
 		return out.Close()
@@ -102,12 +109,13 @@ func (a *app) traceCommand() *cobra.Command {
 		Short:   "Follow one row down to its staging rows and the source's changes",
 		Example: `  chronoform trace serving.fct_invoice invoice_id=1031 -at "2025-03-25 12:00"`,
 	}
-	at, limit := addTime(cmd, "at", "the `time` at which the row was active; without it, the open row"), addLimit(cmd, 5, "the most rows to show of one group")
-	return a.asking(cmd, func(ctx context.Context, q question) error {
-		trace, err := q.Trace(ctx, q.table, q.filter, at.at, *limit)
+	at := addTime(cmd, "at", "the `time` at which the row was active; without it, the open row")
+	limit := addLimit(cmd, 5, "the most rows to show of one group")
+	return a.rowCommand(cmd, func(ctx context.Context, r rowRequest) error {
+		trace, err := r.Trace(ctx, r.table, r.filter, at.at, *limit)
 		if err != nil {
 			return err
 		}
-		return a.view.Trace(trace, at.at, q.format)
+		return a.view.Trace(trace, at.at, r.format)
 	})
 }

@@ -21,29 +21,37 @@ const sharedFileMode = 0o644
 //go:embed starter
 var starter embed.FS
 
+// ignored holds the patterns that init adds to .gitignore.
 var ignored = []string{"*.duckdb", "*.duckdb.*", "*.plan"}
 
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "init", Short: "Write a small working project", Args: cobra.NoArgs,
+		Use:   "init",
+		Short: "Write a small working project",
+		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if names, _ := hclspec.FileNames(a.dir); len(names) > 0 {
-				return fmt.Errorf("there is a project here already (%s), and it needs no set-up; run \"chronoform plan\", or start another with -chdir", names[0])
+				return fmt.Errorf("there is a project here already (%s), and it needs no set-up; "+
+					`run "chronoform plan", or start another with -chdir`, names[0])
 			}
-			files, err := fs.Sub(starter, "starter")
-			if err == nil {
-				err = os.CopyFS(a.dir, files) // It never overwrites.
-			}
-			if err == nil {
-				err = extendGitignore(filepath.Join(a.dir, ".gitignore"))
-			}
-			if err != nil {
+			if err := writeStarter(a.dir); err != nil {
 				return fmt.Errorf("write the project: %w", err)
 			}
 			a.view.Initialised(a.dir)
 			return nil
 		},
 	}
+}
+
+func writeStarter(dir string) error {
+	files, err := fs.Sub(starter, "starter")
+	if err != nil {
+		return err
+	}
+	if err := os.CopyFS(dir, files); err != nil { // It never overwrites a file.
+		return err
+	}
+	return extendGitignore(filepath.Join(dir, ".gitignore"))
 }
 
 func extendGitignore(path string) error {
@@ -53,12 +61,13 @@ func extendGitignore(path string) error {
 	}
 	text := string(existing)
 	for _, pattern := range ignored {
-		if !slices.Contains(strings.Fields(text), pattern) {
-			if text != "" && !strings.HasSuffix(text, "\n") {
-				text += "\n"
-			}
-			text += pattern + "\n"
+		if slices.Contains(strings.Fields(text), pattern) {
+			continue
 		}
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			text += "\n"
+		}
+		text += pattern + "\n"
 	}
 	return os.WriteFile(path, []byte(text), sharedFileMode)
 }

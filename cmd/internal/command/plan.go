@@ -1,7 +1,9 @@
 package command
 
 import (
+	"context"
 	"errors"
+	"fmt"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/spf13/cobra"
@@ -12,55 +14,88 @@ import (
 	"github.com/chronoform/chronoform/hclspec/diag"
 )
 
+// planFlags are those of plan.
+type planFlags struct {
+	*projectFlags
+	format           *view.Format
+	showSQL          bool
+	detailedExitCode bool
+	out              string
+	refresh          bool
+}
+
 func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "plan", Short: "Show what apply would do, and write nothing", Args: cobra.NoArgs}
-	flags := a.projectFlags(cmd)
-	flags.addLockTimeout(cmd)
-	flags.addSelection(cmd)
-	format := addFormat(cmd, view.Text, view.Markdown, view.JSON)
-	showSQL := cmd.Flags().Bool("sql", false, "show each table's SQL")
-	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there is work, and with 0 if there is none")
-	out := cmd.Flags().String("out", "", "save the plan to this `file`, for show and apply")
-	refresh := cmd.Flags().Bool("refresh", true, "look at the sources; with -refresh=false, only compare the definitions with the applied ones")
-	cmd.Flags().BoolVar(&flags.request.Destroy, "destroy", false, "plan what destroy would do")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		r := &flags.request
-		if r.Offline = !*refresh; r.Destroy && (r.DataOnly || len(r.Targets)+len(r.Rebuild)+len(r.Resync) > 0) {
-			return errors.New("-destroy covers the whole project; to destroy some tables only, write removed blocks")
-		}
-		if *out != "" {
-			if err := a.clearPlan(*out); err != nil {
-				return err
-			}
-		}
-		made := false
-		err := flags.withPlan(cmd.Context(), warehouse.Read, func(p planned) error {
-			shown := p.shown()
-			if made = true; *showSQL {
-				shown.SQL = map[hclspec.Address][]string{}
-				for _, c := range p.Tables {
-					shown.SQL[c.Address] = p.project.Statements(p.Plan, c)
-				}
-			}
-			err := a.view.Plan(shown, *format)
-			if err == nil {
-				err = flags.report(p.problems)
-			}
-			if err == nil && *out != "" {
-				err = a.writePlan(*out, p.project.Save(p.Plan), shown)
-			}
-			if err == nil && *detailed && p.HasWork() {
-				return exitHasWork
-			}
+	f := &planFlags{projectFlags: a.projectFlags(cmd)}
+	f.addLockTimeout(cmd)
+	f.addSelection(cmd)
+	f.format = addFormat(cmd, view.Text, view.Markdown, view.JSON)
+	set := cmd.Flags()
+	set.BoolVar(&f.showSQL, "sql", false, "show each table's SQL")
+	set.BoolVar(&f.detailedExitCode, "detailed-exitcode", false,
+		"exit with 2 if there is work, and with 0 if there is none")
+	set.StringVar(&f.out, "out", "", "save the plan to this `file`, for show and apply")
+	set.BoolVar(&f.refresh, "refresh", true,
+		"look at the sources; with -refresh=false, only compare the definitions with the applied ones")
+	set.BoolVar(&f.request.Destroy, "destroy", false, "plan what destroy would do")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) }
+	return cmd
+}
+
+func (f *planFlags) run(ctx context.Context) error {
+	r := &f.request
+	r.Offline = !f.refresh
+	if r.Destroy && (r.DataOnly || len(r.Targets)+len(r.Rebuild)+len(r.Resync) > 0) {
+		return errors.New("-destroy covers the whole project; to destroy some tables only, write removed blocks")
+	}
+	if f.out != "" {
+		if err := f.clearPlan(f.out); err != nil {
 			return err
-		})
-		if !made && *format == view.Markdown { // A pull request must not keep the comment of an earlier plan.
-			if _, reported := errors.AsType[exitCode](err); !reported {
-				flags.reported = append(flags.reported, diag.Errorf(hcl.Range{}, "Cannot plan", "%s", flags.config.Redact(diag.Sentence(err))))
-			}
-			a.view.NoPlanMarkdown(flags.reported)
 		}
+	}
+	hasPlan := false
+	err := f.withPlan(ctx, warehouse.Read, func(p planned) error {
+		hasPlan = true
+		return f.showAndSave(p)
+	})
+	if !hasPlan && *f.format == view.Markdown {
+		f.printFailureComment(err)
+	}
+	return err
+}
+
+// showAndSave prints the plan, and saves it only if it has no error.
+func (f *planFlags) showAndSave(p planned) error {
+	shown := p.forView()
+	if f.showSQL {
+		shown.SQL = map[hclspec.Address][]string{}
+		for _, c := range p.Tables {
+			shown.SQL[c.Address] = p.project.Statements(p.Plan, c)
+		}
+	}
+	if err := f.view.Plan(shown, *f.format); err != nil {
 		return err
 	}
-	return cmd
+	if err := f.report(p.problems); err != nil {
+		return err
+	}
+	if f.out != "" {
+		if err := f.writePlan(f.out, p.project.Save(p.Plan), shown); err != nil {
+			return fmt.Errorf("save the plan: %w", err)
+		}
+	}
+	if f.detailedExitCode && p.HasWork() {
+		return exitHasWork
+	}
+	return nil
+}
+
+// printFailureComment tells in Markdown why there is no plan, so that a pull request does not keep the comment of an
+// earlier one.
+func (f *planFlags) printFailureComment(err error) {
+	if !isReported(err) {
+		cause := f.config.Redact(diag.Sentence(err))
+		f.reported = append(f.reported, diag.Errorf(hcl.Range{}, "Cannot plan", "%s", cause))
+	}
+	f.view.NoPlanMarkdown(f.reported)
 }

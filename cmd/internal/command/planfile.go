@@ -16,7 +16,8 @@ import (
 	"github.com/chronoform/chronoform/hclspec/diag"
 )
 
-// A saved plan is one line with planMark, the format's version and the SHA-256 of the rest, which is a planFile as JSON.
+// A saved plan starts with a line that has planMark, the format's version and the SHA-256 of the rest. The rest is a
+// planFile as JSON.
 const (
 	planMark        = "chronoform-plan "
 	planFileVersion = 1
@@ -24,12 +25,12 @@ const (
 
 type planFile struct {
 	executor.SavedPlan
-	// Warnings holds each one's summary and detail.
+	// Warnings holds the summary and the detail of each warning.
 	Warnings [][2]string                  `json:"warnings,omitempty"`
 	SQL      map[hclspec.Address][]string `json:"sql,omitempty"`
 }
 
-func (f planFile) shown() view.Plan {
+func (f planFile) forView() view.Plan {
 	shown := view.Plan{Plan: f.Plan, Warehouse: f.Warehouse, SQL: f.SQL}
 	for _, warning := range f.Warnings {
 		shown.Problems = append(shown.Problems, diag.Warningf(hcl.Range{}, warning[0], "%s", warning[1]))
@@ -37,6 +38,7 @@ func (f planFile) shown() view.Plan {
 	return shown
 }
 
+// path resolves a file's name from the project's directory.
 func (a *app) path(name string) string {
 	if filepath.IsAbs(name) {
 		return name
@@ -49,7 +51,8 @@ func (a *app) clearPlan(name string) error {
 	existing, err := os.ReadFile(a.path(name))
 	switch {
 	case filepath.Ext(name) == ".hcl":
-		return fmt.Errorf("-out: %s would be taken for a part of the project; choose another name, such as chronoform.plan", name)
+		return fmt.Errorf("-out: %s would be taken for a part of the project; "+
+			"choose another name, such as chronoform.plan", name)
 	case err != nil || len(existing) == 0:
 		return nil //nolint:nilerr // Writing reports what is wrong with the path.
 	case !bytes.HasPrefix(existing, []byte(planMark)):
@@ -64,14 +67,14 @@ func (a *app) writePlan(name string, saved executor.SavedPlan, shown view.Plan) 
 		file.Warnings = append(file.Warnings, [2]string{warning.Summary, warning.Detail})
 	}
 	body, err := json.Marshal(file)
-	if err == nil {
-		err = os.WriteFile(a.path(name), fmt.Appendf(nil, "%s%d %x\n%s", planMark, planFileVersion, sha256.Sum256(body), body), sharedFileMode)
-	}
 	if err != nil {
-		return fmt.Errorf("save the plan: %w", err)
+		return err
 	}
-	return nil
+	content := fmt.Appendf(nil, "%s%d %s\n%s", planMark, planFileVersion, checksum(body), body)
+	return os.WriteFile(a.path(name), content, sharedFileMode)
 }
+
+func checksum(body []byte) string { return fmt.Sprintf("%x", sha256.Sum256(body)) }
 
 func (a *app) readPlan(name string) (file planFile, err error) {
 	content, err := os.ReadFile(a.path(name))
@@ -81,13 +84,19 @@ func (a *app) readPlan(name string) (file planFile, err error) {
 	header, body, _ := bytes.Cut(content, []byte("\n"))
 	var version int
 	var sum string
-	switch _, err := fmt.Sscanf(string(header), planMark+"%d %s", &version, &sum); {
-	case err != nil:
-		return file, fmt.Errorf("%s is not a saved plan; make one with plan -out FILE, or name a project's directory with -chdir", name)
-	case version > planFileVersion:
+	if _, err := fmt.Sscanf(string(header), planMark+"%d %s", &version, &sum); err != nil {
+		return file, fmt.Errorf("%s is not a saved plan; make one with plan -out FILE, "+
+			"or name a project's directory with -chdir", name)
+	}
+	if version > planFileVersion {
 		return file, fmt.Errorf("%s was saved by a newer Chronoform; upgrade, or plan again", name)
-	case sum != fmt.Sprintf("%x", sha256.Sum256(body)) || json.Unmarshal(body, &file) != nil || file.Plan == nil:
-		return file, fmt.Errorf("%s was cut short or changed after it was saved; plan again", name)
+	}
+	damaged := fmt.Errorf("%s was cut short or changed after it was saved; plan again", name)
+	if sum != checksum(body) {
+		return file, damaged
+	}
+	if err := json.Unmarshal(body, &file); err != nil || file.Plan == nil {
+		return file, damaged
 	}
 	return file, nil
 }

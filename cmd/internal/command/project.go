@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/spf13/cobra"
 
 	"github.com/chronoform/chronoform/cmd/internal/view"
 	"github.com/chronoform/chronoform/executor"
@@ -24,7 +23,8 @@ func (f *projectFlags) load() (diags hcl.Diagnostics) {
 // report shows diagnostics, and fails if one is an error.
 func (f *projectFlags) report(diags hcl.Diagnostics) error {
 	f.reported = append(f.reported, diags...)
-	if f.view.Diagnostics(diags, f.config); diags.HasErrors() {
+	f.view.Diagnostics(diags, f.config)
+	if diags.HasErrors() {
 		return exitError
 	}
 	return nil
@@ -33,23 +33,13 @@ func (f *projectFlags) report(diags hcl.Diagnostics) error {
 // validate loads and checks the project without opening anything.
 func (f *projectFlags) validate() (*planner.Graph, error) {
 	f.options.Offline = true
-	diags := f.load()
+	return f.checkOffline(f.load())
+}
+
+// checkOffline checks what needs no connection, and reports the problems together with those from loading.
+func (f *projectFlags) checkOffline(fromLoading hcl.Diagnostics) (*planner.Graph, error) {
 	graph, more := planner.Validate(f.config)
-	return graph, f.report(append(diags, more...))
-}
-
-// readerFlags are those of a command that reads no block of a table.
-func (a *app) readerFlags(cmd *cobra.Command) *projectFlags {
-	f := a.projectFlags(cmd)
-	f.options.WarehouseOnly = true
-	f.addLockTimeout(cmd)
-	return f
-}
-
-// withSources has a reader take the sources' blocks too, as -data-only does.
-func withSources(options hclspec.Options) hclspec.Options {
-	options.WarehouseOnly, options.WithoutTables, options.DataOnly = false, true, true
-	return options
+	return graph, f.report(append(fromLoading, more...))
 }
 
 // open calls use while the warehouse is open.
@@ -61,7 +51,7 @@ func (f *projectFlags) open(ctx context.Context, access warehouse.Access, use fu
 	if err != nil {
 		return err
 	}
-	return closing(project, use(project))
+	return closeProject(project, use(project))
 }
 
 // audit calls use with a reader of the warehouse's history, and then shows its warnings.
@@ -82,45 +72,45 @@ type planned struct {
 	problems hcl.Diagnostics
 }
 
-func (p planned) shown() view.Plan {
+func (p planned) forView() view.Plan {
 	return view.Plan{Plan: p.Plan, Warehouse: p.project.Name(), Problems: p.problems}
 }
 
-// withPlan plans, and calls use while the project is open. Even after an error in the configuration
-// it looks at the sources if it can, so that wrong column names come up in the same go.
+// withPlan plans, and calls use while the project is open. Even after an error in the configuration it looks at the
+// sources if it can, so that wrong column names are reported in the same run.
 func (f *projectFlags) withPlan(ctx context.Context, access warehouse.Access, use func(planned) error) (err error) {
 	f.options.WithoutTables = f.saved != nil || f.request.DataOnly || f.request.Destroy
 	f.options.DataOnly = f.request.DataOnly
 	diags := f.load()
-	var project *executor.Project
-	if !f.config.Invalid {
-		project, err = executor.Open(ctx, f.config, executor.Options{Access: access, LockTimeout: f.lockTimeout})
-	}
-	if project == nil {
-		_, more := planner.Validate(f.config)
-		if reported := f.report(append(diags, more...)); err == nil {
-			return reported
-		}
+	if f.config.Invalid {
+		_, err = f.checkOffline(diags)
 		return err
 	}
-	defer func() { err = closing(project, err) }()
-	var plan *planner.Plan
-	var more hcl.Diagnostics
-	if f.saved != nil {
-		plan, more = project.Replan(ctx, *f.saved)
-	} else {
-		plan, more = project.Plan(ctx, f.request)
+	project, err := executor.Open(ctx, f.config, executor.Options{Access: access, LockTimeout: f.lockTimeout})
+	if err != nil {
+		_, _ = f.checkOffline(diags) // It shows the project's errors too. The command fails in any case.
+		return err
 	}
-	if f.config = project.Config(); plan == nil || diags.HasErrors() {
+	defer func() { err = closeProject(project, err) }()
+	plan, more := f.makePlan(ctx, project)
+	f.config = project.Config() // Planning may have put the applied definitions in the place of the project's.
+	if plan == nil || diags.HasErrors() {
 		return f.report(append(diags, more...))
 	}
-	return use(planned{plan, project, append(diags, more...)})
+	return use(planned{Plan: plan, project: project, problems: append(diags, more...)})
 }
 
-// closing closes the project. A failure to do so must not hide behind an exit code.
-func closing(project *executor.Project, err error) error {
+func (f *projectFlags) makePlan(ctx context.Context, project *executor.Project) (*planner.Plan, hcl.Diagnostics) {
+	if f.saved != nil {
+		return project.Replan(ctx, *f.saved)
+	}
+	return project.Plan(ctx, f.request)
+}
+
+// closeProject adds a failure to close to the command's error. It replaces an exit code, which would hide it.
+func closeProject(project *executor.Project, err error) error {
 	closeErr := project.Close()
-	if _, reported := errors.AsType[exitCode](err); closeErr != nil && reported {
+	if closeErr != nil && isReported(err) {
 		return closeErr
 	}
 	return errors.Join(err, closeErr)

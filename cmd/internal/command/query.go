@@ -28,11 +28,14 @@ func (a *app) queryCommand() *cobra.Command {
 	}
 	flags := a.readerFlags(cmd)
 	format := addFormat(cmd, view.Table, view.CSV, view.JSON)
-	at := cmd.Flags().String("at", "", "a `time` (UTC unless it has an offset), or consistent: the last instant at which all named tables are complete")
+	at := cmd.Flags().String("at", "",
+		"a `time` (UTC unless it has an offset), or consistent: "+
+			"the last instant at which all named tables are complete")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var moment inspect.Moment
 		if cmd.Flags().Changed("at") {
-			if moment, err = inspect.ParseMoment(*at); err != nil {
+			moment, err = inspect.ParseMoment(*at)
+			if err != nil {
 				return fmt.Errorf("-at: %w", err)
 			}
 		}
@@ -45,8 +48,9 @@ func (a *app) queryCommand() *cobra.Command {
 			if err := project.Browse(cmd.Context(), query, rows); err != nil {
 				return err
 			}
-			defer a.view.QueryNotes(query, moment)
-			return rows.Close()
+			err = rows.Close()
+			a.view.QueryNotes(query, moment)
+			return err
 		})
 	}
 	return cmd

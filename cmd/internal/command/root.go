@@ -1,4 +1,5 @@
-// Package command holds Chronoform's commands: their flags, and the wiring between packages.
+// Package command holds Chronoform's commands: their flags, and the wiring between packages. It may import any
+// other package of this module, and leaves all printing to view.
 package command
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/chronoform/chronoform/hclspec"
 )
 
-// exitCode ends a command that has already said why.
+// exitCode is the error of a command that has already printed why it ends. Main prints nothing more for it.
 type exitCode int
 
 func (e exitCode) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
@@ -28,12 +29,18 @@ const (
 	exitHasWork exitCode = 2
 )
 
+// isReported reports whether the user has already been told of the error.
+func isReported(err error) bool {
+	_, ok := errors.AsType[exitCode](err)
+	return ok
+}
+
 // app is what all commands share.
 type app struct {
 	dir     string
 	noColor bool
 	view    *view.View
-	// config is empty until a project is read.
+	// config gives the snippets of diagnostics, and the secrets to redact. It is empty until a project is read.
 	config *hclspec.Config
 }
 
@@ -41,7 +48,7 @@ type app struct {
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // A second signal kills.
+	context.AfterFunc(ctx, stop) // A second signal then kills the process.
 
 	if strings.EqualFold(os.Getenv("CHRONOFORM_LOG"), "debug") {
 		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})))
@@ -51,16 +58,17 @@ func Main() int {
 	root := a.rootCommand()
 	root.SetArgs(doubleDashes(root, os.Args[1:]))
 	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
-	} else if err != nil {
-		if a.view == nil {
-			a.openView()
-		}
-		a.view.Error(a.config.Redact(err.Error()))
-		return int(exitError)
 	}
-	return 0
+	if a.view == nil { // The command line could not be parsed, so no command has opened it.
+		a.openView()
+	}
+	a.view.Error(a.config.Redact(err.Error()))
+	return int(exitError)
 }
 
 func (a *app) openView() { a.view = view.New(os.Stdin, os.Stdout, os.Stderr, a.noColor) }
@@ -82,9 +90,13 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" -help")
 	})
-	root.AddCommand(a.initCommand(), a.validateCommand(), a.fmtCommand(), a.graphCommand(),
-		a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(), a.queryCommand(),
-		a.historyCommand(), a.diffCommand(), a.traceCommand(), a.verifyCommand(), a.statusCommand(), a.runsCommand(), a.forceUnlockCommand(), a.versionCommand())
+	root.AddCommand(
+		a.initCommand(), a.validateCommand(), a.fmtCommand(), a.graphCommand(),
+		a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(),
+		a.queryCommand(), a.historyCommand(), a.diffCommand(), a.traceCommand(),
+		a.verifyCommand(), a.statusCommand(), a.runsCommand(),
+		a.forceUnlockCommand(), a.versionCommand(),
+	)
 	for _, cmd := range root.Commands() {
 		a.addCompletions(cmd)
 	}
@@ -101,14 +113,16 @@ func doubleDashes(root *cobra.Command, args []string) []string {
 	}
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		name, _, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
-		switch {
-		case !strings.HasPrefix(args[i], "-") || len(name) < 2:
-		case strings.ContainsAny(name, " \n"):
-			args[i] = " " + args[i] // SQL that starts with a comment is no flag.
-		default:
-			if args[i] = "--" + strings.TrimLeft(args[i], "-"); takesValue[name] && !hasValue {
-				i++
-			}
+		if !strings.HasPrefix(args[i], "-") || len(name) < 2 {
+			continue
+		}
+		if strings.ContainsAny(name, " \n") {
+			args[i] = " " + args[i] // This is SQL that starts with a comment. The space keeps it from being a flag.
+			continue
+		}
+		args[i] = "--" + strings.TrimLeft(args[i], "-")
+		if takesValue[name] && !hasValue {
+			i++
 		}
 	}
 	return args

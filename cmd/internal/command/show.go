@@ -7,14 +7,18 @@ import (
 )
 
 func (a *app) showCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show FILE", Short: "Print a saved plan; this needs no project and no connection", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "show FILE",
+		Short: "Print a saved plan; this needs no project and no connection",
+		Args:  cobra.ExactArgs(1),
+	}
 	format := addFormat(cmd, view.Text, view.Markdown, view.JSON)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		file, err := a.readPlan(args[0])
 		if err != nil {
 			return err
 		}
-		shown := file.shown()
+		shown := file.forView()
 		if err := a.view.Plan(shown, *format); err != nil {
 			return err
 		}

@@ -3,14 +3,18 @@ package command
 import "github.com/spf13/cobra"
 
 func (a *app) validateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "validate", Short: "Check the project without opening a source or the warehouse", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "validate",
+		Short: "Check the project without opening a source or the warehouse",
+		Args:  cobra.NoArgs,
+	}
 	flags := a.projectFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		_, err := flags.validate()
-		if err == nil {
-			a.view.Valid()
+		if _, err := flags.validate(); err != nil {
+			return err
 		}
-		return err
+		a.view.Valid()
+		return nil
 	}
 	return cmd
 }

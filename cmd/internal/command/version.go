@@ -17,15 +17,22 @@ func currentVersion() string {
 	if linkedVersion != "" {
 		return linkedVersion
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") && !strings.HasPrefix(info.Main.Version, "v0.0.0") {
-		return info.Main.Version[1:]
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return version
 	}
-	return version
+	tag, isTag := strings.CutPrefix(info.Main.Version, "v")
+	if !isTag || strings.HasPrefix(tag, "0.0.0") { // Go gives 0.0.0 to a commit with no tag before it.
+		return version
+	}
+	return tag
 }
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) { a.view.Line("chronoform " + currentVersion()) },
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(*cobra.Command, []string) { a.view.Line("chronoform " + currentVersion()) },
 	}
 }
