@@ -2,7 +2,6 @@ package view
 
 import (
 	"bufio"
-	"cmp"
 	"database/sql"
 	"strings"
 
@@ -21,27 +20,31 @@ func (s stream) violation(v executor.Violation) {
 	for _, sample := range v.Samples {
 		clipped := make([]sql.NullString, len(sample))
 		for i, value := range sample {
-			clipped[i] = sql.NullString{String: ansi.Truncate(inert(value.String), widest, "..."), Valid: value.Valid}
+			clipped[i] = value
+			clipped[i].String = ansi.Truncate(escape(value.String), widest, "...")
 		}
-		_ = table.Row(clipped) // A builder takes all.
+		_ = table.Row(clipped) // Writing to a strings.Builder cannot fail.
 	}
-	_, _ = table.printPage(), table.out.Flush()
+	_ = table.printPage()
+	_ = table.out.Flush()
 	if more := v.Rows - int64(len(v.Samples)); more > 0 {
 		text.WriteString("and " + diag.Number(more) + " more\n")
 	}
-	s.printf("\n  %s: %s\n\n%s", inert(v.Check), inert(v.Rule), paragraph(text.String(), "    "))
+	s.printf("\n  %s: %s\n\n%s", escape(v.Check), escape(v.Rule), paragraph(text.String(), "    "))
 }
 
-// failedChecks shows those that have kept a table from committing.
+// failedChecks shows the checks that have kept a table from committing, and one remedy for them.
 func (v *View) failedChecks(violations []executor.Violation, table hclspec.Address) {
 	remedy := ""
 	for _, violation := range violations {
-		if violation.Table == table && violation.Severity == hclspec.Error {
-			v.err.violation(violation)
-			if violation.Over == hclspec.History {
-				remedy = "A later change does not mend the past: to accept it, set the check's since to a time after it."
-			}
-			remedy = cmp.Or(remedy, "Capture goes on. Mend the data at its source, and the next apply catches up.")
+		if violation.Table != table || violation.Severity != hclspec.Error {
+			continue
+		}
+		v.err.violation(violation)
+		if violation.Over == hclspec.History {
+			remedy = "A later change does not correct the past: to accept it, set the check's since to a time after it."
+		} else if remedy == "" {
+			remedy = "Capture goes on. Correct the data at its source, and the next apply catches up."
 		}
 	}
 	if remedy != "" {

@@ -11,7 +11,7 @@ import (
 // UseEvents makes all that an apply shows a line of JSON on standard output.
 func (v *View) UseEvents() { v.events = true }
 
-// event has the member that is named like its type.
+// event is one line of apply -json. Of its optional members, it has the one that Type names.
 type event struct {
 	Time       time.Time       `json:"time"`
 	Type       string          `json:"type"`
@@ -60,26 +60,46 @@ func (s stream) emit(e event) {
 func (s stream) emitDiagnostic(d jsonDiagnostic) { s.emit(event{Type: "diagnostic", Diagnostic: &d}) }
 
 func (s stream) emitStep(step state.Step) {
-	s.emit(event{Type: "step", Step: &jsonStep{step.Address, step.Action, step.Status, step.Duration.Milliseconds(), step.Window,
-		step.Keys, step.Read, step.Inserted, step.Deleted, step.Error}})
+	s.emit(event{Type: "step", Step: &jsonStep{
+		Address:    step.Address,
+		Action:     step.Action,
+		Status:     step.Status,
+		DurationMS: step.Duration.Milliseconds(),
+		Window:     step.Window,
+		Keys:       step.Keys,
+		Read:       step.Read,
+		Inserted:   step.Inserted,
+		Deleted:    step.Deleted,
+		Error:      step.Error,
+	}})
 }
 
 func (s stream) emitResult(result executor.Result) {
-	for _, v := range result.Violations {
-		check := jsonCheck{Name: v.Check, Table: v.Table, Severity: v.Severity, Rule: v.Rule, Rows: v.Rows, At: v.At}
-		for _, sample := range v.Samples {
-			row := map[string]*string{}
-			for i, value := range sample {
-				if row[v.Columns[i].Name] = nil; value.Valid {
-					row[v.Columns[i].Name] = &value.String
-				}
-			}
-			check.Samples = append(check.Samples, row)
-		}
-		s.emit(event{Type: "check", Check: &check})
+	for _, violation := range result.Violations {
+		s.emit(event{Type: "check", Check: checkJSON(violation)})
 	}
 	for _, warning := range result.Warnings {
 		s.emitDiagnostic(jsonDiagnostic{Severity: "warning", Summary: warning})
 	}
-	s.emit(event{Type: "result", Result: &jsonResult{result.Run, result.Status, result.Duration.Milliseconds()}})
+	s.emit(event{Type: "result", Result: &jsonResult{
+		Run:        result.Run,
+		Status:     result.Status,
+		DurationMS: result.Duration.Milliseconds(),
+	}})
+}
+
+func checkJSON(v executor.Violation) *jsonCheck {
+	check := &jsonCheck{Name: v.Check, Table: v.Table, Severity: v.Severity, Rule: v.Rule, Rows: v.Rows, At: v.At}
+	for _, sample := range v.Samples {
+		row := map[string]*string{}
+		for i, value := range sample {
+			var text *string // It stays nil for NULL.
+			if value.Valid {
+				text = &value.String
+			}
+			row[v.Columns[i].Name] = text
+		}
+		check.Samples = append(check.Samples, row)
+	}
+	return check
 }

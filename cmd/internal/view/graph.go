@@ -28,7 +28,7 @@ func (v *View) Graph(graph *planner.Graph, format Format) error {
 	return v.write(mermaid(nodes))
 }
 
-// mermaid also draws the inputs that are not among the nodes.
+// mermaid writes a flowchart. It also draws the inputs that are not among the nodes.
 func mermaid(nodes []graphNode) string {
 	var shapes, edges strings.Builder
 	ids := map[hclspec.Address]int{}

@@ -8,11 +8,12 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// All text from a project, a source or a server goes into code, where Markdown, HTML, links and mentions have no effect.
+// All text from a project, a source or a server goes into code, where Markdown, HTML, links and mentions have no
+// effect.
 
 var backticks = regexp.MustCompile("`+")
 
-// fenceFor returns more backticks than the text has in a row, and at least so many.
+// fenceFor returns more backticks than the text has in a row, and no fewer than least.
 func fenceFor(text string, least int) string {
 	for _, run := range backticks.FindAllString(text, -1) {
 		least = max(least, len(run)+1)
@@ -22,7 +23,8 @@ func fenceFor(text string, least int) string {
 
 // code writes text within a line, cut to a width.
 func code(text string, width int) string {
-	if text = ansi.Truncate(inert(text), width, "…"); text == "" {
+	text = ansi.Truncate(escape(text), width, "…")
+	if text == "" {
 		return ""
 	}
 	fence := fenceFor(text, 1)
@@ -32,7 +34,7 @@ func code(text string, width int) string {
 	return fence + text + fence
 }
 
-// cell is code within a table, where a bar would end the cell even so.
+// cell is code within a table, where a bar ends the cell even inside code.
 func cell(text string, width int) string { return strings.ReplaceAll(code(text, width), "|", `\|`) }
 
 // section is a part of a document that can do without its later items.
@@ -44,19 +46,25 @@ type section struct {
 	noun string
 }
 
-func codeBlock(head, language string, items []string, tail, noun string) section {
+func codeBlock(items []string, noun string) section {
 	fence := fenceFor(strings.Join(items, ""), 3)
-	return section{head + fence + language + "\n", items, fence + "\n" + tail, noun}
+	return section{head: fence + "text\n", items: items, tail: fence + "\n", noun: noun}
 }
 
-// within writes as many items as fit into so many bytes, and says how many do not.
+// within writes as many items as fit into room bytes, and says how many do not.
 func (s section) within(room int) string {
-	const roomForRest = 100
-	text, kept := s.head, 0
-	for ; kept < len(s.items) && len(text)+len(s.items[kept])+len(s.tail)+roomForRest <= room; kept++ {
-		text += s.items[kept]
+	const roomForNote = 100
+	text := s.head
+	kept := 0
+	for _, item := range s.items {
+		if len(text)+len(item)+len(s.tail)+roomForNote > room {
+			break
+		}
+		text += item
+		kept++
 	}
-	if text += s.tail + "\n"; kept == 0 {
+	text += s.tail + "\n"
+	if kept == 0 {
 		text = ""
 	}
 	if rest := len(s.items) - kept; rest > 0 {

@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -25,10 +24,13 @@ type Plan struct {
 	SQL map[hclspec.Address][]string
 }
 
+// files lists the files that the plan captures for a staging table.
 func (p Plan) files(address hclspec.Address) []string {
 	for _, capture := range p.Sources {
-		if i := slices.IndexFunc(capture.Logs, func(l planner.LogChange) bool { return l.Address == address }); i >= 0 {
-			return capture.Logs[i].Files
+		for _, log := range capture.Logs {
+			if log.Address == address {
+				return log.Files
+			}
 		}
 	}
 	return nil
@@ -39,10 +41,15 @@ var verbs = []struct {
 	action planner.Action
 	done   string
 }{
-	{planner.Create, "created"}, {planner.Refresh, "refreshed"}, {planner.Alter, "altered"}, {planner.Move, "moved"},
-	{planner.Rebuild, "rebuilt"}, {planner.Destroy, "destroyed"},
+	{planner.Create, "created"},
+	{planner.Refresh, "refreshed"},
+	{planner.Alter, "altered"},
+	{planner.Move, "moved"},
+	{planner.Rebuild, "rebuilt"},
+	{planner.Destroy, "destroyed"},
 }
 
+// participle returns the past participle of a step's action. The only step that is not in verbs is a capture.
 func participle(action planner.Action) string {
 	for _, verb := range verbs {
 		if verb.action == action {
@@ -79,7 +86,7 @@ func (v *View) Plan(p Plan, format Format) error {
 	}
 	var out strings.Builder
 	if p.HasWork() {
-		fmt.Fprintf(&out, "Chronoform will perform these actions in %s:\n\n", inert(p.Warehouse))
+		fmt.Fprintf(&out, "Chronoform will perform these actions in %s:\n\n", escape(p.Warehouse))
 	}
 	for _, capture := range p.Sources {
 		out.WriteString(v.out.capture(capture))
@@ -100,7 +107,8 @@ func (v *View) Plan(p Plan, format Format) error {
 
 // summary counts the actions. Idle means that there is none, and that no table is held up.
 func (p Plan) summary() (sentence string, idle bool) {
-	counts, held := map[planner.Action]int{}, 0
+	counts := map[planner.Action]int{}
+	held := 0
 	for _, c := range p.Tables {
 		if c.Held() {
 			held++
@@ -113,7 +121,8 @@ func (p Plan) summary() (sentence string, idle bool) {
 	}
 	var parts []string
 	for _, verb := range verbs {
-		if n := counts[verb.action]; n > 0 || verb.action != planner.Alter && verb.action != planner.Move {
+		listsZero := verb.action != planner.Alter && verb.action != planner.Move
+		if n := counts[verb.action]; n > 0 || listsZero {
 			parts = append(parts, fmt.Sprintf("%d to %s", n, verb.action))
 		}
 	}
@@ -135,94 +144,118 @@ func (s stream) capture(c planner.Capture) string {
 	if len(c.Statements) > 0 {
 		what = "will be changed at its server"
 	}
-	text := fmt.Sprintf("%s %s %s\n%s", s.mark(planner.Alter), s.bold.Render(c.Address.String()), what, s.edits(c.Edits))
+	text := fmt.Sprintf("%s %s %s\n", s.mark(planner.Alter), s.bold.Render(c.Address.String()), what)
+	text += s.edits(c.Edits)
 	for _, statement := range c.Statements {
-		text += "      " + inert(statement) + "\n"
+		text += "      " + escape(statement) + "\n"
 	}
 	return text + "\n"
 }
 
 func (s stream) edits(edits []planner.Edit) (text string) {
 	for _, edit := range edits {
-		mark, values := s.changed.Render("~"), edit.Old+" -> "+edit.New
-		if edit.Old == "" {
-			mark, values = s.good.Render("+"), edit.New
-		} else if edit.New == "" {
-			mark, values = s.bad.Render("-"), edit.Old
+		var line string
+		switch {
+		case edit.Old == "":
+			line = s.good.Render("+") + " " + escape(edit.Name+" = "+edit.New)
+		case edit.New == "":
+			line = s.bad.Render("-") + " " + escape(edit.Name+" = "+edit.Old)
+		default:
+			line = s.changed.Render("~") + " " + escape(edit.Name+" = "+edit.Old+" -> "+edit.New)
 		}
-		text += "      " + mark + " " + inert(edit.Name+" = "+values) + "\n"
+		text += "      " + line + "\n"
 	}
 	return text
 }
 
 // change tells what becomes of a table, if anything.
 func (s stream) change(p Plan, c *planner.Change) string {
+	address := s.bold.Render(c.Address.String())
 	if c.Held() {
-		return fmt.Sprintf("%s %s is left as it is: %s\n\n", s.bad.Render("  !"), s.bold.Render(c.Address.String()), inert(c.Reason))
-	} else if c.Action == planner.None {
+		return fmt.Sprintf("%s %s is left as it is: %s\n\n", s.bad.Render("  !"), address, escape(c.Reason))
+	}
+	if c.Action == planner.None {
 		return ""
 	}
-	out := &strings.Builder{}
-	fmt.Fprintf(out, "%s %s will be %s", s.mark(c.Action), s.bold.Render(c.Address.String()), participle(c.Action))
+	text := fmt.Sprintf("%s %s will be %s", s.mark(c.Action), address, participle(c.Action))
 	if c.Action != planner.Create {
-		fmt.Fprintf(out, ": %s", inert(c.Reason))
+		text += ": " + escape(c.Reason)
 	}
-	out.WriteString("\n" + s.edits(c.Edits))
-	field := func(style lipgloss.Style, name string, values ...string) {
-		for _, line := range wrapList(values) {
-			fmt.Fprintf(out, "      %s %s\n", style.Render(fmt.Sprintf("%-11s", name)), inert(line))
-			name = ""
-		}
+	text += "\n" + s.edits(c.Edits) + s.facts(p, c)
+	if c.Restates && c.Action.Builds() {
+		text += field(s.changed, "history", "all of it is computed again")
+	} else if c.Restates {
+		text += field(s.changed, "history",
+			"late or repeated changes reach into time that was complete, and may restate it")
 	}
-	faint := s.faint
+	if c.Loss != "" {
+		text += field(s.bad, "destroys", c.Loss)
+	}
+	for _, statement := range p.SQL[c.Address] {
+		text += "\n" + paragraph(statement, "        ") + ";\n"
+	}
+	return text + "\n"
+}
+
+// facts writes the fields of a change that are no warnings: the key, the window, the pending changes and the like.
+func (s stream) facts(p Plan, c *planner.Change) (text string) {
+	add := func(name string, values ...string) { text += field(s.faint, name, values...) }
 	if c.Action != planner.Move && c.MovedFrom.Name != "" {
-		field(faint, "moved from", c.MovedFrom.String())
+		add("moved from", c.MovedFrom.String())
 	}
+	key := strings.Join(c.Key, ", ")
 	if c.Unknown {
-		field(faint, "key", cmp.Or(strings.Join(c.Key, ", "), planner.KnownAfterApply))
-		field(faint, "columns", planner.KnownAfterApply)
+		add("key", cmp.Or(key, planner.KnownAfterApply))
+		add("columns", planner.KnownAfterApply)
 	} else if c.Action.Builds() || c.Action == planner.Refresh || !c.Window.Empty() {
-		field(faint, "key", cmp.Or(strings.Join(c.Key, ", "), "none: one row at each instant"))
-		field(faint, "incremental", incremental(c))
+		add("key", cmp.Or(key, "none: one row at each instant"))
+		add("incremental", incremental(c))
 		if !c.Window.Empty() {
-			field(faint, "window", window(c.Window))
+			add("window", window(c.Window))
 		}
 	}
-	switch files := p.files(c.Address); {
-	case c.Intake.Summary != "":
-		field(faint, "pending", c.Intake.Summary)
-	case c.Intake.Method == state.FromSnapshot:
-		field(faint, "pending", diag.Count(c.Pending, "row")+" to compare in "+fileList(files))
-	case len(files) > 0:
-		field(faint, "pending", diag.Count(c.Pending, "change")+" in "+fileList(files))
-	case c.Pending > 0:
-		field(faint, "pending", diag.Count(c.Pending, "change")+" in its log")
+	if pending := p.pending(c); pending != "" {
+		add("pending", pending)
 	}
 	if c.Action == planner.Create && c.Table != nil {
 		var columns []string
 		for _, column := range c.Table.Columns {
 			columns = append(columns, column.Name+" "+typeName(column.Type))
 		}
-		field(faint, "columns", columns...)
+		add("columns", columns...)
 		for _, check := range c.Table.Checks {
-			field(faint, "check", check.Name+": "+planner.DescribeCheck(check))
+			add("check", check.Name+": "+planner.DescribeCheck(check))
 		}
 	}
 	for _, note := range c.Notes {
-		field(faint, "note", note)
+		add("note", note)
 	}
-	if c.Restates && !c.Action.Builds() {
-		field(s.changed, "history", "late or repeated changes reach into time that was complete, and may restate it")
-	} else if c.Restates {
-		field(s.changed, "history", "all of it is computed again")
+	return text
+}
+
+// pending describes the changes that wait for a table. It is empty if there are none.
+func (p Plan) pending(c *planner.Change) string {
+	files := p.files(c.Address)
+	switch {
+	case c.Intake.Summary != "":
+		return c.Intake.Summary
+	case c.Intake.Method == state.FromSnapshot:
+		return diag.Count(c.Pending, "row") + " to compare in " + fileList(files)
+	case len(files) > 0:
+		return diag.Count(c.Pending, "change") + " in " + fileList(files)
+	case c.Pending > 0:
+		return diag.Count(c.Pending, "change") + " in its log"
 	}
-	if c.Loss != "" {
-		field(s.bad, "destroys", c.Loss)
+	return ""
+}
+
+// field writes a name with its values. If they take several lines, only the first has the name.
+func field(style lipgloss.Style, name string, values ...string) (text string) {
+	for _, line := range wrapList(values) {
+		text += fmt.Sprintf("      %s %s\n", style.Render(fmt.Sprintf("%-11s", name)), escape(line))
+		name = ""
 	}
-	for _, statement := range p.SQL[c.Address] {
-		fmt.Fprintf(out, "\n%s;\n", paragraph(statement, "        "))
-	}
-	return out.String() + "\n"
+	return text
 }
 
 func typeName(t datatype.Type) string {
@@ -258,10 +291,6 @@ func incremental(c *planner.Change) string {
 		dimensions = append(dimensions, "by time")
 	}
 	return cmp.Or(strings.Join(dimensions, " and "), "no: all keys, all time")
-}
-
-func window(span state.Span) string {
-	return datatype.FormatTime(span.From) + " to " + datatype.FormatTime(span.To)
 }
 
 func fileList(names []string) string {

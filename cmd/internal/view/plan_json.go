@@ -78,44 +78,73 @@ func severity(d *hcl.Diagnostic) string {
 
 func diagnosticJSON(d *hcl.Diagnostic) jsonDiagnostic {
 	at := cmp.Or(d.Subject, &hcl.Range{})
-	return jsonDiagnostic{severity(d), d.Summary, d.Detail, at.Filename, at.Start.Line}
+	return jsonDiagnostic{
+		Severity: severity(d),
+		Summary:  d.Summary,
+		Detail:   d.Detail,
+		File:     at.Filename,
+		Line:     at.Start.Line,
+	}
 }
 
 func editsJSON(edits []planner.Edit) (list []jsonEdit) {
 	for _, edit := range edits {
-		list = append(list, jsonEdit{edit.Name, edit.Old, edit.New})
+		list = append(list, jsonEdit{Name: edit.Name, Old: edit.Old, New: edit.New})
 	}
 	return list
 }
 
-// orEmpty makes a nil list [] in JSON, not null.
-func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
-
 func planJSON(p Plan) jsonPlan {
-	out := jsonPlan{FormatVersion: planFormatVersion, HasWork: p.HasWork(), Sources: []jsonSource{}, Tables: []jsonTable{}, Diagnostics: []jsonDiagnostic{}}
+	out := jsonPlan{
+		FormatVersion: planFormatVersion,
+		HasWork:       p.HasWork(),
+		Sources:       []jsonSource{},
+		Tables:        []jsonTable{},
+		Diagnostics:   []jsonDiagnostic{},
+	}
 	for _, capture := range p.Sources {
-		out.Sources = append(out.Sources, jsonSource{capture.Address, orEmpty(capture.Statements), editsJSON(capture.Edits)})
+		out.Sources = append(out.Sources, jsonSource{
+			Address:    capture.Address,
+			Statements: orEmpty(capture.Statements),
+			Edits:      editsJSON(capture.Edits),
+		})
 	}
 	for _, c := range p.Tables {
-		t := jsonTable{
-			Address: c.Address, Action: c.Action, Reason: c.Reason, DependsOn: orEmpty(c.DependsOn),
-			Key: orEmpty(c.Key), IncrementalKey: orEmpty(c.IncrementalKey), PendingChanges: c.Pending, Files: p.files(c.Address),
-			Capture: c.Intake.Method, RestatesHistory: c.Restates, Destroys: c.Loss, Notes: c.Notes,
-			MovedFrom: c.MovedFrom, KnownAfterApply: c.Unknown, Edits: editsJSON(c.Edits), SQL: p.SQL[c.Address],
-		}
-		if !c.Window.Empty() {
-			t.Window = &c.Window
-		}
-		if c.Table != nil {
-			t.Incremental = c.Table.Incremental
-			for _, column := range c.Table.Columns {
-				t.Columns = append(t.Columns, jsonColumn{column.Name, column.Type})
-			}
-		}
-		out.Tables = append(out.Tables, t)
+		out.Tables = append(out.Tables, tableJSON(p, c))
 	}
 	for _, d := range p.Problems {
 		out.Diagnostics = append(out.Diagnostics, diagnosticJSON(d))
 	}
 	return out
+}
+
+func tableJSON(p Plan, c *planner.Change) jsonTable {
+	t := jsonTable{
+		Address:         c.Address,
+		Action:          c.Action,
+		Reason:          c.Reason,
+		MovedFrom:       c.MovedFrom,
+		KnownAfterApply: c.Unknown,
+		DependsOn:       orEmpty(c.DependsOn),
+		Key:             orEmpty(c.Key),
+		IncrementalKey:  orEmpty(c.IncrementalKey),
+		PendingChanges:  c.Pending,
+		Capture:         c.Intake.Method,
+		Files:           p.files(c.Address),
+		RestatesHistory: c.Restates,
+		Destroys:        c.Loss,
+		Edits:           editsJSON(c.Edits),
+		Notes:           c.Notes,
+		SQL:             p.SQL[c.Address],
+	}
+	if !c.Window.Empty() {
+		t.Window = &c.Window
+	}
+	if c.Table != nil {
+		t.Incremental = c.Table.Incremental
+		for _, column := range c.Table.Columns {
+			t.Columns = append(t.Columns, jsonColumn{Name: column.Name, Type: column.Type})
+		}
+	}
+	return t
 }

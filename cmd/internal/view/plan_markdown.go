@@ -16,15 +16,17 @@ import (
 )
 
 const (
-	// commentBytes is below GitHub's 65,536 characters by room for a line of the caller's, and for the notes on what is left out.
+	// commentBytes is below GitHub's limit of 65,536 characters. The rest is room for a line that the caller adds, and
+	// for the notes on what is left out.
 	commentBytes = 64_000
 	// mostEdges is where Mermaid stops drawing.
 	mostEdges = 500
+	// nameWidth and textWidth are the columns at which names and other text are cut.
 	nameWidth = 140
 	textWidth = 300
 )
 
-// planMarkdown gives the room to what a reviewer must see first.
+// planMarkdown writes a plan as a pull request's comment. Its size is limited, so what a reviewer must see comes first.
 func planMarkdown(p Plan) string {
 	var affected []*planner.Change
 	for _, c := range p.Tables {
@@ -56,23 +58,36 @@ func planMarkdown(p Plan) string {
 	return text + details(p, byUrgency).within(commentBytes-len(text))
 }
 
-// NoPlanMarkdown prints a comment with the errors that stand in a plan's way.
+// NoPlanMarkdown prints a comment with the errors that have prevented a plan.
 func (v *View) NoPlanMarkdown(diags hcl.Diagnostics) {
 	v.out.printf("### Chronoform plan\n\n**There is no plan.**\n\n%s", problems(diags).within(commentBytes))
 }
 
-// rank is least for what a reviewer must see first.
+// rank is lowest for what a reviewer must see first.
 func rank(c *planner.Change) int {
-	return slices.Index([]bool{c.Loss != "", c.Action == planner.Destroy, c.Restates && len(c.Edits) > 0, c.Restates, c.Redefines(), true}, true)
+	switch {
+	case c.Loss != "":
+		return 0
+	case c.Action == planner.Destroy:
+		return 1
+	case c.Restates && len(c.Edits) > 0:
+		return 2
+	case c.Restates:
+		return 3
+	case c.Redefines():
+		return 4
+	}
+	return 5
 }
 
 func losses(changes []*planner.Change) section {
 	s := section{head: "> [!CAUTION]\n> **Destroys**\n", noun: "more destructive actions"}
 	for _, c := range changes {
+		item := "> - " + code(c.Address.String(), nameWidth)
 		if c.Loss != "" {
-			s.items = append(s.items, fmt.Sprintf("> - %s, **captured history, for good**: %s\n", code(c.Address.String(), nameWidth), code(c.Loss, textWidth)))
+			s.items = append(s.items, item+", **captured history, for good**: "+code(c.Loss, textWidth)+"\n")
 		} else if c.Action == planner.Destroy {
-			s.items = append(s.items, fmt.Sprintf("> - %s\n", code(c.Address.String(), nameWidth)))
+			s.items = append(s.items, item+"\n")
 		}
 	}
 	return s
@@ -81,12 +96,14 @@ func losses(changes []*planner.Change) section {
 func restatements(changes []*planner.Change) section {
 	s := section{head: "> [!WARNING]\n> **Rewrites history**\n", noun: "more tables whose history is rewritten"}
 	for _, c := range changes {
-		if reason := c.Reason; c.Restates {
-			if !c.Action.Builds() {
-				reason = "late changes from " + datatype.FormatTime(c.Window.From)
-			}
-			s.items = append(s.items, fmt.Sprintf("> - %s: %s\n", code(c.Address.String(), nameWidth), code(reason, textWidth)))
+		if !c.Restates {
+			continue
 		}
+		reason := c.Reason
+		if !c.Action.Builds() {
+			reason = "late changes from " + datatype.FormatTime(c.Window.From)
+		}
+		s.items = append(s.items, "> - "+code(c.Address.String(), nameWidth)+": "+code(reason, textWidth)+"\n")
 	}
 	return s
 }
@@ -94,17 +111,18 @@ func restatements(changes []*planner.Change) section {
 func problems(diags hcl.Diagnostics) section {
 	const longest = 2000
 	var items []string
-	for _, d := range slices.SortedStableFunc(slices.Values(diags), func(a, b *hcl.Diagnostic) int { return cmp.Compare(a.Severity, b.Severity) }) {
+	errorsFirst := func(a, b *hcl.Diagnostic) int { return cmp.Compare(a.Severity, b.Severity) }
+	for _, d := range slices.SortedStableFunc(slices.Values(diags), errorsFirst) {
 		title := severity(d) + ": " + d.Summary
 		if d.Subject != nil {
 			title += " (" + hclspec.Place(*d.Subject) + ")"
 		}
-		items = append(items, clip(inert(title)+"\n"+paragraph(d.Detail, "  "), longest))
+		items = append(items, clip(escape(title)+"\n"+paragraph(d.Detail, "  "), longest))
 	}
-	return codeBlock("", "text", items, "", "errors and warnings")
+	return codeBlock(items, "errors and warnings")
 }
 
-// clip cuts lines to so many bytes, and ends them.
+// clip cuts text after longest bytes, and ends it with one line break.
 func clip(text string, longest int) string {
 	if len(text) > longest {
 		text = strings.ToValidUTF8(text[:longest], "") + "…"
@@ -120,59 +138,69 @@ func sourceChanges(p Plan) section {
 			items = append(items, clip(text, longest))
 		}
 	}
-	return codeBlock("", "text", items, "", "changes of sources")
+	return codeBlock(items, "changes of sources")
 }
 
 func overview(changes []*planner.Change) section {
 	s := section{head: "| Action | Table | Key | Window (UTC) |\n|---|---|---|---|\n", noun: "more tables"}
 	for _, c := range changes {
-		action, key, span := string(c.Action), cell(strings.Join(c.Key, ", "), nameWidth), shortWindow(c.Window)
+		action := string(c.Action)
 		if c.Held() {
 			action = "held up"
 		}
+		key := cell(strings.Join(c.Key, ", "), nameWidth)
+		span := shortWindow(c.Window)
 		if c.Unknown {
-			key, span = cmp.Or(key, "known after apply"), "known after apply"
+			key = cmp.Or(key, "known after apply")
+			span = "known after apply"
 		}
-		s.items = append(s.items, fmt.Sprintf("|%s|%s|%s|%s|\n", action, cell(c.Address.String(), nameWidth), key, span))
+		table := cell(c.Address.String(), nameWidth)
+		s.items = append(s.items, fmt.Sprintf("|%s|%s|%s|%s|\n", action, table, key, span))
 	}
 	return s
 }
 
-// shortWindow leaves out a midnight, and a date that is said already.
+// shortWindow is like window, but leaves out the time at midnight, and the second date if it is the same.
 func shortWindow(span state.Span) string {
 	if span.Empty() {
 		return ""
 	}
-	from, to := datatype.FormatTime(span.From), datatype.FormatTime(span.To)
+	from := datatype.FormatTime(span.From)
+	to := datatype.FormatTime(span.To)
 	if date := len(time.DateOnly); from[:date] == to[:date] && from != to {
 		return from + " to" + to[date:]
 	}
 	return strings.TrimSuffix(from, " 00:00:00") + " to " + strings.TrimSuffix(to, " 00:00:00")
 }
 
-// mermaidOf draws the tables and what they read. If that is too much to draw, it leaves out those that only get new data,
-// and then those that are only rebuilt for another's sake.
+// graphLevels lists the graphs that a comment can have, from the largest to the smallest. The second leaves out the
+// tables that only get new data, and the third also those that are rebuilt only because an input is.
+var graphLevels = []struct {
+	title string
+	draws func(*planner.Change) bool
+}{
+	{"Graph of what is affected", func(*planner.Change) bool { return true }},
+	{"Graph of what is redefined", (*planner.Change).Redefines},
+	{"Graph of what is edited", func(c *planner.Change) bool { return len(c.Edits) > 0 }},
+}
+
+// mermaidOf draws the tables and what they read, at the first level that is small enough for Mermaid.
 func mermaidOf(changes []*planner.Change) string {
 	if len(changes) == 0 {
 		return ""
 	}
-	for _, level := range []struct {
-		title string
-		draws func(*planner.Change) bool
-	}{
-		{"Graph of what is affected", func(*planner.Change) bool { return true }},
-		{"Graph of what is redefined", (*planner.Change).Redefines},
-		{"Graph of what is edited", func(c *planner.Change) bool { return len(c.Edits) > 0 }},
-	} {
+	for _, level := range graphLevels {
 		var nodes []graphNode
 		edges := 0
 		for _, c := range changes {
 			if level.draws(c) {
-				nodes, edges = append(nodes, graphNode{c.Address, c.DependsOn, string(c.Action)}), edges+len(c.DependsOn)
+				nodes = append(nodes, graphNode{address: c.Address, inputs: c.DependsOn, note: string(c.Action)})
+				edges += len(c.DependsOn)
 			}
 		}
 		if len(nodes) > 0 && len(nodes)+edges <= mostEdges {
-			return "<details open><summary>" + level.title + "</summary>\n\n```mermaid\n" + mermaid(nodes) + "```\n\n</details>\n\n"
+			return fmt.Sprintf("<details open><summary>%s</summary>\n\n```mermaid\n%s```\n\n</details>\n\n",
+				level.title, mermaid(nodes))
 		}
 	}
 	return "*Too many tables are affected for a graph.*\n\n"
@@ -184,5 +212,8 @@ func details(p Plan, changes []*planner.Change) section {
 	for _, c := range changes {
 		items = append(items, clip(plain.change(p, c), longest)+"\n")
 	}
-	return codeBlock("<details><summary>Details</summary>\n\n", "text", items, "\n</details>\n", "details of tables")
+	s := codeBlock(items, "details of tables")
+	s.head = "<details><summary>Details</summary>\n\n" + s.head
+	s.tail += "\n</details>\n"
+	return s
 }

@@ -1,16 +1,11 @@
 package view
 
 import (
-	"cmp"
 	"database/sql"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/charmbracelet/x/ansi"
 
 	"github.com/chronoform/chronoform/executor/audit"
 	"github.com/chronoform/chronoform/hclspec/datatype"
@@ -18,23 +13,25 @@ import (
 	"github.com/chronoform/chronoform/planner/timeline"
 )
 
-// What the commands that read history share.
+// This file holds what the commands that read history share.
 
 // Warnings tells what a reader should know of a result.
 func (v *View) Warnings(warnings []string) {
 	for _, warning := range warnings {
-		v.err.printf("%s %s\n", v.err.changed.Render("Warning:"), inert(warning))
+		v.err.printf("%s %s\n", v.err.changed.Render("Warning:"), escape(warning))
 	}
 }
 
-// heading returns columns for names, of which those that end in # are numbers.
+// heading returns a report's columns from names that are separated by spaces. A name that ends in # is that of a
+// number, which a table aligns right and JSON does not quote.
 func heading(names string) (columns []expr.Column) {
-	for name := range strings.FieldsSeq(names) {
-		column := expr.Column{Name: name, Type: datatype.Of(datatype.Text)}
-		if plain, isNumber := strings.CutSuffix(name, "#"); isNumber {
-			column = expr.Column{Name: plain, Type: datatype.Of(datatype.Bigint)}
+	for word := range strings.FieldsSeq(names) {
+		name, isNumber := strings.CutSuffix(word, "#")
+		kind := datatype.Text
+		if isNumber {
+			kind = datatype.Bigint
 		}
-		columns = append(columns, column)
+		columns = append(columns, expr.Column{Name: name, Type: datatype.Of(kind)})
 	}
 	return columns
 }
@@ -49,6 +46,13 @@ func numberCell[N ~int | ~int64](n N) sql.NullString {
 	return textCell(strconv.FormatInt(int64(n), 10))
 }
 
+func nonZeroCell[N ~int64](n N) sql.NullString {
+	if n == 0 {
+		return sql.NullString{}
+	}
+	return numberCell(n)
+}
+
 func timeCell(t time.Time) sql.NullString {
 	return sql.NullString{String: datatype.FormatTime(t), Valid: !t.IsZero()}
 }
@@ -57,97 +61,42 @@ func timeCell(t time.Time) sql.NullString {
 func (v *View) report(format Format, columns []expr.Column, rows []audit.Row) error {
 	out := v.Rows(format)
 	if table, isTable := out.(*tableRows); isTable {
-		table.bare = true
+		table.isReport = true
 	}
-	err := out.Header(columns)
-	for _, row := range rows {
-		if err == nil {
-			err = out.Row(row)
-		}
-	}
-	if err != nil {
+	if err := out.Header(columns); err != nil {
 		return err
+	}
+	for _, row := range rows {
+		if err := out.Row(row); err != nil {
+			return err
+		}
 	}
 	return out.Close()
 }
 
-// writeJSON prints a document.
-func writeJSON[T any](v *View, document T) error {
-	text, err := marshal(document, "  ")
-	if err != nil {
-		return err
-	}
-	return v.write(text + "\n")
-}
-
-// marshal also escapes the controls that JSON lets pass, and that a terminal would obey.
-func marshal[T any](value T, indent string) (string, error) {
-	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	err := encoder.Encode(value)
-	return inertJSON(strings.TrimSuffix(encoded.String(), "\n")), err
-}
-
-func inertJSON(encoded string) string {
-	var out strings.Builder
-	for _, r := range encoded {
-		if r > '~' && steers(r) {
-			fmt.Fprintf(&out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
-
-// pageWidth is that of the terminal, within reason; elsewhere 80 columns.
-func (s stream) pageWidth() int { return min(max(cmp.Or(s.width(), 80), 60), 120) }
-
-// flow writes items as lines that fit the page, the first after a lead and the others after so many spaces.
-// An item that is too long for a line is broken, so that no value is hidden.
-func (s stream) flow(lead string, indent int, items []string) string {
-	width, margin := s.pageWidth(), strings.Repeat(" ", min(indent, s.pageWidth()/2))
-	text, used := lead, ansi.StringWidth(lead)
-	for _, item := range items {
-		gap := "  "
-		if strings.TrimSpace(text) == "" {
-			gap = ""
-		} else if used+len(gap)+ansi.StringWidth(item) > width {
-			gap, used = "\n"+margin, -1
-		}
-		lines := strings.Split(ansi.Hardwrap(item, width-len(margin), true), "\n")
-		if text += gap + strings.Join(lines, "\n"+margin); len(lines) > 1 {
-			used = len(margin) + ansi.StringWidth(lines[len(lines)-1])
-		} else {
-			used += len(gap) + ansi.StringWidth(item)
-		}
-	}
-	return text + "\n"
-}
-
 func keyOf(t audit.Table, row audit.Row) string {
-	return inert(strings.Join(audit.Pairs(t.Key, t.KeyOf(row)), " "))
+	return escape(strings.Join(audit.Pairs(t.Key, t.KeyOf(row)), " "))
 }
 
-// values writes those of a row beside its key.
+// values writes a row's columns that are not in its key, each as name=value.
 func values(t audit.Table, row audit.Row) (items []string) {
 	for i, pair := range audit.Pairs(t.Names(), row) {
 		if !slices.Contains(t.Key, t.Columns[i].Name) {
-			items = append(items, inert(pair))
+			items = append(items, escape(pair))
 		}
 	}
 	return items
 }
 
-// changes writes the values that differ, as old and new; or all of the one row that there is.
+// changes writes the values that differ, as old -> new. For an added or a deleted row it writes all values.
 func (s stream) changes(t audit.Table, d audit.Difference) (items []string) {
 	if d.Old == nil || d.New == nil {
 		return values(t, d.Row())
 	}
 	for _, i := range audit.Changed(d.Old, d.New) {
-		items = append(items, inert(t.Columns[i].Name+": "+audit.Spell(d.Old[i]))+" -> "+s.changed.Render(inert(audit.Spell(d.New[i]))))
+		before := escape(t.Columns[i].Name + ": " + audit.Spell(d.Old[i]))
+		after := escape(audit.Spell(d.New[i]))
+		items = append(items, before+" -> "+s.changed.Render(after))
 	}
 	return items
 }

@@ -3,7 +3,6 @@ package view
 import (
 	"bufio"
 	"database/sql"
-	"encoding/json"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -58,18 +57,24 @@ func (c *csvRows) Header(columns []expr.Column) error {
 func (c *csvRows) Row(values []sql.NullString) error {
 	fields := make([]string, len(values))
 	for i, value := range values {
-		if !value.Valid {
-			continue
-		} else if fields[i] = value.String; value.String == "" || strings.ContainsAny(value.String, ",\"\r\n") {
-			fields[i] = `"` + strings.ReplaceAll(value.String, `"`, `""`) + `"`
-		}
+		fields[i] = csvField(value)
 	}
 	line := strings.Join(fields, ",")
 	if c.toTerminal {
-		line = inertExcept(line, "\n")
+		line = escapeExcept(line, "\n")
 	}
 	_, err := c.out.WriteString(line + "\n")
 	return err
+}
+
+func csvField(value sql.NullString) string {
+	switch {
+	case !value.Valid:
+		return ""
+	case value.String == "" || strings.ContainsAny(value.String, ",\"\r\n"):
+		return `"` + strings.ReplaceAll(value.String, `"`, `""`) + `"`
+	}
+	return value.String
 }
 
 func (c *csvRows) Close() error { return c.out.Flush() }
@@ -86,36 +91,12 @@ func (j *jsonRows) Header(columns []expr.Column) error {
 	return j.out.WriteByte('[')
 }
 
-func jsonString(text string) string {
-	encoded, _ := marshal(text, "") // A string always encodes.
-	return encoded
-}
-
-// jsonObject is null for a nil row.
-func jsonObject(columns []expr.Column, values []sql.NullString) string {
-	if values == nil {
-		return "null"
-	}
-	members := make([]string, len(values))
-	for i, value := range values {
-		t, text := columns[i].Type, value.String
-		if !value.Valid {
-			text = "null"
-		} else if bare := t.Numeric() || t.Kind == datatype.Boolean || t.Kind == datatype.JSON; !bare || !json.Valid([]byte(text)) {
-			text = jsonString(text)
-		} else if t.Kind == datatype.JSON { // Valid JSON has these only between tokens.
-			text = inertJSON(strings.NewReplacer("\r", " ", "\n", " ").Replace(text))
-		}
-		members[i] = jsonString(columns[i].Name) + ": " + text
-	}
-	return "{" + strings.Join(members, ", ") + "}"
-}
-
 func (j *jsonRows) Row(values []sql.NullString) error {
 	separator := ","
 	if !j.started {
-		separator, j.started = "", true
+		separator = ""
 	}
+	j.started = true
 	_, err := j.out.WriteString(separator + "\n  " + jsonObject(j.columns, values))
 	return err
 }
@@ -134,8 +115,8 @@ type tableRows struct {
 	columns []expr.Column
 	page    [][]string
 	count   int64
-	// bare leaves out NULL and the count.
-	bare bool
+	// isReport leaves NULL blank, and the count of rows out.
+	isReport bool
 }
 
 const rowsPerPage = 10_000
@@ -153,29 +134,36 @@ func (t *tableRows) Row(values []sql.NullString) error {
 	}
 	cells := make([]string, len(values))
 	for i, value := range values {
-		if cells[i] = inert(value.String); !value.Valid && t.bare {
-			cells[i] = ""
-		} else if !value.Valid {
+		switch {
+		case value.Valid:
+			cells[i] = escape(value.String)
+		case !t.isReport:
 			cells[i] = t.styles.faint.Render("NULL")
 		}
 	}
-	t.page, t.count = append(t.page, cells), t.count+1
+	t.page = append(t.page, cells)
+	t.count++
 	return nil
 }
 
+// printPage prints the rows so far under a header, with columns as wide as these rows need.
 func (t *tableRows) printPage() error {
-	names, rules, widths := make([]string, len(t.columns)), make([]string, len(t.columns)), make([]int, len(t.columns))
+	var names, rules []string
+	var widths []int
 	for i, column := range t.columns {
-		names[i] = t.styles.bold.Render(inert(column.Name))
-		widths[i] = ansi.StringWidth(names[i])
+		name := t.styles.bold.Render(escape(column.Name))
+		width := ansi.StringWidth(name)
 		for _, cells := range t.page {
-			widths[i] = max(widths[i], ansi.StringWidth(cells[i]))
+			width = max(width, ansi.StringWidth(cells[i]))
 		}
-		rules[i] = t.styles.faint.Render(strings.Repeat("-", widths[i]))
+		names = append(names, name)
+		rules = append(rules, t.styles.faint.Render(strings.Repeat("-", width)))
+		widths = append(widths, width)
 	}
 	for _, cells := range append([][]string{names, rules}, t.page...) {
 		for i, cell := range cells {
-			if padding := strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)); t.columns[i].Type.Numeric() {
+			padding := strings.Repeat(" ", widths[i]-ansi.StringWidth(cell))
+			if t.columns[i].Type.Numeric() {
 				cells[i] = padding + cell
 			} else if i < len(cells)-1 {
 				cells[i] = cell + padding
@@ -193,8 +181,9 @@ func (t *tableRows) Close() error {
 	if err := t.printPage(); err != nil {
 		return err
 	}
-	if !t.bare {
-		_, _ = t.out.WriteString(t.styles.faint.Render("("+diag.Count(t.count, "row")+")") + "\n") // Flush reports its error.
+	if !t.isReport {
+		count := t.styles.faint.Render("(" + diag.Count(t.count, "row") + ")")
+		_, _ = t.out.WriteString(count + "\n") // Flush reports its error.
 	}
 	return t.out.Flush()
 }

@@ -11,39 +11,55 @@ import (
 	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/executor/audit"
 	"github.com/chronoform/chronoform/hclspec"
-	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/state"
 )
 
-// Status prints one as Table, CSV or JSON.
+// Status prints the status of the tables, the sources and the lock as Table, CSV or JSON.
 func (v *View) Status(status executor.Status, now time.Time, format Format) error {
 	switch format {
 	case JSON:
 		return writeJSON(v, statusJSON(status, now))
 	case CSV:
-		return v.report(CSV, heading("address complete_through lag_seconds# rows# versions# blind_intervals position retains note"), statusRows(status, now))
+		columns := heading("address complete_through lag_seconds# rows# versions# blind_intervals " +
+			"position retains note")
+		return v.report(CSV, columns, statusCSV(status, now))
 	}
 	var rows []audit.Row
-	var notes []string
 	for _, t := range status.Tables {
-		row := audit.Row{textCell(t.Address.String()), timeCell(t.CompleteThrough), {}, numberCell(t.Rows), numberCell(t.Versions), numberCell(len(t.Blind))}
-		if seconds := lag(t, now); seconds != nil {
-			row[2] = textCell(age(*seconds))
-		}
-		if t.Damage != "" {
-			row[3], row[4] = sql.NullString{}, sql.NullString{}
-		}
-		if rows = append(rows, row); tableNote(t) != "" {
-			notes = append(notes, t.Address.String()+": "+tableNote(t))
-		}
-		for _, b := range t.Blind {
-			if note := fmt.Sprintf("%s is blind from %s, since %s", b.Address, window(b.Span), b.Reason); !slices.Contains(notes, note) {
-				notes = append(notes, note)
-			}
-		}
+		rows = append(rows, statusRow(t, now))
 	}
 	if err := v.report(Table, heading("table complete_through lag# rows# versions# blind#"), rows); err != nil {
 		return err
+	}
+	return v.write("\n" + paragraph(strings.Join(statusNotes(status), "\n"), "") + "\n")
+}
+
+func statusRow(t audit.TableStatus, now time.Time) audit.Row {
+	var behind, rows, versions sql.NullString
+	if seconds := lag(t, now); seconds != nil {
+		behind = textCell(age(*seconds))
+	}
+	if t.Damage == "" {
+		rows = numberCell(t.Rows)
+		versions = numberCell(t.Versions)
+	}
+	return audit.Row{
+		textCell(t.Address.String()), timeCell(t.CompleteThrough), behind, rows, versions, numberCell(len(t.Blind)),
+	}
+}
+
+// statusNotes returns the lines below the table.
+func statusNotes(status executor.Status) (notes []string) {
+	for _, t := range status.Tables {
+		if note := tableNote(t); note != "" {
+			notes = append(notes, t.Address.String()+": "+note)
+		}
+		for _, b := range t.Blind {
+			note := fmt.Sprintf("%s is blind from %s, since %s", b.Address, window(b.Span), b.Reason)
+			if !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
 	}
 	for _, s := range status.Sources {
 		note := s.Address.String() + ": " + cmp.Or(s.Position, "no position")
@@ -52,9 +68,10 @@ func (v *View) Status(status executor.Status, now time.Time, format Format) erro
 		}
 		notes = append(notes, note)
 	}
-	return v.write("\n" + paragraph(strings.Join(append(notes, "lock: "+lockNote(status.Lock)), "\n"), "") + "\n")
+	return append(notes, "lock: "+lockNote(status.Lock))
 }
 
+// lag returns how many seconds a table is behind, or nil if it is not complete through any instant.
 func lag(t audit.TableStatus, now time.Time) *int64 {
 	if t.CompleteThrough.IsZero() {
 		return nil
@@ -92,12 +109,13 @@ func lockNote(lock *state.Lock) string {
 	if lock.Expired {
 		lease = "whose lease ran out at"
 	}
-	return fmt.Sprintf("%s, held since %s by %s, %s %s", lock.ID, toSecond(lock.Acquired), lock.Holder, lease, toSecond(lock.Expires))
+	return fmt.Sprintf("%s, held since %s by %s, %s %s",
+		lock.ID, toSecond(lock.Acquired), lock.Holder, lease, toSecond(lock.Expires))
 }
 
-func toSecond(t time.Time) string { return datatype.FormatTime(t.Truncate(time.Second)) }
-
-func statusRows(status executor.Status, now time.Time) (rows []audit.Row) {
+// statusCSV has a row for each table and source, and one for the lock. Each fills the columns that apply to it.
+func statusCSV(status executor.Status, now time.Time) (rows []audit.Row) {
+	const address, position, retains, note = 0, 6, 7, 8
 	for _, t := range status.Tables {
 		var blind []string
 		for _, b := range t.Blind {
@@ -107,13 +125,21 @@ func statusRows(status executor.Status, now time.Time) (rows []audit.Row) {
 		if seconds := lag(t, now); seconds != nil {
 			behind = numberCell(*seconds)
 		}
-		rows = append(rows, audit.Row{textCell(t.Address.String()), timeCell(t.CompleteThrough), behind, numberCell(t.Rows), numberCell(t.Versions),
-			textCell(strings.Join(blind, "; ")), {}, {}, textCell(tableNote(t))})
+		rows = append(rows, audit.Row{
+			textCell(t.Address.String()), timeCell(t.CompleteThrough), behind,
+			numberCell(t.Rows), numberCell(t.Versions), textCell(strings.Join(blind, "; ")),
+			note: textCell(tableNote(t)),
+		})
 	}
 	for _, s := range status.Sources {
-		rows = append(rows, audit.Row{0: textCell(s.Address.String()), 6: textCell(s.Position), 7: textCell(s.Retains), 8: {}})
+		rows = append(rows, audit.Row{
+			address:  textCell(s.Address.String()),
+			position: textCell(s.Position),
+			retains:  textCell(s.Retains),
+			note:     {},
+		})
 	}
-	return append(rows, audit.Row{0: textCell("lock"), 8: textCell(lockNote(status.Lock))})
+	return append(rows, audit.Row{address: textCell("lock"), note: textCell(lockNote(status.Lock))})
 }
 
 type jsonStatus struct {
@@ -149,7 +175,14 @@ type jsonLock struct {
 func statusJSON(status executor.Status, now time.Time) jsonStatus {
 	out := jsonStatus{Tables: []jsonTableStatus{}, Sources: []jsonSourceStatus{}, Lock: (*jsonLock)(status.Lock)}
 	for _, t := range status.Tables {
-		table := jsonTableStatus{t.Address, nil, lag(t, now), t.Rows, t.Versions, orEmpty(t.Blind), tableNote(t)}
+		table := jsonTableStatus{
+			Address:  t.Address,
+			Lag:      lag(t, now),
+			Rows:     t.Rows,
+			Versions: t.Versions,
+			Blind:    orEmpty(t.Blind),
+			Note:     tableNote(t),
+		}
 		if table.Lag != nil {
 			table.CompleteThrough = &t.CompleteThrough
 		}
