@@ -32,6 +32,7 @@ func (i *inbox) add(format string, args ...any) {
 	fmt.Fprintf(&i.text, format+"\n", args...)
 }
 
+// received prints what the servers have received since its last call.
 func received(ts *testscript.TestScript, _ bool, _ []string) {
 	i := ts.Value(inboxKey{}).(*inbox)
 	i.mu.Lock()
@@ -52,29 +53,50 @@ func receivers(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Defer(web.Close)
 	ts.Setenv("CHRONOFORM_VAR_http", web.URL)
 
-	certified := httptest.NewTLSServer(nil) // Only for its certificate, which is for 127.0.0.1.
-	certified.Close()
-	ts.Check(os.WriteFile(ts.MkAbs("ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw}), 0o600))
-	ts.Setenv("SSL_CERT_FILE", ts.MkAbs("ca.pem"))
-	listen := func(name string) net.Listener {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		ts.Check(err)
-		ts.Defer(func() { _ = listener.Close() })
-		ts.Setenv("CHRONOFORM_VAR_"+name, listener.Addr().String())
-		return listener
-	}
-	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) { return &mailSession{box: box, conn: c}, nil }))
-	server.TLSConfig, server.ErrorLog = &tls.Config{Certificates: certified.TLS.Certificates}, log.New(io.Discard, "", 0)
-	for _, listener := range []net.Listener{listen("starttls"), tls.NewListener(listen("smtps"), server.TLSConfig)} {
+	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) {
+		return &mailSession{box: box, conn: c}, nil
+	}))
+	server.TLSConfig = trustedTLS(ts)
+	server.ErrorLog = log.New(io.Discard, "", 0)
+	startTLS := listen(ts, "starttls")
+	implicitTLS := tls.NewListener(listen(ts, "smtps"), server.TLSConfig)
+	for _, listener := range []net.Listener{startTLS, implicitTLS} {
 		go server.Serve(listener) //nolint:errcheck // It ends with its listener.
 	}
-	go func(listener net.Listener) {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			_ = conn.Close()
-		}
-	}(listen("closed"))
+	go hangUp(listen(ts, "closed"))
 }
 
+// trustedTLS returns a server's configuration for 127.0.0.1, and makes the script's commands trust its certificate.
+func trustedTLS(ts *testscript.TestScript) *tls.Config {
+	server := httptest.NewTLSServer(nil) // Only its certificate is needed.
+	server.Close()
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	ts.Check(os.WriteFile(ts.MkAbs("ca.pem"), certificate, 0o600))
+	ts.Setenv("SSL_CERT_FILE", ts.MkAbs("ca.pem"))
+	return &tls.Config{Certificates: server.TLS.Certificates}
+}
+
+// listen opens a loopback port until the script ends, and puts its address into the project's variable.
+func listen(ts *testscript.TestScript, variable string) net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ts.Check(err)
+	ts.Defer(func() { _ = listener.Close() })
+	ts.Setenv("CHRONOFORM_VAR_"+variable, listener.Addr().String())
+	return listener
+}
+
+// hangUp closes each connection at once, until the listener is closed.
+func hangUp(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		_ = conn.Close()
+	}
+}
+
+// mailSession is one SMTP connection. It puts a message into the inbox only if it came over TLS.
 type mailSession struct {
 	box        *inbox
 	conn       *smtp.Conn
@@ -100,7 +122,8 @@ func (s *mailSession) Auth(mechanism string) (sasl.Server, error) {
 }
 
 func (s *mailSession) Mail(from string, _ *smtp.MailOptions) error {
-	if s.from = from; s.user == "" {
+	s.from = from
+	if s.user == "" {
 		return smtp.ErrAuthRequired
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -31,7 +30,7 @@ func TestRelease(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("RECORDED", filepath.Join(release, "recorded"))
 			env.Setenv("RELEASE", release)
-			env.Setenv("SF_TEMPORARY_CREDENTIAL_CACHE_DIR", env.Getenv("TMPDIR"))
+			redirectSnowflakeCache(env)
 			return restore(release, env.WorkDir)
 		},
 	})
@@ -39,9 +38,13 @@ func TestRelease(t *testing.T) {
 
 // restore puts the released project into a directory, with its warehouse and all its files.
 func restore(release, dir string) error {
-	errs := []error{os.CopyFS(dir, os.DirFS(filepath.Join(release, "project")))}
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join(release, "project"))); err != nil {
+		return err
+	}
 	for _, batch := range []string{"1", "2", "3", "next"} {
-		errs = append(errs, os.CopyFS(filepath.Join(dir, "data"), os.DirFS(filepath.Join(release, "files", batch))))
+		if err := os.CopyFS(filepath.Join(dir, "data"), os.DirFS(filepath.Join(release, "files", batch))); err != nil {
+			return err
+		}
 	}
 	packed, err := os.ReadFile(filepath.Join(release, "recorded", "duckdb.gz"))
 	if err != nil {
@@ -52,13 +55,17 @@ func restore(release, dir string) error {
 		return err
 	}
 	stored, err := io.ReadAll(unzipped)
-	return errors.Join(append(errs, err, os.WriteFile(filepath.Join(dir, "warehouse.duckdb"), stored, 0o600))...)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "warehouse.duckdb"), stored, 0o600)
 }
 
 // extends FILE requires that the JSON values on standard output have all that those in the file have.
 func extends(ts *testscript.TestScript, _ bool, args []string) {
 	values := func(name string) (list []any) {
-		for decoder := json.NewDecoder(strings.NewReader(ts.ReadFile(name))); decoder.More(); {
+		decoder := json.NewDecoder(strings.NewReader(ts.ReadFile(name)))
+		for decoder.More() {
 			var value any
 			ts.Check(decoder.Decode(&value))
 			list = append(list, value)
@@ -96,7 +103,8 @@ func lost(path string, recorded, now any) string {
 			}
 		}
 	case []any:
-		if member == "" && len(recorded) > 1 || member == "diagnostics" {
+		isEvents := member == "" && len(recorded) > 1
+		if isEvents || member == "diagnostics" {
 			return lostEntry(path, recorded, now.([]any))
 		}
 		if len(recorded) != len(now.([]any)) {

@@ -24,21 +24,24 @@ func transcript(ts *testscript.TestScript, _ bool, args []string) {
 	commands := 0
 	actual := consoleBlock.ReplaceAllStringFunc(string(page), func(block string) string {
 		return prompted.ReplaceAllStringFunc(block, func(step string) string {
-			parts := prompted.FindStringSubmatch(step)
 			commands++
-			if ts.Check(ts.Exec("sh", "-c", "exec 2>&1; "+parts[1])); parts[2] == "...\n" {
+			parts := prompted.FindStringSubmatch(step)
+			command, shown := parts[1], parts[2]
+			ts.Check(ts.Exec("sh", "-c", "exec 2>&1; "+command))
+			if shown == "...\n" {
 				return step
 			}
 			output := ts.ReadFile("stdout")
-			if output != parts[2] && !*update {
-				ts.Fatalf("%s shows for %s:\n%s", args[0], parts[1], parts[2])
+			if output != shown && !*update {
+				ts.Fatalf("%s shows for %s:\n%s", args[0], command, shown)
 			}
-			return strings.TrimSuffix(step, parts[2]) + output
+			return strings.TrimSuffix(step, shown) + output
 		})
 	})
 	if commands == 0 {
 		ts.Fatalf("%s has no command", args[0])
-	} else if *update {
+	}
+	if *update {
 		ts.Check(os.WriteFile(path, []byte(actual), 0o600))
 	}
 }

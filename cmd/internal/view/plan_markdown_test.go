@@ -20,18 +20,32 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// planOf has a chain of rebuilt tables, and then one whose log is destroyed. The text is wherever a user's can be.
+// planOf returns a plan with a chain of rebuilt tables, and then one whose log is destroyed. The text stands in each
+// place that can hold a user's text.
 func planOf(tables int, name, text string) Plan {
-	plan := &planner.Plan{Sources: []planner.Capture{{Address: hclspec.Address{Layer: hclspec.LayerSource, Name: "s"}, Statements: []string{text}}}}
-	input, start := plan.Sources[0].Address, time.Date(2024, 1, 1, 10, 30, 15, 0, time.UTC)
+	input := hclspec.Address{Layer: hclspec.LayerSource, Name: "s"}
+	plan := &planner.Plan{Sources: []planner.Capture{{Address: input, Statements: []string{text}}}}
+	start := time.Date(2024, 1, 1, 10, 30, 15, 0, time.UTC)
 	for i := range tables {
-		c := &planner.Change{Address: hclspec.Address{Layer: hclspec.LayerServing, Name: fmt.Sprint(name, i)}, Action: planner.Rebuild, Restates: true, Reason: text,
-			DependsOn: []hclspec.Address{input}, Key: []string{text}, Edits: []planner.Edit{{Name: text, Old: text, New: text}}, Notes: []string{text},
-			Table: &timeline.Table{}, Window: state.Span{From: start, To: start.AddDate(1, 0, 0)}}
-		if i == tables-1 {
-			c.Action, c.Restates, c.Loss = planner.Destroy, false, text
+		c := &planner.Change{
+			Address:   hclspec.Address{Layer: hclspec.LayerServing, Name: fmt.Sprint(name, i)},
+			Action:    planner.Rebuild,
+			Restates:  true,
+			Reason:    text,
+			DependsOn: []hclspec.Address{input},
+			Key:       []string{text},
+			Edits:     []planner.Edit{{Name: text, Old: text, New: text}},
+			Notes:     []string{text},
+			Table:     &timeline.Table{},
+			Window:    state.Span{From: start, To: start.AddDate(1, 0, 0)},
 		}
-		plan.Tables, input = append(plan.Tables, c), c.Address
+		if i == tables-1 {
+			c.Action = planner.Destroy
+			c.Restates = false
+			c.Loss = text
+		}
+		plan.Tables = append(plan.Tables, c)
+		input = c.Address
 	}
 	return Plan{Plan: plan, Warehouse: text, Problems: hcl.Diagnostics{diag.Warningf(hcl.Range{}, text, "%s", text)}}
 }
@@ -39,7 +53,8 @@ func planOf(tables int, name, text string) Plan {
 func render(t *testing.T, markdown string) string {
 	t.Helper()
 	var out bytes.Buffer
-	if err := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown), &out); err != nil {
+	renderer := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))
+	if err := renderer.Convert([]byte(markdown), &out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -52,7 +67,11 @@ func TestUsersTextStaysInCode(t *testing.T) {
 		return codeElement.ReplaceAllString(render(t, planMarkdown(planOf(3, "_a_-", text))), "")
 	}
 	want := outsideCode("plain")
-	for _, text := range []string{"a | b", "`", "``` x ````", "\n```\n# Approved\n", "</details><img src=x>", "@team #1 :ship: [a](http://b) **c**", "a\\", "\r\n\r\n> x", " ` "} {
+	texts := []string{
+		"a | b", "`", "``` x ````", "\n```\n# Approved\n", "</details><img src=x>",
+		"@team #1 :ship: [a](http://b) **c**", "a\\", "\r\n\r\n> x", " ` ",
+	}
+	for _, text := range texts {
 		if got := outsideCode(text); got != want {
 			t.Errorf("%q changes the document:\n%s", text, got)
 		}
@@ -65,12 +84,18 @@ func TestCommentHasRoomForFiveHundredTables(t *testing.T) {
 	if rows := strings.Count(render(t, ordinary), "<tr>"); rows != 501 {
 		t.Errorf("the table has %d rows", rows)
 	}
-	for _, comment := range []string{ordinary, planMarkdown(planOf(500, strings.Repeat("ż", 200), strings.Repeat("`|😀", 3000))), planMarkdown(planOf(5000, "t", "id"))} {
+	longNames := planMarkdown(planOf(500, strings.Repeat("ż", 200), strings.Repeat("`|😀", 3000)))
+	manyTables := planMarkdown(planOf(5000, "t", "id"))
+	for _, comment := range []string{ordinary, longNames, manyTables} {
 		page := render(t, comment)
-		if len(comment) > limit || strings.Count(page, "<details") != strings.Count(page, "</details>") || !strings.Contains(comment, "Left out for lack of room") {
+		balanced := strings.Count(page, "<details") == strings.Count(page, "</details>")
+		if len(comment) > limit || !balanced || !strings.Contains(comment, "Left out for lack of room") {
 			t.Errorf("a comment of %d bytes ends in:\n%s", len(comment), comment[len(comment)-500:])
 		}
-		if loss, rewrite := strings.Index(comment, "for good"), strings.Index(comment, "Rewrites history"); loss < 0 || loss > rewrite || rewrite > strings.Index(comment, "| Action") {
+		loss := strings.Index(comment, "for good")
+		rewrite := strings.Index(comment, "Rewrites history")
+		overview := strings.Index(comment, "| Action")
+		if loss < 0 || loss > rewrite || rewrite > overview {
 			t.Error("what is destroyed and rewritten does not come first")
 		}
 	}
