@@ -1,18 +1,18 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/jackc/pglogrepl"
 
 	"github.com/chronoform/chronoform/executor/source"
-	"github.com/chronoform/chronoform/executor/source/internal/roster"
+	"github.com/chronoform/chronoform/executor/source/internal/catalog"
+	"github.com/chronoform/chronoform/executor/source/internal/servertime"
 	"github.com/chronoform/chronoform/executor/source/internal/spool"
+	"github.com/chronoform/chronoform/executor/source/internal/transient"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
@@ -20,7 +20,7 @@ import (
 
 // capture is one apply's reading of the database. All its tables end at one moment.
 type capture struct {
-	*survey
+	*observation
 	run  source.Run
 	text *transcoder
 	// publication is as it was before anything was read.
@@ -33,53 +33,71 @@ type capture struct {
 
 // reading is one attempt to read all tables up to one moment.
 type reading struct {
-	snap    snapshot
-	images  map[*table]*spool.Image
-	entries map[hclspec.Address]source.Entries
-	// before holds the tables just ahead of the moment, if any has an image.
-	before  map[oid]*relation
-	moment  timeline.Moment
-	lsn     pglogrepl.LSN
-	witness witness
-	faults  roster.ClockFaults
+	// exported is the state of the database that all snapshots show. It is zero if no table needs one.
+	exported  exportedSnapshot
+	snapshots map[*table]*spool.Snapshot
+	entries   map[hclspec.Address]source.Entries
+	// before holds the tables as they were just ahead of the moment, if any needs a snapshot.
+	before map[oid]*relation
+	moment timeline.Moment
+	// nextLSN is where the next apply starts.
+	nextLSN pglogrepl.LSN
+	// lastCommit is the last transaction that the slot has sent.
+	lastCommit commitStamp
+	faults     servertime.Faults
 }
 
-// mostReadings bounds the attempts. Another is made when a table turns out to need an image, or was rewritten while it
-// was read. After the last, such a table is set aside.
+// mostReadings bounds the attempts. Another is made when a table turns out to need a snapshot, or was rewritten while
+// it was read. After the last attempt, such a table is set aside.
 const mostReadings = 3
 
 // Capture implements source.Source.
-func (s *Source) Capture(ctx context.Context, run source.Run) (delivery source.Delivery, err error) {
-	c := &capture{survey: s.survey, run: run, text: s.survey.newTranscoder(ctx), failed: map[hclspec.Address]error{}}
-	if c.Inquiry.Owner.StateID == "" {
-		c.slot.name = s.slotName(run.Owner, 0)
+func (s *Source) Capture(ctx context.Context, run source.Run) (source.Delivery, error) {
+	c := &capture{
+		observation: s.observed,
+		run:         run,
+		text:        s.observed.newTranscoder(ctx),
+		failed:      map[hclspec.Address]error{},
 	}
-	if s.spool, err = spool.Create(run.Spool); err != nil {
-		return delivery, err
+	if err := c.prepare(ctx); err != nil {
+		return source.Delivery{}, err
 	}
-	if err := s.dropSlots(ctx, c.slot.strays...); err != nil {
-		return delivery, err
-	}
-	if err := c.publish(ctx); err != nil {
-		return delivery, err
-	}
-	c.keep(func(t *table) bool { return run.SetAside[t.Block.Address()] == "" })
-	if err := c.checkPublication(ctx); err != nil {
-		return delivery, err
-	}
-	for attempt, complete := 1, false; !complete; attempt++ {
-		if complete, err = c.read(ctx, attempt >= mostReadings); err != nil {
-			return delivery, err
+	for attempt := 1; ; attempt++ {
+		complete, err := c.read(ctx, attempt >= mostReadings)
+		if err != nil {
+			return source.Delivery{}, err
+		}
+		if complete {
+			break
 		}
 	}
 	for _, t := range c.tables {
-		c.conclude(t)
+		c.finish(t)
 	}
-	delivery = source.Delivery{Entries: c.entries, SetAside: c.failed}
-	if c.Rehearses() {
+	delivery := source.Delivery{Entries: c.entries, SetAside: c.failed}
+	if c.IsDryRun() {
 		return delivery, nil
 	}
-	return delivery, c.arrangeCommit(&delivery)
+	err := c.arrangeCommit(&delivery)
+	return delivery, err
+}
+
+// prepare makes the planned changes to the slots and the publication that must come before any reading.
+func (c *capture) prepare(ctx context.Context) (err error) {
+	if c.Request.Owner.StateID == "" { // The plan could not know the default name yet.
+		c.slot.name = c.slotName(c.run.Owner, 0)
+	}
+	if c.spool, err = spool.Create(c.run.Spool); err != nil {
+		return err
+	}
+	if err := c.dropSlots(ctx, c.slot.orphaned...); err != nil {
+		return err
+	}
+	if err := c.publish(ctx); err != nil {
+		return err
+	}
+	c.keep(func(t *table) bool { return c.run.SetAside[t.Block.Address()] == "" })
+	return c.checkPublication(ctx)
 }
 
 // fail sets tables aside.
@@ -91,178 +109,155 @@ func (c *capture) fail(err error, tables ...*table) {
 	c.keep(func(t *table) bool { return c.failed[t.Block.Address()] == nil })
 }
 
-// checkPublication reads the publication, which must be as the plan found it or as this apply made it.
-func (c *capture) checkPublication(ctx context.Context) error {
-	if !c.slot.kept {
-		return nil
-	}
-	now, err := roster.RetryRead(ctx, mayPass, c.readServer)
-	if err != nil {
-		return c.explainWait(ctx, err)
-	}
-	c.publication = *cmp.Or(now.Publication, &publication{})
-	lacks := func(t *table) bool { return t.Streams() && !now.publishes(t.now.OID) }
-	if planned := c.server.Publication; planned != nil && *planned != c.publication || slices.ContainsFunc(c.tables, lacks) {
-		return errors.New("the publication has changed since the plan; apply again")
-	}
-	return nil
-}
-
-// reread reads the tables again, and sets aside those whose columns are no longer the planned ones.
+// reread reads the tables' catalog entries again, and sets aside the tables whose columns are not the planned ones.
 func (c *capture) reread(ctx context.Context) (map[oid]*relation, error) {
-	relations, err := roster.RetryRead(ctx, mayPass, c.relations)
+	relations, err := transient.Read(ctx, isTransient, c.relations)
 	if err != nil {
 		return nil, c.explainWait(ctx, err)
 	}
 	for _, t := range c.tables {
 		if t.Listing.ID != 0 && t.Streams() && t.altered(relations[t.Listing.ID]) {
-			c.fail(fmt.Errorf("%s %w", t.Listing, errAltered), t)
+			c.fail(t.alteredError(), t)
 		}
 	}
 	return relations, nil
 }
 
-// altered reports whether a later state of the table, which is nil if it was dropped, has other columns than planned.
-func (t *table) altered(later *relation) bool {
-	return later == nil || !slices.EqualFunc(later.Columns, t.now.Columns, func(a, b attribute) bool {
-		return a.Number == b.Number && a.Name == b.Name && a.Native == b.Native && a.Generated == b.Generated
-	})
-}
-
 // read spools all that is new. It reports false if it must be done again, which the last attempt never does.
-func (c *capture) read(ctx context.Context, last bool) (complete bool, err error) {
+func (c *capture) read(ctx context.Context, isLastAttempt bool) (complete bool, err error) {
 	c.releaseSnapshot()
-	c.reading = reading{images: map[*table]*spool.Image{}, entries: map[hclspec.Address]source.Entries{}}
+	c.reading = reading{snapshots: map[*table]*spool.Snapshot{}, entries: map[hclspec.Address]source.Entries{}}
 	if err := c.fixMoment(ctx); err != nil {
 		return false, err
 	}
 	var marker string
-	if c.reads() {
-		if marker, err = roster.RetryRead(ctx, mayPass, c.emitMarker); err != nil {
+	if c.readsSlot() {
+		if marker, err = transient.Read(ctx, isTransient, c.emitMarker); err != nil {
 			return false, err
 		}
 	}
-	if complete, err = c.takeImages(ctx, last); err != nil || !complete {
+	if complete, err = c.takeSnapshots(ctx, isLastAttempt); err != nil || !complete {
 		return false, err
 	}
 	after, err := c.reread(ctx)
 	if err != nil {
 		return false, err
 	}
-	c.moment.Time, c.lsn = c.last.Clock, c.snap.lsn
+	c.nextLSN = c.exported.lsn
+	c.moment.Time = c.last.Clock
 	for _, t := range c.tables {
-		c.moment.Time = roster.Latest(c.moment.Time, t.Log.CompleteThrough)
+		c.moment.Time = servertime.Latest(c.moment.Time, t.Log.CompleteThrough)
 	}
-	if c.reads() {
-		if err := c.persistInCatchingUp(ctx, marker, after); err != nil {
+	if c.readsSlot() {
+		if err := c.catchUpWithRetries(ctx, marker, after); err != nil {
 			return false, fmt.Errorf("read the slot %s: %w", c.last.Slot, c.explainUndecodable(err))
 		}
 	}
-	if !c.reads() || c.snap.lsn != 0 {
-		c.moment = timeline.Moment{Time: roster.Latest(c.snap.clock, c.moment.Time.Add(time.Microsecond))}
+	// A stream that was read through the marker has ended at the marker's moment. Otherwise the snapshot dates the end.
+	if !c.readsSlot() || c.exported.lsn != 0 {
+		c.moment = c.exported.momentAfter(c.moment.Time)
 	}
-	if c.snap.lsn != 0 {
-		c.moment.Position = spellLSN(c.snap.lsn)
-	}
-	return c.settleDoubts(last), nil
+	return c.planLateReloads(isLastAttempt), nil
 }
 
-func (c *capture) imaged() []*table {
-	return slices.DeleteFunc(slices.Clone(c.tables), func(t *table) bool { return t.Image == "" })
+func (c *capture) needingSnapshots() []*table {
+	return catalog.Filter(c.tables, (*table).NeedsSnapshot)
 }
 
-// fixMoment takes a snapshot, if any table needs an image. One that must agree with the stream waits for the
-// transactions that are writing. If that takes too long, the tables that need it are set aside.
+// fixMoment exports a snapshot, if any table needs one. A snapshot that must agree with the stream waits for the
+// transactions that are writing. If that takes too long, the tables that need such a snapshot are set aside.
 func (c *capture) fixMoment(ctx context.Context) (err error) {
-	if len(c.imaged()) == 0 {
+	if len(c.needingSnapshots()) == 0 {
 		return nil
 	}
 	if c.before, err = c.reread(ctx); err != nil {
 		return err
 	}
-	inStream := slices.DeleteFunc(c.imaged(), func(t *table) bool { return !t.Streams() && (!t.WasStreamed() || !c.reads()) })
-	err = retry(ctx, func() (err error) {
-		c.snap, err = c.takeSnapshot(ctx, len(inStream) > 0)
+	inStream := catalog.Filter(c.needingSnapshots(), func(t *table) bool {
+		return t.Streams() || t.WasStreamed() && c.readsSlot()
+	})
+	export := c.exportFromTransaction
+	if len(inStream) > 0 {
+		export = c.exportFromSlot
+	}
+	err = withRetries(ctx, func() (err error) {
+		c.exported, err = c.exportSnapshot(ctx, export)
 		return err
 	})
 	if len(inStream) > 0 && hasCode(err, lockTimedOut, tooManySlots) {
 		c.fail(c.explainWait(ctx, err), inStream...)
 		return c.fixMoment(ctx)
 	}
-	c.slot.founder = c.snap.holder
+	c.slot.snapshotHolder = c.exported.holder
 	return err
 }
 
-func (c *capture) releaseSnapshot() {
-	if c.slot.founder != nil {
-		hangUp(c.slot.founder)
-		c.slot.founder = nil
-	}
-}
-
-// takeImages reads the tables that need an image. It reports false if one was rewritten meanwhile.
-func (c *capture) takeImages(ctx context.Context, last bool) (complete bool, err error) {
+// takeSnapshots reads the tables that need a snapshot. It reports false if one was rewritten meanwhile.
+func (c *capture) takeSnapshots(ctx context.Context, isLastAttempt bool) (complete bool, err error) {
 	complete = true
-	for t, err := range c.copyTables(ctx, c.imaged()) {
+	for t, err := range c.copyTables(ctx, c.needingSnapshots()) {
 		switch {
 		case ctx.Err() != nil:
 			return false, ctx.Err()
-		case errors.Is(err, errRewritten) && !last:
+		case errors.Is(err, errRewritten) && !isLastAttempt:
 			complete = false
 		default:
 			c.fail(c.explainWait(ctx, err), t)
 		}
 	}
-	if !c.slot.isNew() { // A new slot is copied from the snapshot's.
+	if !c.slot.isNew() { // A new slot is copied from the snapshot holder's.
 		c.releaseSnapshot()
 	}
 	return complete, nil
 }
 
-// persistInCatchingUp reads the slot from its start again after an error that may pass, and keeps the images.
-func (c *capture) persistInCatchingUp(ctx context.Context, marker string, after map[oid]*relation) error {
-	start, again := c.moment, false
-	return retry(ctx, func() error {
-		if c.moment = start; again {
+// catchUpWithRetries reads the slot from its start again after a transient error. The snapshots are kept.
+func (c *capture) catchUpWithRetries(ctx context.Context, marker string, after map[oid]*relation) error {
+	start := c.moment
+	isRetry := false
+	return withRetries(ctx, func() error {
+		c.moment = start
+		if isRetry {
 			if err := c.checkTimeline(ctx); err != nil {
 				return err
 			}
 		}
-		again = true
+		isRetry = true
 		return c.catchUp(ctx, marker, after)
 	})
 }
 
 // checkTimeline refuses a server that has failed over since the plan.
 func (c *capture) checkTimeline(ctx context.Context) error {
-	conn, err := c.connectReplication(ctx)
+	system, err := c.identifySystem(ctx)
 	if err != nil {
 		return err
 	}
-	defer hangUp(conn)
-	system, err := pglogrepl.IdentifySystem(ctx, conn)
-	if err == nil && system.Timeline != c.slot.timeline {
+	if system.Timeline != c.slot.timeline {
 		return errors.New("the server has failed over since the plan; apply again")
 	}
-	return err
+	return nil
 }
 
-// catchUp reads the slot up to the moment. After holds the tables as they were once that had passed.
+// catchUp reads the slot up to the moment. After holds the tables as they were once that moment had passed.
 func (c *capture) catchUp(ctx context.Context, marker string, after map[oid]*relation) error {
-	st := &stream{marker: marker, until: c.snap.lsn, text: c.text, decoders: map[oid][]*decoder{}}
-	st.bookmarks = append(slices.Clone(c.last.Earlier), bookmark{LSN: c.last.LSN, Clock: c.moment.Time})
-	from := c.last.LSN
-	for _, t := range c.tables {
-		if t.WasStreamed() {
-			st.decoders[t.was.OID] = append(st.decoders[t.was.OID], c.newDecoder(t, after[t.was.OID]))
-			from = min(from, c.start(t).LSN)
-		}
-	}
 	now, err := c.readClock(ctx)
 	if err != nil {
 		return err
 	}
-	st.now = now
+	st := &stream{
+		marker:    marker,
+		until:     c.exported.lsn,
+		decoders:  map[oid][]*decoder{},
+		text:      c.text,
+		bookmarks: append(slices.Clone(c.last.Earlier), bookmark{LSN: c.last.LSN, Clock: c.moment.Time}),
+		now:       now,
+	}
+	from := c.last.LSN
+	for _, t := range catalog.Filter(c.tables, (*table).WasStreamed) {
+		st.decoders[t.was.OID] = append(st.decoders[t.was.OID], c.newDecoder(t, after[t.was.OID]))
+		from = min(from, c.startOf(t).LSN)
+	}
 	err = c.readSlot(ctx, from, st)
 	for _, decoders := range st.decoders {
 		for _, d := range decoders {
@@ -271,61 +266,82 @@ func (c *capture) catchUp(ctx context.Context, marker string, after map[oid]*rel
 			err = errors.Join(err, closeErr)
 		}
 	}
-	c.moment, c.lsn, c.witness, c.faults = st.at, st.end, st.begun, st.faults
+	c.moment = st.at
+	c.nextLSN = st.end
+	c.lastCommit = st.current
+	c.faults = st.faults
 	for _, t := range c.tables {
 		if !t.WasStreamed() || !t.Streams() {
 			continue
 		}
-		if blind := c.silence(t, after[t.now.OID], st.leaves); blind != nil {
-			t.Doubt(*blind)
+		if blind := c.findMissed(t, after[t.now.OID], st.partitions); blind != nil {
+			t.MarkBlind(*blind)
 		}
 	}
 	return err
 }
 
-// settleDoubts plans a reload of each table whose stream has turned out not to be trusted, and reports false if there
-// is any. After the last attempt such a table is set aside, and the next apply comes to the same doubt in time.
-func (c *capture) settleDoubts(last bool) (complete bool) {
+// planLateReloads plans a reload of each table whose stream has turned out not to be trusted, and reports false if
+// there is any. After the last attempt such a table is set aside; the next apply finds the same reason early enough.
+func (c *capture) planLateReloads(isLastAttempt bool) (complete bool) {
 	complete = true
 	for _, t := range c.tables {
-		switch {
-		case t.Blind == nil || !t.Exists():
-		case c.Rehearses():
+		if t.Blind == nil || !t.Exists() {
+			continue
+		}
+		if c.IsDryRun() {
 			if !t.Blind.Suspected {
 				c.fail(errors.New("it awaits an apply, since "+t.Blind.Reason), t)
 			}
-		case t.Image != "":
-		case last:
-			c.fail(fmt.Errorf("it must be read whole, since %s; apply again", t.Blind.Reason), t)
-		default:
-			t.Image, complete = state.FromReload, false
-			c.warnings = append(c.warnings, fmt.Sprintf("%s had to be read whole, since %s. Only differences are logged.",
-				t.Block.Address(), t.Blind.Reason))
+			continue
 		}
+		if t.NeedsSnapshot() {
+			continue
+		}
+		if isLastAttempt {
+			c.fail(fmt.Errorf("it must be read whole, since %s; apply again", t.Blind.Reason), t)
+			continue
+		}
+		t.SnapshotOrigin = state.FromReload
+		c.warnf("%s had to be read whole, since %s. Only differences are logged.", t.Block.Address(), t.Blind.Reason)
+		complete = false
 	}
 	return complete
 }
 
-// conclude completes a table's entries.
-func (c *capture) conclude(t *table) {
-	address, through := t.Block.Address(), c.moment.Time
+func (c *capture) warnf(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+}
+
+// finish completes a table's entries with its blind intervals and its snapshot.
+func (c *capture) finish(t *table) {
+	address := t.Block.Address()
 	entries := c.entries[address]
-	if !t.Exists() { // Nobody knows when it left, but it was there for its last change.
-		through = roster.Latest(entries.Span.To, t.Log.CompleteThrough)
-	}
-	if !t.Exists() && t.Blind != nil {
-		blind := state.Blind{Span: state.Span{From: t.Sure(), To: c.moment.Time}, Reason: t.Blind.Reason}
-		entries.Blind = append(entries.Blind, blind)
-		c.warnings = append(c.warnings, fmt.Sprintf("The last changes of %s are recorded as a blind interval, since %s.",
-			address, blind.Reason))
-	}
-	var image *source.Image
-	if rows := c.images[t]; rows != nil {
-		image = new(rows.Entries(c.run.Logs[address], c.run.ID, timeline.Image{Moment: c.moment, Origin: t.Image}))
-		if t.Audit == source.AuditCounts {
-			image.Rows, image.Count = "", t.counted
+	through := c.moment.Time
+	if !t.Exists() {
+		// Nobody knows when the table was dropped, but it was there for its last change.
+		through = servertime.Latest(entries.Span.To, t.Log.CompleteThrough)
+		if t.Blind != nil {
+			span := state.Span{From: t.ReliableThrough(), To: c.moment.Time}
+			entries.Blind = append(entries.Blind, state.Blind{Span: span, Reason: t.Blind.Reason})
+			c.warnf("The last changes of %s are recorded as a blind interval, since %s.", address, t.Blind.Reason)
 		}
 	}
-	entries.Blind = append(entries.Blind, c.faults.Blind(t.Table, entries.Span, through)...)
-	c.entries[address] = t.Conclude(entries, through, image, t.Streams())
+	entries.Blind = append(entries.Blind, c.faults.Blind(t.Log, entries.Span, through)...)
+	c.entries[address] = t.Finish(entries, through, c.snapshotOf(t))
+}
+
+// snapshotOf returns a table's snapshot as entries, or nil if it has none.
+func (c *capture) snapshotOf(t *table) *source.Image {
+	rows := c.snapshots[t]
+	if rows == nil {
+		return nil
+	}
+	taken := timeline.Image{Moment: c.moment, Origin: t.SnapshotOrigin}
+	snapshot := rows.Entries(c.run.Logs[t.Block.Address()], c.run.ID, taken)
+	if t.Audit == source.AuditCounts {
+		snapshot.Rows = ""
+		snapshot.Count = t.rowCount
+	}
+	return &snapshot
 }

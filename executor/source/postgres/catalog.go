@@ -10,9 +10,10 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/chronoform/chronoform/executor/source/internal/roster"
+	"github.com/chronoform/chronoform/executor/source/internal/catalog"
 )
 
+// Each query returns JSON, which is decoded into the types of this file.
 var (
 	//go:embed server.sql
 	serverQuery string
@@ -22,43 +23,64 @@ var (
 
 type oid = uint32
 
+// The versions that matter, as server_version_num gives them.
+const (
+	majorVersionUnit = 1_00_00
+
+	oldestVersion   = 15 * majorVersionUnit
+	failoverVersion = 17 * majorVersionUnit
+	// generatedIdentityVersion refuses updates of a published table whose replica identity has a generated column.
+	generatedIdentityVersion = 18 * majorVersionUnit
+)
+
 // server is the catalog, but for the details of tables.
 type server struct {
 	Version int
-	// Role is quoted for SQL.
-	Role        string
-	Database    string
-	Encoding    string
-	Clock       time.Time
-	Standby     bool
-	WALLevel    string `json:"wal_level"`
-	MostSlots   int    `json:"most_slots"`
-	MayPublish  bool   `json:"may_publish"`
+	// Role is the connection's, quoted for SQL.
+	Role     string
+	Database string
+	Encoding string
+	Clock    time.Time
+	Standby  bool
+	WALLevel string `json:"wal_level"`
+	// MostSlots is max_replication_slots.
+	MostSlots int `json:"most_slots"`
+	// MayPublish means that the role may create a publication.
+	MayPublish bool `json:"may_publish"`
+	// Publication is the one that the block names, or nil if there is none.
 	Publication *publication
 	Slots       []slot
-	Tables      []roster.Listing
+	Tables      []catalog.Listing
 }
 
 type publication struct {
 	OID oid
 	// Version changes with its settings.
-	Version   string
+	Version string
+	// ViaRoot is publish_via_partition_root.
 	ViaRoot   bool `json:"via_root"`
 	AllTables bool `json:"all_tables"`
 	// Complete means that it has all four operations.
 	Complete bool
-	Owned    bool
+	// Owned means that the role may alter it.
+	Owned bool
 }
 
+// slot is a row of pg_replication_slots.
 type slot struct {
-	Name, Database, Status string
-	Temporary              bool
-	Confirmed              pglogrepl.LSN
-	// Invalidation is why it is lost, where the server tells. Failover means that standbys keep a copy of it.
+	Name     string
+	Database string
+	// Status is wal_status.
+	Status    string
+	Temporary bool
+	// Confirmed is where the slot stands. It sends no transaction that commits before that.
+	Confirmed pglogrepl.LSN
+	// Invalidation is why the slot is lost, where the server tells.
 	Invalidation string
-	Failover     bool
-	// Crowded means that it keeps more than half of the WAL that max_slot_wal_keep_size allows.
-	Crowded bool
+	// Failover means that standbys keep a copy of the slot.
+	Failover bool
+	// NearLimit means that it keeps more than half of the WAL that max_slot_wal_keep_size allows.
+	NearLimit bool `json:"near_limit"`
 	// Retained is the size of the WAL that it keeps, for people.
 	Retained string
 }
@@ -66,21 +88,29 @@ type slot struct {
 // relation is a table, a view, or the result of a query.
 type relation struct {
 	OID oid
-	// SQL can follow FROM, and Schema is quoted too.
-	SQL, Schema string
-	Kind        string
-	Owned       bool
-	Reachable   bool
-	// Policed means that row-level security applies to this role.
-	Policed bool
-	// Inherited means that it has children that are no partitions.
-	Inherited bool
+	// SQL can follow FROM.
+	SQL string
+	// Schema is quoted for SQL.
+	Schema string
+	// Kind is relkind.
+	Kind string
+	// Owned means that the role has the owner's rights.
+	Owned bool
+	// Reachable means that the role may use the schema.
+	Reachable bool
+	// RowSecurity means that policies apply to the role.
+	RowSecurity bool `json:"row_security"`
+	// HasHeirs means that tables inherit from it that are no partitions.
+	HasHeirs bool `json:"has_heirs"`
+	// Ancestors lists the partitioned tables that it is a part of.
 	Ancestors []oid
 	// Narrowed means that the publication has a row filter or a column list for it.
 	Narrowed bool
-	// Membership changes when it leaves the publication and comes back, and Ancestry when a partition leaves its table.
-	Membership, Ancestry string
-	// Types changes with all that decides how its types spell their values, at any depth. It is empty if nothing does.
+	// Membership changes when the table leaves the publication and comes back.
+	Membership string
+	// Ancestry changes when a partition leaves its table and comes back.
+	Ancestry string
+	// Types changes with all that decides the text forms of its types, at any depth. It is empty if nothing does.
 	Types string
 	// Labels lists the labels of its enums and the fields of its composite types.
 	Labels []string
@@ -92,27 +122,35 @@ type relation struct {
 	Parts []part
 }
 
+// The values of relation.Kind that can be streamed.
 const (
 	plainTable       = "r"
 	partitionedTable = "p"
 )
 
+// attribute is a column of a relation.
 type attribute struct {
-	Number       int
-	Name, Native string
-	// Type and Typmod are those of a domain's base.
+	// Number stays with the column for life, and is never used again.
+	Number int
+	Name   string
+	// Native is its type as PostgreSQL writes it.
+	Native string
+	// Type and Typmod are, for a domain, those of its base.
 	Type   oid
 	Typmod int32
 	// Textual is set for strings and enums.
 	Textual bool
 	revision
+	// Required means NOT NULL.
+	Required bool
 	// Unvalidated means that it is Required of new rows only.
 	Unvalidated bool
-
-	Required, Generated, Readable bool
+	Generated   bool
+	// Readable means that the role may select it.
+	Readable bool
 }
 
-// revision is one state of a column in the catalog.
+// revision is one state of a column in the catalog. Checkpoints store it.
 type revision struct {
 	// Version changes with each ALTER of the column, even one that is undone.
 	Version string `json:"version"`
@@ -120,26 +158,33 @@ type revision struct {
 	Declared oid `json:"declared"`
 }
 
+// uniqueIndex is a valid unique index on plain columns, without a WHERE.
 type uniqueIndex struct {
 	// ID is that of its constraint, if it has one, which outlasts a REINDEX CONCURRENTLY.
-	ID                  oid
-	SQL                 string
-	Columns             []string
-	Primary, Deferrable bool
+	ID oid
+	// SQL is its quoted name.
+	SQL        string
+	Columns    []string
+	Primary    bool
+	Deferrable bool
 }
 
+// part is a table or one of its partitions.
 type part struct {
 	storage
+	// SQL is its quoted name.
 	SQL string
 	// Rows is an estimate, negative if there is none.
-	Rows   int64
+	Rows int64
+	// Logged means that its changes go to the WAL.
 	Logged bool
 	// Unwritten marks a partition that has never held a row.
 	Unwritten bool
-	// Born marks one that was attached by the transaction that made it, and was never truncated or rewritten.
-	Born bool
-	// The replica identity is the whole row if Full, else these columns, if any.
-	Full     bool
+	// CreatedAttached marks one that was attached by the transaction that made it, and never truncated or rewritten.
+	CreatedAttached bool `json:"created_attached"`
+	// FullIdentity means that the replica identity is the whole row.
+	FullIdentity bool `json:"full_identity"`
+	// Identity lists the columns of a replica identity that is an index.
 	Identity []string
 }
 
@@ -152,17 +197,17 @@ func (s *Source) readServer(ctx context.Context) (*server, error) {
 	return &found, nil
 }
 
-// readRelations reads the tables that the staging tables have now, and those that they have had.
-func (s *survey) readRelations(ctx context.Context, tx pgx.Tx) (map[oid]*relation, error) {
+// readRelations reads the source tables that the staging tables have now, and those that they have had.
+func (o *observation) readRelations(ctx context.Context, tx pgx.Tx) (map[oid]*relation, error) {
 	var oids []oid
-	for _, t := range s.tables {
+	for _, t := range o.tables {
 		oids = append(oids, t.Listing.ID)
 		if t.WasStreamed() {
 			oids = append(oids, t.was.OID)
 		}
 	}
 	slices.Sort(oids)
-	rows, _ := tx.Query(ctx, relationsQuery, s.block.Publication, slices.Compact(oids)) // Collecting reports the error.
+	rows, _ := tx.Query(ctx, relationsQuery, o.block.Publication, slices.Compact(oids)) // CollectRows gives the error.
 	list, err := pgx.CollectRows(rows, pgx.RowTo[*relation])
 	if err != nil {
 		return nil, fmt.Errorf("read the catalog: %w", err)
@@ -175,9 +220,9 @@ func (s *survey) readRelations(ctx context.Context, tx pgx.Tx) (map[oid]*relatio
 }
 
 // relations is readRelations in a transaction of its own.
-func (s *survey) relations(ctx context.Context) (relations map[oid]*relation, err error) {
-	err = s.transact(ctx, func(tx pgx.Tx) error {
-		relations, err = s.readRelations(ctx, tx)
+func (o *observation) relations(ctx context.Context) (relations map[oid]*relation, err error) {
+	err = o.transact(ctx, func(tx pgx.Tx) error {
+		relations, err = o.readRelations(ctx, tx)
 		return err
 	})
 	return relations, err
@@ -208,40 +253,39 @@ func (s *Source) describeQuery(ctx context.Context, query string) (*relation, er
 }
 
 func (s *server) publishes(table oid) bool {
-	return slices.ContainsFunc(s.Tables, func(l roster.Listing) bool { return l.ID == table && l.Published })
+	return slices.ContainsFunc(s.Tables, func(l catalog.Listing) bool { return l.ID == table && l.Published })
 }
 
+// slot returns nil if the server has no slot of that name.
 func (s *server) slot(name string) *slot {
-	if i := slices.IndexFunc(s.Slots, func(found slot) bool { return found.Name == name }); i >= 0 {
-		return &s.Slots[i]
+	if found, ok := catalog.Find(s.Slots, func(other slot) bool { return other.Name == name }); ok {
+		return &found
 	}
 	return nil
 }
 
+// primaryKey returns nil if the table has none.
 func (r *relation) primaryKey() *uniqueIndex {
-	if i := slices.IndexFunc(r.Unique, func(u uniqueIndex) bool { return u.Primary }); i >= 0 {
-		return &r.Unique[i]
+	if found, ok := catalog.Find(r.Unique, func(u uniqueIndex) bool { return u.Primary }); ok {
+		return &found
 	}
 	return nil
 }
 
+// column returns the zero attribute for a name that the table does not have.
 func (r *relation) column(name string) attribute {
-	if i := slices.IndexFunc(r.Columns, func(a attribute) bool { return a.Name == name }); i >= 0 {
-		return r.Columns[i]
-	}
-	return attribute{}
+	found, _ := catalog.Find(r.Columns, func(a attribute) bool { return a.Name == name })
+	return found
 }
 
-// numbered returns the zero attribute for a column that the table does not have.
-func (r *relation) numbered(number int) attribute {
-	if i := slices.IndexFunc(r.Columns, func(a attribute) bool { return a.Number == number }); i >= 0 {
-		return r.Columns[i]
-	}
-	return attribute{}
+// columnNumbered returns the zero attribute for a number that the table does not have.
+func (r *relation) columnNumbered(number int) attribute {
+	found, _ := catalog.Find(r.Columns, func(a attribute) bool { return a.Number == number })
+	return found
 }
 
 // identifiedBy reports whether the replica identity is a unique index on just these columns.
 func (r *relation) identifiedBy(key []string) bool {
 	own := r.Parts[0]
-	return !own.Full && len(own.Identity) == len(key) && roster.ContainsAll(own.Identity, key)
+	return !own.FullIdentity && len(own.Identity) == len(key) && catalog.ContainsAll(own.Identity, key)
 }

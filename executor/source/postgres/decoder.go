@@ -8,14 +8,14 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/chronoform/chronoform/executor/source/internal/roster"
+	"github.com/chronoform/chronoform/executor/source/internal/catalog"
 	"github.com/chronoform/chronoform/executor/source/internal/spool"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
 )
 
 // decoder turns one table's messages into one log's entries. It passes over a change that it cannot read for certain,
-// and tells the table, which is then reloaded.
+// and marks the table as blind, which is then reloaded.
 type decoder struct {
 	*table
 	log state.Log
@@ -23,11 +23,11 @@ type decoder struct {
 	// from is where the first transaction that the log lacks may commit.
 	from    pglogrepl.LSN
 	text    *transcoder
-	columns columnHistory
-	// keptUnique means that the catalog vouches for the key all through the stream.
+	history columnHistory
+	// keptUnique means that the catalog shows an index that has kept the key unique all through the stream.
 	keptUnique bool
 	layout
-	// values and oldKey are reused from row to row.
+	// values and oldKey have a text for each of the log's columns. They are reused from row to row.
 	values, oldKey [][]byte
 }
 
@@ -35,80 +35,83 @@ type decoder struct {
 type layout struct {
 	// fields tells where each of the log's columns is in a row.
 	fields []field
-	// obstacle is why the rows cannot be logged. Retired means that they are those of a table with another name.
-	obstacle error
-	retired  bool
-	// byName means that a column was told from another only by its name.
+	// undecodable, if not nil, is why the rows cannot be logged.
+	undecodable error
+	// isOtherTable means that the table has got another name, and its rows no longer belong to the log.
+	isOtherTable bool
+	// byName means that some column was told from another only by its name.
 	byName bool
-	// unique means that the replica identity is an index on the key, so no two rows can have shared it.
-	unique bool
+	// identityIsKey means that the replica identity is an index on the key, so no two rows can have shared the key.
+	identityIsKey bool
 	// keyNames are the key's columns, as the message calls them.
 	keyNames []string
 }
 
-type field struct {
-	// index is negative for a column that the row lacks.
-	index       int
-	key, padded bool
-}
+const (
+	// inIdentity is the flag of a column of the replica identity.
+	inIdentity = 1
+	// fullIdentity is the code of a replica identity that is the whole row.
+	fullIdentity = 'f'
+)
 
-// inIdentity is the flag of a column of the replica identity.
-const inIdentity = 1
-
-// newDecoder returns the decoder of a table that was streamed. Its relation is later, or nil if that was dropped.
+// newDecoder returns the decoder of a table that was streamed. Later is its relation after the stream, or nil if it
+// was dropped.
 func (c *capture) newDecoder(t *table, later *relation) *decoder {
 	log := c.run.Logs[t.Block.Address()]
 	return &decoder{
 		table:      t,
 		log:        log,
 		out:        c.spool.Changes(log, c.run.ID),
-		from:       c.start(t).LSN,
+		from:       c.startOf(t).LSN,
 		text:       c.text,
-		columns:    newColumnHistory(t, later),
+		history:    newColumnHistory(t, later),
 		keptUnique: later != nil && t.was.keptUnique(later, t.keyIn(later)),
 		values:     make([][]byte, len(log.Columns)),
 		oldKey:     make([][]byte, len(log.Columns)),
 	}
 }
 
-// describe takes in the table's form at some time since the last apply.
+// describe takes in the columns that the table had at some time since the last apply.
 func (d *decoder) describe(m *pglogrepl.RelationMessage) {
-	d.layout = layout{fields: slices.Repeat([]field{{index: -1}}, len(d.log.Columns))}
-	replaced := d.now == nil || d.now.OID != d.was.OID
-	if replaced && !strings.EqualFold(m.Namespace+"."+m.RelationName, d.Log.Table) {
-		d.retired = true
+	d.layout = layout{fields: slices.Repeat([]field{{index: notSent}}, len(d.log.Columns))}
+	isGoneOrReplaced := d.now == nil || d.now.OID != d.was.OID
+	if isGoneOrReplaced && !strings.EqualFold(m.Namespace+"."+m.RelationName, d.Log.Table) {
+		d.isOtherTable = true
 		return
 	}
-	row := d.columns.match(m.Columns)
+	d.undecodable = d.findFields(m)
+}
+
+func (d *decoder) findFields(m *pglogrepl.RelationMessage) error {
+	columns := d.history.match(m.Columns)
 	for i, name := range d.log.Names() {
-		if slices.Contains(d.Drift.Fresh, name) {
+		if slices.Contains(d.Drift.NewlyIncluded, name) {
 			continue
 		}
-		key := slices.Contains(d.log.Key, name)
-		found, err := row.find(name, key)
+		f, err := columns.find(name, slices.Contains(d.log.Key, name))
 		if err != nil {
-			d.obstacle = err
-			return
+			return err
 		}
-		if key && (found.index < 0 || m.Columns[found.index].Flags&inIdentity == 0) {
-			d.obstacle = identityLacked(name)
-			return
+		if f.isKey {
+			if f.index == notSent || m.Columns[f.index].Flags&inIdentity == 0 {
+				return identityLacked(name)
+			}
+			d.keyNames = append(d.keyNames, m.Columns[f.index].Name)
 		}
-		if key {
-			d.keyNames = append(d.keyNames, m.Columns[found.index].Name)
-		}
-		d.fields[i] = field{found.index, key, found.padded}
-		d.byName = d.byName || found.byName
+		d.fields[i] = f
+		d.byName = d.byName || f.byName
 	}
-	const wholeRow = 'f'
-	d.unique = m.ReplicaIdentity != wholeRow && len(identityOf(m)) == len(d.log.Key)
+	d.identityIsKey = m.ReplicaIdentity != fullIdentity && len(identityOf(m)) == len(d.log.Key)
+	return nil
 }
 
 func identityLacked(column string) error {
-	return roster.Undecodablef("the replica identity lacked the key column %q for a time", column)
+	return catalog.Undecodablef("the replica identity lacked the key column %q for a time", column)
 }
 
-func identityOf(m *pglogrepl.RelationMessage) (names []string) {
+// identityOf names the columns of the replica identity.
+func identityOf(m *pglogrepl.RelationMessage) []string {
+	var names []string
 	for _, column := range m.Columns {
 		if column.Flags&inIdentity != 0 {
 			names = append(names, column.Name)
@@ -117,76 +120,78 @@ func identityOf(m *pglogrepl.RelationMessage) (names []string) {
 	return names
 }
 
-// checkPartition doubts the changes of a partition whose own replica identity lacks the key. They are sent under the
-// identity of its table, and an update of the key would come without the old one.
+// checkPartition marks the table as blind if a partition's own replica identity lacks the key. The partition's changes
+// are sent under the identity of its table, and an update of the key would come without the old key.
 func (d *decoder) checkPartition(m *pglogrepl.RelationMessage) {
 	for _, name := range d.keyNames {
 		if !slices.Contains(identityOf(m), name) {
-			d.Doubt(state.Blind{Reason: identityLacked(name).Error()})
+			d.MarkBlind(state.Blind{Reason: identityLacked(name).Error()})
 		}
 	}
 }
 
-// decode logs one change by one of the methods below, or notes why it is passed over.
-func (d *decoder) decode(change func(*decoder) error) error {
-	if d.retired {
+// decode logs one change by a call of insert, update or delete, or notes why the change is passed over.
+func (d *decoder) decode(logChange func(*decoder) error) error {
+	if d.isOtherTable {
 		return nil
 	}
-	err := d.obstacle
+	err := d.undecodable
 	if err == nil {
-		err = change(d)
+		err = logChange(d)
 	}
-	if reason, ok := errors.AsType[roster.Undecodable](err); ok {
-		d.Doubt(state.Blind{Reason: string(reason)})
+	if reason, ok := errors.AsType[catalog.Undecodable](err); ok {
+		d.MarkBlind(state.Blind{Reason: string(reason)})
 		return nil
 	}
 	if d.byName {
-		d.Doubt(state.Blind{Reason: "its columns were dropped and added", Suspected: true})
+		d.MarkBlind(state.Blind{Reason: "its columns were dropped and added", Suspected: true})
 	}
 	return err
 }
 
 func (d *decoder) truncate(at timeline.Moment) {
-	if !d.retired {
+	if !d.isOtherTable {
 		d.out.Truncate(at)
 	}
 }
 
-// takeKey notes that a row gets a key, which another may have had unless an index prevented it. The change is logged
-// all the same, since it can only hide a row, and the index was most likely just built anew.
-func (d *decoder) takeKey() {
-	if !d.unique && !d.keptUnique {
-		d.Doubt(state.Blind{Reason: roster.KeyUnproven, Suspected: d.was.Revisions == nil})
+// checkNewKey is for a row that gets a key, which another row may have had unless an index prevented it. The change is
+// logged all the same, since it can only hide a row, and the index was most likely just built anew.
+func (d *decoder) checkNewKey() {
+	if !d.identityIsKey && !d.keptUnique {
+		d.MarkBlind(state.Blind{Reason: catalog.KeyUnproven, Suspected: d.was.isFromFirstRelease()})
 	}
 }
 
-// convert puts the texts of one entry into UTF-8.
-func (d *decoder) convert(values [][]byte) (err error) {
+// toUTF8 converts the texts of one entry in place.
+func (d *decoder) toUTF8(values [][]byte) error {
 	for i, value := range values {
-		values[i], err = d.text.utf8(value)
+		converted, err := d.text.utf8(value)
 		if bad, ok := errors.AsType[badText](err); ok {
-			return roster.Undecodablef("a value of %q had %v", d.log.Columns[i].Name, bad)
-		} else if err != nil {
+			return catalog.Undecodablef("a value of %q had %v", d.log.Columns[i].Name, bad)
+		}
+		if err != nil {
 			return err
 		}
+		values[i] = converted
 	}
 	return nil
 }
 
-// value returns a column's text, nil for NULL. sent is false for a large value that did not change.
+// value returns a column's text, which is nil for NULL. Sent is false for a large value that did not change.
 func (f field) value(row *pglogrepl.TupleData) (text []byte, sent bool) {
-	if row == nil || f.index < 0 {
+	if row == nil || f.index == notSent {
 		return nil, true
 	}
-	switch c := row.Columns[f.index]; {
-	case c.DataType != pglogrepl.TupleDataTypeText:
-		return nil, c.DataType == pglogrepl.TupleDataTypeNull
-	case f.padded:
-		text = bytes.TrimRight(c.Data, " ")
-	default:
-		text = c.Data
+	column := row.Columns[f.index]
+	if column.DataType != pglogrepl.TupleDataTypeText {
+		return nil, column.DataType == pglogrepl.TupleDataTypeNull
 	}
-	if text == nil {
+	text = column.Data
+	if f.padded {
+		text = bytes.TrimRight(text, " ")
+	}
+	if text == nil { // An empty text is not NULL.
 		text = []byte{}
 	}
 	return text, true
@@ -194,65 +199,72 @@ func (f field) value(row *pglogrepl.TupleData) (text []byte, sent bool) {
 
 func (d *decoder) insert(at timeline.Moment, m *pglogrepl.InsertMessage) error {
 	for i, f := range d.fields {
-		var sent bool
-		if d.values[i], sent = f.value(m.Tuple); !sent {
-			return roster.Undecodablef("an insert came without its value of %q, as a row filter causes", d.log.Columns[i].Name)
+		value, sent := f.value(m.Tuple)
+		if !sent {
+			return catalog.Undecodablef("an insert came without its value of %q, as a row filter causes",
+				d.log.Columns[i].Name)
 		}
-		if f.key && d.values[i] == nil {
-			return roster.Undecodablef("an insert had NULL in its key column %q", d.log.Columns[i].Name)
+		if f.isKey && value == nil {
+			return catalog.Undecodablef("an insert had NULL in its key column %q", d.log.Columns[i].Name)
 		}
+		d.values[i] = value
 	}
-	if err := d.convert(d.values); err != nil {
+	if err := d.toUTF8(d.values); err != nil {
 		return err
 	}
-	d.takeKey()
+	d.checkNewKey()
 	return d.out.Add(state.Insert, at, d.values)
 }
 
-// readKey fills oldKey. An old row's other values may be padding.
-func (d *decoder) readKey(old *pglogrepl.TupleData) error {
+// delete logs only the key of the old row, whose other values may be mere padding.
+func (d *decoder) delete(at timeline.Moment, old *pglogrepl.TupleData) error {
+	clear(d.oldKey)
 	for i, f := range d.fields {
-		if d.oldKey[i] = nil; f.key {
-			if d.oldKey[i], _ = f.value(old); d.oldKey[i] == nil {
-				return roster.Undecodablef("a change came without its key column %q", d.log.Columns[i].Name)
-			}
+		if !f.isKey {
+			continue
 		}
+		value, _ := f.value(old)
+		if value == nil {
+			return catalog.Undecodablef("a change came without its key column %q", d.log.Columns[i].Name)
+		}
+		d.oldKey[i] = value
 	}
-	return d.convert(d.oldKey)
-}
-
-func (d *decoder) remove(at timeline.Moment, old *pglogrepl.TupleData) error {
-	if err := d.readKey(old); err != nil {
+	if err := d.toUTF8(d.oldKey); err != nil {
 		return err
 	}
 	return d.out.Add(state.Delete, at, d.oldKey)
 }
 
-// update logs a change of key as a delete and an update. The warehouse fills in what neither row has.
+// update logs a change of key as a delete and an update. The warehouse fills in the values that neither row has.
 func (d *decoder) update(at timeline.Moment, m *pglogrepl.UpdateMessage) error {
 	var omitted []int
-	moved := false
+	keyChanged := false
 	for i, f := range d.fields {
 		old, _ := f.value(m.OldTuple)
 		value, sent := f.value(m.NewTuple)
 		if !sent {
 			value = old
 		}
-		if d.values[i] = value; value == nil && f.key {
-			return roster.Undecodablef("an update came without its key column %q", d.log.Columns[i].Name)
-		} else if value == nil && !sent {
+		if value == nil && f.isKey {
+			return catalog.Undecodablef("an update came without its key column %q", d.log.Columns[i].Name)
+		}
+		if value == nil && !sent {
 			omitted = append(omitted, i)
 		}
-		moved = moved || f.key && m.OldTuple != nil && !bytes.Equal(old, value)
+		if f.isKey && m.OldTuple != nil && !bytes.Equal(old, value) {
+			keyChanged = true
+		}
+		d.values[i] = value
 	}
-	if err := d.convert(d.values); err != nil {
+	if err := d.toUTF8(d.values); err != nil {
 		return err
 	}
-	if moved {
-		d.takeKey()
-		if err := d.remove(at, m.OldTuple); err != nil {
+	if keyChanged {
+		d.checkNewKey()
+		if err := d.delete(at, m.OldTuple); err != nil {
 			return err
 		}
+		// The delete takes the omitted values from the old key's past, and the update takes them from the delete.
 		if err := d.omit(omitted, false); err != nil {
 			return err
 		}
@@ -260,12 +272,13 @@ func (d *decoder) update(at timeline.Moment, m *pglogrepl.UpdateMessage) error {
 	if err := d.out.Add(state.Update, at, d.values); err != nil {
 		return err
 	}
-	return d.omit(omitted, moved)
+	return d.omit(omitted, keyChanged)
 }
 
-func (d *decoder) omit(columns []int, moved bool) error {
+// omit notes that the last entry lacks the values of these columns.
+func (d *decoder) omit(columns []int, keyChanged bool) error {
 	for _, column := range columns {
-		if err := d.out.Omit(column, moved); err != nil {
+		if err := d.out.Omit(column, keyChanged); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,22 +23,23 @@ type transcoder struct {
 	convert func(character []byte) ([]byte, error)
 
 	mu sync.Mutex
-	// known holds the characters seen so far, with nil for those that are none.
+	// known holds the characters seen so far, with nil for bytes that are no character.
 	known map[string][]byte
 }
 
-func (s *survey) newTranscoder(ctx context.Context) *transcoder {
+func (o *observation) newTranscoder(ctx context.Context) *transcoder {
+	const query = "SELECT convert($1::bytea, getdatabaseencoding(), 'UTF8')"
 	convert := func(character []byte) (converted []byte, err error) {
-		err = s.queryRow(ctx, "SELECT convert($1::bytea, getdatabaseencoding(), 'UTF8')", character).Scan(&converted)
+		err = o.queryRow(ctx, query, character).Scan(&converted)
 		if hasCode(err, invalidBytes, untranslatable) {
 			return nil, nil
 		}
 		return converted, err
 	}
-	return &transcoder{encoding: s.server.Encoding, convert: convert, known: map[string][]byte{}}
+	return &transcoder{encoding: o.server.Encoding, convert: convert, known: map[string][]byte{}}
 }
 
-// badText is bytes that are no character in an encoding.
+// badText is the error for bytes that are no character in an encoding.
 type badText struct{ bytes, encoding string }
 
 func (b badText) Error() string {
@@ -64,7 +66,7 @@ func (t *transcoder) width(text []byte) int {
 	return 1
 }
 
-// utf8 returns the text itself if it needs no conversion, and a badText if it has none.
+// utf8 converts a text. It returns the text itself if that needs no conversion, and a badText if it cannot convert it.
 func (t *transcoder) utf8(text []byte) ([]byte, error) {
 	if t.encoding == "UTF8" || !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf }) {
 		return text, nil
@@ -74,7 +76,8 @@ func (t *transcoder) utf8(text []byte) ([]byte, error) {
 	converted := make([]byte, 0, 2*len(text))
 	for len(text) > 0 {
 		if text[0] < utf8.RuneSelf {
-			converted, text = append(converted, text[0]), text[1:]
+			converted = append(converted, text[0])
+			text = text[1:]
 			continue
 		}
 		size := min(t.width(text), len(text))
@@ -82,11 +85,13 @@ func (t *transcoder) utf8(text []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		converted, text = append(converted, character...), text[size:]
+		converted = append(converted, character...)
+		text = text[size:]
 	}
 	return converted, nil
 }
 
+// character converts one character. The caller holds the mutex.
 func (t *transcoder) character(stored []byte) (converted []byte, err error) {
 	converted, seen := t.known[string(stored)]
 	if !seen {
@@ -96,20 +101,22 @@ func (t *transcoder) character(stored []byte) (converted []byte, err error) {
 		t.known[string(stored)] = converted
 	}
 	if converted == nil {
-		return nil, badText{string(stored), t.encoding}
+		return nil, badText{bytes: string(stored), encoding: t.encoding}
 	}
 	return converted, nil
 }
 
-// names converts names in place. One that has no conversion stays, and so equals none in the catalog.
+// names converts names in place. A name that cannot be converted stays, and so equals none in the catalog.
 func (t *transcoder) names(names []*string) error {
 	for _, name := range names {
 		converted, err := t.utf8([]byte(*name))
-		if err == nil {
-			*name = string(converted)
-		} else if _, bad := errors.AsType[badText](err); !bad {
+		if _, bad := errors.AsType[badText](err); bad {
+			continue
+		}
+		if err != nil {
 			return err
 		}
+		*name = string(converted)
 	}
 	return nil
 }
@@ -119,9 +126,10 @@ func (t *transcoder) rows(of *table, to io.Writer) io.Writer {
 	if t.encoding == "UTF8" {
 		return to
 	}
-	return convertedRows{t, of.Stored(), of.Block.Key, to}
+	return convertedRows{text: t, columns: of.StoredColumns(), key: of.Block.Key, to: to}
 }
 
+// convertedRows is the writer that transcoder.rows returns.
 type convertedRows struct {
 	text    *transcoder
 	columns []schema.Column
@@ -133,27 +141,26 @@ func (w convertedRows) Write(row []byte) (int, error) {
 	converted, err := w.text.utf8(row)
 	if bad, ok := errors.AsType[badText](err); ok {
 		return 0, w.explain(row, bad)
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	_, err = w.to.Write(converted)
 	return len(row), err
 }
 
-// explain names the row and the column of a value that has no conversion.
+// explain names the row and the column of a value that cannot be converted.
 func (w convertedRows) explain(row []byte, bad badText) error {
 	var key, column string
-	values := bytes.Split(bytes.TrimSuffix(row, []byte("\n")), []byte("\t"))[1:]
+	values := bytes.Split(bytes.TrimSuffix(row, []byte("\n")), []byte("\t"))[1:] // The first is the rank.
 	for i, c := range w.columns {
 		value, err := w.text.utf8(values[i])
 		if err != nil {
 			value = fmt.Appendf(nil, "%q", values[i])
+			column = cmp.Or(column, c.LogName)
 		}
-		if err != nil && column == "" {
-			column = c.Logged
-		}
-		if slices.Contains(w.key, c.Logged) {
-			key += fmt.Sprintf(" %s=%s", c.Logged, value)
+		if slices.Contains(w.key, c.LogName) {
+			key += fmt.Sprintf(" %s=%s", c.LogName, value)
 		}
 	}
 	return fmt.Errorf("in the row with%s, column %q has %w; correct the value at the source and apply again, "+

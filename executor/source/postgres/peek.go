@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
+
+	"github.com/chronoform/chronoform/executor/source/internal/catalog"
 )
 
 // A plan looks only so far into the slot, since the server has to decode it all again for the apply.
@@ -17,82 +19,98 @@ const (
 	longestPeek = 2 * time.Second
 )
 
-// backlog is what the slot was seen to hold, by table.
+// peekQuery returns up to $2 messages of the slot $1 for the publication $3. Only Begin and Truncate messages come
+// whole. Of the others, the first five bytes are enough: the kind and the table.
+const peekQuery = `SELECT CASE WHEN chr(get_byte(data, 0)) IN ('B', 'T') THEN data ELSE substring(data FOR 5) END
+FROM pg_logical_slot_peek_binary_changes($1, NULL, $2::int, 'proto_version', '1', 'publication_names', $3)
+LIMIT $2::int`
+
+// backlog is what a plan has seen in the slot.
 type backlog struct {
-	changes map[oid]int64
-	first   map[oid]time.Time
-	leaves  leaves
 	// from is where each table's log stands. The slot may be behind that.
 	from map[oid]pglogrepl.LSN
-	// cut means that there may be more.
-	cut bool
+	// changes counts each table's changes that its log lacks.
+	changes map[oid]int64
+	// first has the commit time of each table's first such change.
+	first      map[oid]time.Time
+	partitions partitionTracker
+	// mayBeMore means that the plan has not seen all of the slot.
+	mayBeMore bool
+	// begin starts the transaction that is being counted.
+	begin pglogrepl.BeginMessage
 }
 
-// reads reports whether the capture reads the last apply's slot.
-func (s *survey) reads() bool {
-	return s.slot.intact && (s.slot.kept || slices.ContainsFunc(s.tables, (*table).WasStreamed))
+// readsSlot reports whether the capture reads the last apply's slot.
+func (o *observation) readsSlot() bool {
+	return o.slot.intact && (o.slot.kept || slices.ContainsFunc(o.tables, (*table).WasStreamed))
 }
 
 // peek counts the slot's changes, and leaves them there.
-func (s *survey) peek(ctx context.Context) (backlog, error) {
-	b := backlog{changes: map[oid]int64{}, first: map[oid]time.Time{}, from: map[oid]pglogrepl.LSN{}}
-	for _, t := range s.tables {
-		if t.WasStreamed() {
-			b.from[t.was.OID] = s.start(t).LSN
-		}
+func (o *observation) peek(ctx context.Context) (backlog, error) {
+	b := backlog{from: map[oid]pglogrepl.LSN{}, changes: map[oid]int64{}, first: map[oid]time.Time{}}
+	for _, t := range catalog.Filter(o.tables, (*table).WasStreamed) {
+		b.from[t.was.OID] = o.startOf(t).LSN
 	}
-	if !s.reads() || len(b.from) == 0 {
+	if !o.readsSlot() || len(b.from) == 0 {
 		return b, nil
 	}
-	err := s.transact(ctx, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, fmt.Sprintf("SET LOCAL statement_timeout = %d", longestPeek.Milliseconds())); err != nil {
+	err := o.transact(ctx, func(tx pgx.Tx) error {
+		setTimeout := fmt.Sprintf("SET LOCAL statement_timeout = %d", longestPeek.Milliseconds())
+		if _, err := tx.Exec(ctx, setTimeout); err != nil {
 			return err
 		}
-		// Of other messages, the first five bytes are enough: its kind and its table.
-		rows, _ := tx.Query(ctx, `SELECT CASE WHEN chr(get_byte(data, 0)) IN ('B', 'T') THEN data ELSE substring(data FOR 5) END
-FROM pg_logical_slot_peek_binary_changes($1, NULL, $2::int, 'proto_version', '1', 'publication_names', $3) LIMIT $2::int`,
-			s.last.Slot, mostPeeked, ident(s.block.Publication))
-		var data []byte
-		var begin pglogrepl.BeginMessage
-		seen, err := pgx.ForEachRow(rows, []any{&data}, func() error { return b.count(data, &begin) })
-		b.cut = seen.RowsAffected() == mostPeeked
+		// ForEachRow gives the query's error.
+		rows, _ := tx.Query(ctx, peekQuery, o.last.Slot, mostPeeked, ident(o.block.Publication))
+		var message []byte
+		seen, err := pgx.ForEachRow(rows, []any{&message}, func() error { return b.add(message) })
+		b.mayBeMore = seen.RowsAffected() == mostPeeked
 		return err
 	})
-	// Here the server converts text, and fails on bytes that the capture gets past.
+	// None of these stops the capture: it has no time limit, waits for the slot, and converts text itself.
 	if ctx.Err() == nil && hasCode(err, queryCanceled, objectInUse, invalidBytes, untranslatable) {
-		b.cut, err = true, nil
+		b.mayBeMore = true
+		return b, nil
 	}
 	if err != nil {
-		return b, fmt.Errorf("look into the slot %s: %w", s.last.Slot, s.explainUndecodable(err))
+		return b, fmt.Errorf("look into the slot %s: %w", o.last.Slot, o.explainUndecodable(err))
 	}
 	return b, nil
 }
 
-func (b *backlog) count(message []byte, begin *pglogrepl.BeginMessage) error {
-	unlogged := func(table oid) bool { return begin.FinalLSN >= b.from[table] }
-	var tables []oid
+// add takes in a message of peekQuery.
+func (b *backlog) add(message []byte) error {
+	body := message[1:]
 	switch pglogrepl.MessageType(message[0]) {
 	case pglogrepl.MessageTypeBegin:
-		return begin.Decode(message[1:])
-	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete:
-		tables = []oid{binary.BigEndian.Uint32(message[1:])}
-		b.leaves.change(tables[0], unlogged(tables[0]))
+		return b.begin.Decode(body)
 	case pglogrepl.MessageTypeRelation:
-		b.leaves.describe(binary.BigEndian.Uint32(message[1:]))
+		b.partitions.describe(binary.BigEndian.Uint32(body))
+	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete:
+		table := binary.BigEndian.Uint32(body)
+		b.partitions.change(table, b.isNewTo(table))
+		b.count(table)
 	case pglogrepl.MessageTypeTruncate:
 		var truncate pglogrepl.TruncateMessage
-		if err := truncate.Decode(message[1:]); err != nil {
+		if err := truncate.Decode(body); err != nil {
 			return err
 		}
-		tables, b.leaves.described = truncate.RelationIDs, [2]oid{}
-	}
-	for _, table := range tables {
-		if !unlogged(table) {
-			continue
-		}
-		if b.changes[table]++; b.changes[table] == 1 {
-			b.first[table] = begin.CommitTime.UTC()
+		b.partitions.reset()
+		for _, table := range truncate.RelationIDs {
+			b.count(table)
 		}
 	}
 	return nil
+}
+
+// isNewTo reports whether a table's log lacks the transaction under way.
+func (b *backlog) isNewTo(table oid) bool { return b.begin.FinalLSN >= b.from[table] }
+
+func (b *backlog) count(table oid) {
+	if !b.isNewTo(table) {
+		return
+	}
+	if b.changes[table] == 0 {
+		b.first[table] = b.begin.CommitTime.UTC()
+	}
+	b.changes[table]++
 }

@@ -2,87 +2,113 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/chronoform/chronoform/executor/source/internal/roster"
+	"github.com/chronoform/chronoform/executor/source/internal/catalog"
+	"github.com/chronoform/chronoform/executor/source/internal/transient"
 )
 
 // unpublished lists the tables that are to be streamed and that the publication lacks.
-func (s *survey) unpublished() []*table {
-	return slices.DeleteFunc(slices.Clone(s.tables), func(t *table) bool { return !t.Streams() || t.Listing.Published })
+func (o *observation) unpublished() []*table {
+	return catalog.Filter(o.tables, func(t *table) bool { return t.Streams() && !t.Listing.Published })
 }
 
 // checkPublishing sets aside the tables that the publication lacks and cannot get.
-func (s *survey) checkPublishing() {
-	pub := s.server.Publication
-	mayPublish := pub == nil && s.server.MayPublish || pub != nil && pub.Owned
+func (o *observation) checkPublishing() {
+	mayPublish := o.server.MayPublish
+	if pub := o.server.Publication; pub != nil {
+		mayPublish = pub.Owned
+	}
 	var denied []*table
-	for _, t := range s.unpublished() {
-		s.checkPartitioning(t)
+	for _, t := range o.unpublished() {
+		o.checkPartitioning(t)
 		if !t.Problems.HasErrors() && (!mayPublish || !t.now.Owned) {
 			denied = append(denied, t)
 		}
 	}
 	for _, t := range denied {
-		t.Errorf(t.Block.DeclRange, "Tables are not published", "The role %s may not publish %s: that takes the owner of "+
-			"the table and of the publication. Have that role run:%s", s.server.Role, t.Listing, roster.Mend(s.publishSQL(denied)))
+		t.Errorf(t.Block.DeclRange, "Tables are not published",
+			"The role %s may not publish %s: that takes the owner of the table and of the publication. "+
+				"Have that role run:%s",
+			o.server.Role, t.Listing, catalog.SQLBlock(o.publishSQL(denied)))
 	}
-	s.keep(func(t *table) bool { return s.Review(t.Table) })
+	o.keep(func(t *table) bool { return o.Review(t.Table) })
 }
 
-func (s *survey) publishSQL(tables []*table) string {
-	var list []string
+// publishSQL adds tables to the publication, and creates it if need be.
+func (o *observation) publishSQL(tables []*table) string {
+	var members []string
 	for _, t := range tables {
-		if !slices.Contains(list, "ONLY "+t.now.SQL) {
-			list = append(list, "ONLY "+t.now.SQL)
+		if member := "ONLY " + t.now.SQL; !slices.Contains(members, member) {
+			members = append(members, member)
 		}
 	}
-	name, members := ident(s.block.Publication), strings.Join(list, ", ")
-	if s.server.Publication != nil {
-		return "ALTER PUBLICATION " + name + " ADD TABLE " + members
+	if o.server.Publication == nil {
+		return o.createPublicationSQL(members...)
 	}
-	return "CREATE PUBLICATION " + name + " FOR TABLE " + members + " WITH (publish_via_partition_root = true)"
+	return o.alterPublicationSQL("ADD TABLE " + strings.Join(members, ", "))
+}
+
+func (o *observation) createPublicationSQL(members ...string) string {
+	return fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (publish_via_partition_root = true)",
+		ident(o.block.Publication), strings.Join(members, ", "))
+}
+
+func (o *observation) alterPublicationSQL(action string) string {
+	return "ALTER PUBLICATION " + ident(o.block.Publication) + " " + action
 }
 
 // planPublication checks the publication, and writes the SQL that gives it the declared tables.
-func (s *survey) planPublication() {
-	pub, name := s.server.Publication, ident(s.block.Publication)
-	missing := s.unpublished()
-	if pub == nil && s.block.Discover != nil && len(missing) == 0 {
-		s.Errorf("No publication", "discover stages what the publication %s has, and there is none. Create it, from tables with a primary key:%sOr name another with publication.",
-			name, roster.Mend("CREATE PUBLICATION "+name+" FOR TABLE public.example WITH (publish_via_partition_root = true)"))
+func (o *observation) planPublication() {
+	pub := o.server.Publication
+	name := ident(o.block.Publication)
+	missing := o.unpublished()
+	if pub == nil && o.block.Discover != nil && len(missing) == 0 {
+		o.Errorf("No publication",
+			"discover stages what the publication %s has, and there is none. "+
+				"Create it, from tables with a primary key:%sOr name another with publication.",
+			name, catalog.SQLBlock(o.createPublicationSQL("public.example")))
 	}
-	if s.slot.kept && pub != nil && !pub.Complete {
-		s.Errorf("Publication lacks operations", "The publication %s leaves out inserts, updates, deletes or truncates. Name another with publication; "+
-			"or make sure that each of its tables has a replica identity, and have its owner run:%s", name,
-			roster.Mend("ALTER PUBLICATION "+name+" SET (publish = 'insert, update, delete, truncate')"))
+	if o.slot.kept && pub != nil && !pub.Complete {
+		o.Errorf("Publication lacks operations",
+			"The publication %s leaves out inserts, updates, deletes or truncates. Name another with publication; "+
+				"or make sure that each of its tables has a replica identity, and have its owner run:%s",
+			name, catalog.SQLBlock(o.alterPublicationSQL("SET (publish = 'insert, update, delete, truncate')")))
 	}
 	if len(missing) > 0 {
-		s.publishing = []string{s.publishSQL(missing)}
+		o.publishing = []string{o.publishSQL(missing)}
 	}
 }
 
 // checkPartitioning refuses a table whose changes would come under another name.
-func (s *survey) checkPartitioning(t *table) {
-	pub := s.server.Publication
-	byLeaves := pub != nil && !pub.ViaRoot
-	covers := func(ancestor oid) bool {
-		return s.server.publishes(ancestor) || slices.ContainsFunc(s.tables, func(other *table) bool { return other.Streams() && other.now.OID == ancestor })
+func (o *observation) checkPartitioning(t *table) {
+	sendsPartitionNames := o.server.Publication != nil && !o.server.Publication.ViaRoot
+	willBePublished := func(id oid) bool {
+		isStreamed := func(other *table) bool { return other.Streams() && other.now.OID == id }
+		return o.server.publishes(id) || slices.ContainsFunc(o.tables, isStreamed)
 	}
+	isPublished := func(p part) bool { return o.server.publishes(p.OID) }
 	switch {
-	case t.now.Kind == partitionedTable && byLeaves:
-		t.Errorf(t.Block.DeclRange, "Partitions are published apart", "The publication would send the changes of %s under its partitions' names. "+
-			"Name another with publication; or, if its other readers allow, have its owner run:%s", t.Listing,
-			roster.Mend("ALTER PUBLICATION "+ident(s.block.Publication)+" SET (publish_via_partition_root = true)"))
-	case !byLeaves && slices.ContainsFunc(t.now.Ancestors, covers):
-		t.Errorf(t.Block.DeclRange, "Partition of a published table", "The changes of %s come under the name of its partitioned table. Stage that, and filter it in a serving table.", t.Listing)
-	case slices.ContainsFunc(t.now.Parts[1:], func(p part) bool { return s.server.publishes(p.OID) }):
-		t.Errorf(t.Block.DeclRange, "Partition is published", "Publishing %s would take the changes away from its partition, which the publication has already. "+
-			"Drop the partition from the publication first.", t.Listing)
+	case t.now.Kind == partitionedTable && sendsPartitionNames:
+		t.Errorf(t.Block.DeclRange, "Partitions are published apart",
+			"The publication would send the changes of %s under its partitions' names. "+
+				"Name another with publication; or, if its other readers allow, have its owner run:%s",
+			t.Listing, catalog.SQLBlock(o.alterPublicationSQL("SET (publish_via_partition_root = true)")))
+	case !sendsPartitionNames && slices.ContainsFunc(t.now.Ancestors, willBePublished):
+		t.Errorf(t.Block.DeclRange, "Partition of a published table",
+			"The changes of %s come under the name of its partitioned table. "+
+				"Stage that, and filter it in a serving table.",
+			t.Listing)
+	case slices.ContainsFunc(t.now.Parts[1:], isPublished):
+		t.Errorf(t.Block.DeclRange, "Partition is published",
+			"Publishing %s would take the changes away from its partition, which the publication has already. "+
+				"Drop the partition from the publication first.",
+			t.Listing)
 	}
 }
 
@@ -95,7 +121,7 @@ func (c *capture) publish(ctx context.Context) error {
 		if _, err := tx.Exec(ctx, strings.Join(c.publishing, ";\n")); err != nil {
 			return fmt.Errorf("publish the table: %w", err)
 		}
-		return c.recheck(ctx, tx)
+		return c.recheckPublished(ctx, tx)
 	})
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -104,21 +130,42 @@ func (c *capture) publish(ctx context.Context) error {
 	return nil
 }
 
-// recheck checks the replica identities of newly published tables once more, while the locks hold them still.
-func (s *survey) recheck(ctx context.Context, tx pgx.Tx) error {
-	relations, err := s.readRelations(ctx, tx)
+// recheckPublished checks the newly published tables once more, while the transaction's locks keep them from changing.
+func (c *capture) recheckPublished(ctx context.Context, tx pgx.Tx) error {
+	relations, err := c.readRelations(ctx, tx)
 	if err != nil {
 		return err
 	}
-	for _, t := range s.unpublished() {
-		again := table{Table: new(*t.Table), now: relations[t.now.OID]}
-		if t.altered(again.now) {
-			return fmt.Errorf("%s %w", t.Listing, errAltered)
+	for _, t := range c.unpublished() {
+		locked := relations[t.now.OID]
+		if t.altered(locked) {
+			return t.alteredError()
 		}
-		again.checkStreamable(s.server)
+		again := table{Table: new(*t.Table), now: locked} // The copy keeps any problem out of the planned table.
+		again.checkStreamable(c.server)
 		if again.Problems.HasErrors() {
 			return fmt.Errorf("%s has changed since the plan: %s", t.Listing, again.FirstError())
 		}
+	}
+	return nil
+}
+
+// checkPublication reads the publication, which must be as the plan found it or as this apply made it.
+func (c *capture) checkPublication(ctx context.Context) error {
+	if !c.slot.kept {
+		return nil
+	}
+	now, err := transient.Read(ctx, isTransient, c.readServer)
+	if err != nil {
+		return c.explainWait(ctx, err)
+	}
+	if now.Publication != nil {
+		c.publication = *now.Publication
+	}
+	wasAltered := c.server.Publication != nil && *c.server.Publication != c.publication
+	isMissing := func(t *table) bool { return t.Streams() && !now.publishes(t.now.OID) }
+	if wasAltered || slices.ContainsFunc(c.tables, isMissing) {
+		return errors.New("the publication has changed since the plan; apply again")
 	}
 	return nil
 }

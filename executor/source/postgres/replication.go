@@ -12,9 +12,11 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
+// This file speaks the replication protocol.
+
 const (
 	markerPrefix = "chronoform"
-	// statusEvery keeps the server from timing the connection out, and shows when it is dead.
+	// statusEvery keeps the server from timing the connection out, and shows when the connection is dead.
 	statusEvery = 5 * time.Second
 )
 
@@ -27,23 +29,39 @@ func (s *Source) emitMarker(ctx context.Context) (string, error) {
 	return marker, nil
 }
 
-// startReplication holds the slot, and has it send the transactions that commit from an LSN on.
-func (s *survey) startReplication(ctx context.Context, from pglogrepl.LSN) (conn *pgconn.PgConn, err error) {
-	var publication []byte
-	err = s.queryRow(ctx, "SELECT convert_to($1, getdatabaseencoding())", ident(s.block.Publication)).Scan(&publication)
+func (o *observation) identifySystem(ctx context.Context) (pglogrepl.IdentifySystemResult, error) {
+	conn, err := o.connectReplication(ctx)
 	if err != nil {
+		return pglogrepl.IdentifySystemResult{}, err
+	}
+	defer hangUp(conn)
+	return pglogrepl.IdentifySystem(ctx, conn)
+}
+
+// startReplication holds the slot, and has it send the transactions that commit from an LSN on.
+func (o *observation) startReplication(ctx context.Context, from pglogrepl.LSN) (conn *pgconn.PgConn, err error) {
+	// A replication connection converts no text, so the name must be in the database's encoding.
+	const encode = "SELECT convert_to($1, getdatabaseencoding())"
+	var publication []byte
+	if err := o.queryRow(ctx, encode, ident(o.block.Publication)).Scan(&publication); err != nil {
 		return nil, err
 	}
 	options := pglogrepl.StartReplicationOptions{
-		PluginArgs: []string{"proto_version '1'", "publication_names " + literal(string(publication)), "messages 'true'"},
+		PluginArgs: []string{
+			"proto_version '1'",
+			"publication_names " + literal(string(publication)),
+			"messages 'true'",
+		},
 	}
+	slot := ident(o.last.Slot)
 	err = onceSlotIsFree(ctx, func() (err error) {
-		if conn, err = s.connectReplication(ctx); err != nil {
+		if conn, err = o.connectReplication(ctx); err != nil {
 			return err
 		}
-		ended := logging(ctx, conn, "START_REPLICATION SLOT "+ident(s.last.Slot)+" LOGICAL "+from.String())
-		err = pglogrepl.StartReplication(ctx, conn, ident(s.last.Slot), from, options)
-		if ended(err); err != nil {
+		logEnd := startLogging(ctx, conn, "START_REPLICATION SLOT "+slot+" LOGICAL "+from.String())
+		err = pglogrepl.StartReplication(ctx, conn, slot, from, options)
+		logEnd(err)
+		if err != nil {
 			hangUp(conn)
 		}
 		return err
@@ -53,63 +71,61 @@ func (s *survey) startReplication(ctx context.Context, from pglogrepl.LSN) (conn
 
 // receiver takes in what a slot sends, until it is done.
 type receiver interface {
+	// handle takes in one message of pgoutput.
 	handle(pglogrepl.Message) error
 	// passed tells that all transactions that commit before an LSN have been sent.
 	passed(pglogrepl.LSN)
+	// done reports whether the receiver wants no more.
 	done() bool
 }
 
 // readSlot reads the slot from an LSN on, and leaves it where it is.
-func (s *survey) readSlot(ctx context.Context, from pglogrepl.LSN, r receiver) error {
-	conn, err := s.startReplication(ctx, from)
+func (o *observation) readSlot(ctx context.Context, from pglogrepl.LSN, r receiver) error {
+	conn, err := o.startReplication(ctx, from)
 	if err != nil {
 		return err
 	}
 	defer hangUp(conn)
-	// A slot that is ahead skips forward without a word. Only now that it is held can it no longer move.
+	// A slot that is ahead skips forward without an error. It can no longer move now that it is held.
 	const query = "SELECT confirmed_flush_lsn::text FROM pg_replication_slots WHERE slot_name = $1"
 	var confirmed pglogrepl.LSN
-	if err := s.queryRow(ctx, query, s.last.Slot).Scan(&confirmed); err != nil {
+	if err := o.queryRow(ctx, query, o.last.Slot).Scan(&confirmed); err != nil {
 		return err
 	}
 	if confirmed > from {
 		return errors.New("it has moved since the plan; apply again")
 	}
-	defer context.AfterFunc(ctx, func() { _ = conn.Conn().Close() })() // Cheaper than a context for each message.
+	// An interrupt closes the socket, which is cheaper than a context for each message.
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Conn().Close() })
+	defer stopWatching()
 	return receive(conn, confirmed, r)
 }
 
-// explainUndecodable gives the remedy for a change that the server itself cannot get past.
-func (s *survey) explainUndecodable(err error) error {
-	if !hasCode(err, undefinedObject) {
-		return err
-	}
-	return fmt.Errorf("%w. The slot cannot get past this change. Mend the cause, and drop the slot:%sThen apply with -resync %s",
-		err, dropSlotSQL(s.last.Slot), s.block.Address())
-}
-
-// receive reports only the slot's own position, since any position reported is one that the server may forget.
+// receive hands the server's messages to the receiver until that is done. Confirmed is where the slot stands.
 func receive(conn *pgconn.PgConn, confirmed pglogrepl.LSN, r receiver) error {
-	for statusDue, timedOut := true, false; !r.done(); {
+	// The server may forget all before any position that it is told, so it is only ever told the slot's own.
+	status := pglogrepl.StandbyStatusUpdate{WALWritePosition: confirmed}
+	statusDue := true
+	for !r.done() {
 		if statusDue {
-			err := pglogrepl.SendStandbyStatusUpdate(context.Background(), conn, pglogrepl.StandbyStatusUpdate{WALWritePosition: confirmed, ReplyRequested: timedOut})
-			if err = errors.Join(err, conn.Conn().SetReadDeadline(time.Now().Add(statusEvery))); err != nil {
+			if err := sendStatus(conn, status); err != nil {
 				return err
 			}
 		}
 		message, err := conn.ReceiveMessage(context.Background())
-		timedOut = pgconn.Timeout(err)
+		timedOut := pgconn.Timeout(err)
 		if err != nil && !timedOut {
 			return err
 		}
 		statusDue = timedOut
+		status.ReplyRequested = timedOut
 		switch message := message.(type) {
 		case *pgproto3.ErrorResponse:
 			return pgconn.ErrorResponseToPgError(message)
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 			return errors.New("the server is shutting down")
 		case *pgproto3.CopyData:
-			if statusDue, err = unwrap(message.Data, r); err != nil {
+			if statusDue, err = dispatch(message.Data, r); err != nil {
 				return err
 			}
 		}
@@ -117,11 +133,21 @@ func receive(conn *pgconn.PgConn, confirmed pglogrepl.LSN, r receiver) error {
 	return nil
 }
 
-func unwrap(data []byte, r receiver) (statusDue bool, err error) {
+// sendStatus also makes reading time out once the next status is due.
+func sendStatus(conn *pgconn.PgConn, status pglogrepl.StandbyStatusUpdate) error {
+	err := pglogrepl.SendStandbyStatusUpdate(context.Background(), conn, status)
+	return errors.Join(err, conn.Conn().SetReadDeadline(time.Now().Add(statusEvery)))
+}
+
+// dispatch hands a keepalive or a message of pgoutput to the receiver, and tells whether the server asks for a status.
+func dispatch(data []byte, r receiver) (statusDue bool, err error) {
 	if data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
+		if err != nil {
+			return false, err
+		}
 		r.passed(keepalive.ServerWALEnd)
-		return keepalive.ReplyRequested, err
+		return keepalive.ReplyRequested, nil
 	}
 	record, err := pglogrepl.ParseXLogData(data[1:])
 	if err != nil {

@@ -1,5 +1,8 @@
 // Package postgres captures a PostgreSQL database: by logical replication with pgoutput, and by snapshots.
 // Each apply reads the slot up to a marker of its own, and exits.
+//
+// The package may import the source interface, the internal packages of sources and of the executor, the planner,
+// state and hclspec. It knows no warehouse.
 package postgres
 
 import (
@@ -11,8 +14,10 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/chronoform/chronoform/executor/source"
-	"github.com/chronoform/chronoform/executor/source/internal/roster"
+	"github.com/chronoform/chronoform/executor/source/internal/catalog"
+	"github.com/chronoform/chronoform/executor/source/internal/servertime"
 	"github.com/chronoform/chronoform/executor/source/internal/spool"
+	"github.com/chronoform/chronoform/executor/source/internal/transient"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
@@ -21,87 +26,100 @@ import (
 // Source implements source.Source for a database.
 type Source struct {
 	block *hclspec.Source
+	// conn is the ordinary connection. It is nil before its first use.
 	conn  *pgx.Conn
 	spool spool.Dir
-	// survey is what Observe found, for Capture.
-	survey *survey
+	// observed is what Observe has found, and Capture goes by.
+	observed *observation
 }
 
 // New returns the source of a block. It connects on first use.
 func New(block *hclspec.Source) *Source { return &Source{block: block} }
 
-// survey is an observation under way, and then the capture's plan.
-type survey struct {
+// observation is what a plan finds out about the database. It then serves as the plan of the capture.
+type observation struct {
 	*Source
-	roster.Roster
-	last   position
+	catalog.Observation
+	// last is the checkpoint of the last apply.
+	last   checkpoint
 	server *server
-	// tables are those to capture, and setAside those that cannot be.
-	tables, setAside []*table
-	slot             slotPlan
-	// publishing holds the statements that publish what is missing.
+	// tables are those to capture.
+	tables []*table
+	// setAside are the tables that cannot be captured.
+	setAside []*table
+	slot     slotPlan
+	// publishing holds the statements that add the missing tables to the publication.
 	publishing []string
 }
 
 // Observe implements source.Source.
-func (s *Source) Observe(ctx context.Context, inquiry source.Inquiry) planner.Observation {
-	o, err := roster.RetryRead(ctx, mayPass, func(ctx context.Context) (planner.Observation, error) {
-		s.survey = &survey{Source: s, Roster: roster.Roster{Block: s.block, Inquiry: inquiry}}
-		return s.survey.observe(ctx)
+func (s *Source) Observe(ctx context.Context, request source.Inquiry) planner.Observation {
+	result, err := transient.Read(ctx, isTransient, func(ctx context.Context) (planner.Observation, error) {
+		s.observed = &observation{Source: s, Observation: catalog.Observation{Block: s.block, Request: request}}
+		return s.observed.observe(ctx)
 	})
-	return s.survey.Report(o, err)
+	return s.observed.Report(result, err)
 }
 
-func (s *survey) observe(ctx context.Context) (o planner.Observation, err error) {
-	if err := s.Inquiry.Checkpoint.Decode(&s.last); err != nil {
-		return o, err
+func (o *observation) observe(ctx context.Context) (result planner.Observation, err error) {
+	if err := o.Request.Checkpoint.Decode(&o.last); err != nil {
+		return result, err
 	}
-	if err := s.reconnect(ctx); err != nil {
-		return o, fmt.Errorf("%w\n\nCheck url, and that the server is up and lets this role in", err)
+	if err := o.findServer(ctx); err != nil {
+		return result, err
 	}
-	if s.server, err = s.readServer(ctx); err != nil {
-		return o, s.explainWait(ctx, err)
+	o.checkClock()
+	if err := o.findTables(ctx); err != nil {
+		return result, o.explainWait(ctx, err)
 	}
-	if s.server.Version < oldestVersion {
-		return o, fmt.Errorf("the server runs PostgreSQL %d, and Chronoform needs 15 or later; upgrade it, or stage exported files", s.server.Version/1_00_00)
+	if own := o.server.slot(o.last.Slot); own != nil && own.Retained != "" {
+		result.Retains = fmt.Sprintf("%s of WAL for the slot %s", own.Retained, own.Name)
 	}
-	s.checkClock()
-	if err := s.findTables(ctx); err != nil {
-		return o, s.explainWait(ctx, err)
+	o.checkPublishing()
+	if err := o.planSlot(ctx); err != nil || o.Stopped() {
+		return result, err
 	}
-	if own := s.server.slot(s.last.Slot); own != nil && own.Retained != "" {
-		o.Retains = fmt.Sprintf("%s of WAL for the slot %s", own.Retained, own.Name)
+	o.planPublication()
+	if o.Stopped() {
+		return result, nil
 	}
-	s.checkPublishing()
-	if err := s.planSlot(ctx); err != nil || s.Stopped() {
-		return o, err
+	result.Statements = slices.Concat(o.publishing, o.slot.statements())
+	backlog, err := o.peek(ctx)
+	for _, t := range o.tables {
+		t.PlanSnapshot(func() *state.Blind { return o.findMissed(t, t.now, backlog.partitions) })
+		t.AddPending(&result, t.estimate(backlog, o.server))
 	}
-	s.planPublication()
-	if s.Stopped() {
-		return o, nil
-	}
-	backlog, err := s.peek(ctx)
-	o.Statements = slices.Concat(s.publishing, s.slot.statements())
-	for _, t := range s.tables {
-		t.ChooseImage(func() *state.Blind { return s.silence(t, t.now, backlog.leaves) })
-		t.Announce(&o, t.estimate(backlog, s.server))
-	}
-	return o, err
+	return result, err
 }
 
-func (s *survey) checkClock() {
-	s.Clock = s.server.Clock
-	if now := time.Now(); s.Clock.Before(now.Add(-roster.LargestSkew)) {
-		s.RefuseClock("this machine's", now)
+// findServer connects, reads the catalog, and refuses a server that is too old.
+func (o *observation) findServer(ctx context.Context) (err error) {
+	if err := o.reconnect(ctx); err != nil {
+		return fmt.Errorf("%w\n\nCheck url, and that the server is up and lets this role in", err)
+	}
+	if o.server, err = o.readServer(ctx); err != nil {
+		return o.explainWait(ctx, err)
+	}
+	if o.server.Version < oldestVersion {
+		return fmt.Errorf("the server runs PostgreSQL %d, and Chronoform needs 15 or later; "+
+			"upgrade it, or stage exported files", o.server.Version/majorVersionUnit)
+	}
+	return nil
+}
+
+func (o *observation) checkClock() {
+	o.Clock = o.server.Clock
+	if now := time.Now(); o.Clock.Before(now.Add(-servertime.LargestSkew)) {
+		o.RefuseClock("this machine's", now)
 		return
 	}
-	s.last.Clock = s.CheckClock(s.last.Clock)
+	o.last.Clock = o.CheckClock(o.last.Clock)
 }
 
 // Close implements source.Source.
 func (s *Source) Close() error {
-	if s.survey != nil && s.survey.slot.founder != nil {
-		hangUp(s.survey.slot.founder)
+	if s.observed != nil {
+		s.observed.releaseSnapshot()
 	}
 	if s.conn != nil {
 		hangUp(s.conn)

@@ -7,37 +7,42 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/chronoform/chronoform/executor/source/internal/roster"
+	"github.com/chronoform/chronoform/executor/source/internal/servertime"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
 )
 
-// stream hands a slot's changes to their decoders, up to a snapshot's LSN if there is one, and else through the marker.
+// stream is the receiver that dates a slot's transactions, and hands their changes to the decoders.
 type stream struct {
+	// marker is the content of the message whose transaction ends the stream.
 	marker string
-	until  pglogrepl.LSN
-	// decoders holds the logs of each table.
-	decoders map[oid][]*decoder
-	text     *transcoder
-	leaves   leaves
-	// described is the last Relation message.
-	described *pglogrepl.RelationMessage
+	// until, if not 0, is the LSN of a snapshot. The stream ends there, before the marker.
+	until pglogrepl.LSN
+	// decoders has one for each log of each table.
+	decoders   map[oid][]*decoder
+	text       *transcoder
+	partitions partitionTracker
+	// lastRelation is the last Relation message.
+	lastRelation *pglogrepl.RelationMessage
 
 	// bookmarks holds, in order, the ends of the earlier applies that the stream has yet to pass. A transaction that is
-	// read again, for a table that was set aside, gets the time from them that the other tables have for it.
+	// read again, for a table that was set aside, gets from them the time that the other tables have for it.
 	bookmarks []bookmark
 	// now is the server's time after all transactions to be read.
 	now    time.Time
-	faults roster.ClockFaults
-	// begun is the last transaction begun, and at its moment, whose time rises strictly whatever the clock did.
-	begun witness
-	at    timeline.Moment
-	// replicated means that it was first committed on another server, and has the time of that.
-	replicated bool
+	faults servertime.Faults
 
-	// end is where the next apply starts; it is zero until all is read.
-	end    pglogrepl.LSN
-	marked bool
+	// current is the last transaction that has begun.
+	current commitStamp
+	// at is that transaction's moment. Its time rises strictly, whatever the server's clock did.
+	at timeline.Moment
+	// replicated means that the transaction was first committed on another server, and has the time of that commit.
+	replicated bool
+	// hasMarker means that the transaction has the marker.
+	hasMarker bool
+
+	// end is where the next apply starts; it is 0 until all is read.
+	end pglogrepl.LSN
 }
 
 func (st *stream) done() bool { return st.end != 0 }
@@ -51,7 +56,9 @@ func (st *stream) handle(message pglogrepl.Message) error {
 	case *pglogrepl.OriginMessage:
 		st.replicated = true
 	case *pglogrepl.LogicalDecodingMessage:
-		st.marked = st.marked || m.Prefix == markerPrefix && string(m.Content) == st.marker
+		if m.Prefix == markerPrefix && string(m.Content) == st.marker {
+			st.hasMarker = true
+		}
 	case *pglogrepl.CommitMessage:
 		st.commit(m)
 	case *pglogrepl.RelationMessage:
@@ -61,23 +68,18 @@ func (st *stream) handle(message pglogrepl.Message) error {
 	case *pglogrepl.UpdateMessage:
 		return st.change(m.RelationID, func(d *decoder) error { return d.update(st.at, m) })
 	case *pglogrepl.DeleteMessage:
-		return st.change(m.RelationID, func(d *decoder) error { return d.remove(st.at, m.OldTuple) })
+		return st.change(m.RelationID, func(d *decoder) error { return d.delete(st.at, m.OldTuple) })
 	case *pglogrepl.TruncateMessage:
-		st.leaves.described = [2]oid{}
-		for _, table := range m.RelationIDs {
-			for _, d := range st.decoders[table] {
-				if st.isNewTo(d) {
-					d.truncate(st.at)
-				}
-			}
-		}
+		st.truncate(m)
 	}
 	return nil
 }
 
-// begin dates a transaction. One that is stamped after the apply that first reads it follows the one before it.
+// begin dates a transaction. One that is stamped later than the apply that first reads it has a wrong time, and follows
+// the transaction before it by a microsecond.
 func (st *stream) begin(m *pglogrepl.BeginMessage) {
-	st.begun, st.replicated = witnessOf(m), false
+	st.current = stampOf(m)
+	st.replicated = false
 	for len(st.bookmarks) > 0 && st.bookmarks[0].LSN <= m.FinalLSN {
 		st.at.Time = st.bookmarks[0].Clock
 		st.bookmarks = st.bookmarks[1:]
@@ -86,23 +88,23 @@ func (st *stream) begin(m *pglogrepl.BeginMessage) {
 		st.end = st.until
 		return
 	}
-	latest := st.now
+	firstReadAt := st.now
 	if len(st.bookmarks) > 0 {
-		latest = st.bookmarks[0].Clock
+		firstReadAt = st.bookmarks[0].Clock
 	}
-	st.at = timeline.Moment{Time: st.at.Time.Add(time.Microsecond), Position: spellLSN(m.FinalLSN)}
-	if stamped := st.begun.Time; !stamped.After(latest.Add(roster.LargestStep)) {
-		st.at.Time = roster.Latest(st.at.Time, stamped)
+	st.at = timeline.Moment{Time: st.at.Time.Add(time.Microsecond), Position: formatLSN(m.FinalLSN)}
+	if stamped := st.current.Time; !stamped.After(firstReadAt.Add(servertime.LargestStep)) {
+		st.at.Time = servertime.Latest(st.at.Time, stamped)
 	}
 }
 
 func (st *stream) commit(m *pglogrepl.CommitMessage) {
-	stamped := st.begun.Time
+	stamped := st.current.Time
 	if st.replicated { // It is late by its replication's lag, which is no fault of a clock.
-		stamped = roster.Latest(stamped, st.at.Time)
+		stamped = servertime.Latest(stamped, st.at.Time)
 	}
 	st.faults.Note(stamped, st.at.Time)
-	if st.marked {
+	if st.hasMarker {
 		st.end = m.TransactionEndLSN
 	}
 }
@@ -115,34 +117,46 @@ func (st *stream) describe(m *pglogrepl.RelationMessage) error {
 	if err := st.text.names(names); err != nil {
 		return err
 	}
-	st.described = m
-	st.leaves.describe(m.RelationID)
+	st.lastRelation = m
+	st.partitions.describe(m.RelationID)
 	for _, d := range st.decoders[m.RelationID] {
 		d.describe(m)
 	}
 	return nil
 }
 
-// isNewTo reports whether a log lacks the transaction under way.
-func (st *stream) isNewTo(d *decoder) bool { return st.begun.LSN >= d.from }
+// isNewTo reports whether a decoder's log lacks the transaction under way.
+func (st *stream) isNewTo(d *decoder) bool { return st.current.LSN >= d.from }
 
-func (st *stream) change(table oid, decode func(*decoder) error) error {
-	leaf := st.leaves.change(table, slices.ContainsFunc(st.decoders[table], st.isNewTo))
-	for _, d := range st.decoders[leaf] {
+// change hands an insert, update or delete to each of a table's decoders whose log lacks it.
+func (st *stream) change(table oid, logChange func(*decoder) error) error {
+	partition := st.partitions.change(table, slices.ContainsFunc(st.decoders[table], st.isNewTo))
+	for _, d := range st.decoders[partition] {
 		if st.isNewTo(d) {
-			d.Doubt(state.Blind{Reason: "its changes came under the name of a partitioned table for a time"})
+			d.MarkBlind(state.Blind{Reason: "its changes came under the name of a partitioned table for a time"})
 		}
 	}
 	for _, d := range st.decoders[table] {
 		if !st.isNewTo(d) {
 			continue
 		}
-		if leaf != 0 {
-			d.checkPartition(st.described)
+		if partition != 0 {
+			d.checkPartition(st.lastRelation)
 		}
-		if err := d.decode(decode); err != nil {
+		if err := d.decode(logChange); err != nil {
 			return fmt.Errorf("%s: %w", d.Block.Address(), err)
 		}
 	}
 	return nil
+}
+
+func (st *stream) truncate(m *pglogrepl.TruncateMessage) {
+	st.partitions.reset()
+	for _, table := range m.RelationIDs {
+		for _, d := range st.decoders[table] {
+			if st.isNewTo(d) {
+				d.truncate(st.at)
+			}
+		}
+	}
 }

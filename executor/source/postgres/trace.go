@@ -14,8 +14,8 @@ import (
 
 var statementLog = sqllog.Target{Name: "source postgres", Code: pgurl.Code}
 
-// logging returns what logs a statement once it has ended, with the server's process as its id.
-func logging(ctx context.Context, conn *pgconn.PgConn, statement string) (ended func(error)) {
+// startLogging returns the function that logs a statement once it has ended. The id is that of the server's process.
+func startLogging(ctx context.Context, conn *pgconn.PgConn, statement string) (logEnd func(error)) {
 	started := time.Now()
 	return func(err error) { statementLog.Write(ctx, statement, started, fmt.Sprint(conn.PID()), err) }
 }
@@ -24,9 +24,10 @@ func logging(ctx context.Context, conn *pgconn.PgConn, statement string) (ended 
 type tracer struct{}
 
 func (tracer) TraceQueryStart(ctx context.Context, conn *pgx.Conn, data pgx.TraceQueryStartData) context.Context {
-	return context.WithValue(ctx, tracer{}, logging(ctx, conn.PgConn(), data.SQL))
+	return context.WithValue(ctx, tracer{}, startLogging(ctx, conn.PgConn(), data.SQL))
 }
 
 func (tracer) TraceQueryEnd(ctx context.Context, _ *pgx.Conn, data pgx.TraceQueryEndData) {
-	ctx.Value(tracer{}).(func(error))(data.Err)
+	logEnd := ctx.Value(tracer{}).(func(error))
+	logEnd(data.Err)
 }

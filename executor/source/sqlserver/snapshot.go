@@ -11,71 +11,75 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/chronoform/chronoform/executor/source/internal/schema"
 	"github.com/chronoform/chronoform/state"
 )
-
-// storedNames lists the columns of a table's image, as the log and as the database calls them.
-func (t *take) storedNames() (logged, native []string) {
-	for _, c := range t.Pictured() {
-		logged, native = append(logged, c.Logged), append(native, c.Name)
-	}
-	return logged, native
-}
 
 // rowsPerRange is how many rows one statement reads, where a table can be read in parts. A statement keeps DDL waiting
 // while it runs, and the application queues behind that.
 const rowsPerRange = 100_000
 
-// scan reads a whole table: from a snapshot where the database and the table allow that, and else as committed,
-// which holds no lock for long.
-func (c *capture) scan(ctx context.Context, t *take) error {
-	isolated := c.server.isolates
-	return retry(ctx, func() error {
-		err := c.scanOnce(ctx, t, isolated)
-		if isolated && hasNumber(err, isolationIsOff, inMemoryNoSnapshot) {
-			isolated = false
-			err = c.scanOnce(ctx, t, isolated)
+// takePlainSnapshot reads a table that is not streamed.
+func (c *capture) takePlainSnapshot(ctx context.Context, t *tableRead) error {
+	if err := c.scan(ctx, t); err != nil {
+		return err
+	}
+	return t.snapshot.Close()
+}
+
+// scan reads a whole table: with snapshot isolation where the database and the table allow that, and else as
+// committed, which holds no lock for long. It leaves the table's snapshot open, for the repairs.
+func (c *capture) scan(ctx context.Context, t *tableRead) error {
+	level := sql.LevelReadCommitted
+	if c.server.snapshotIsolation {
+		level = sql.LevelSnapshot
+	}
+	return withRetries(ctx, func() error {
+		err := c.scanOnce(ctx, t, level)
+		if level == sql.LevelSnapshot && hasNumber(err, isolationIsOff, inMemoryNoSnapshot) {
+			level = sql.LevelReadCommitted
+			return c.scanOnce(ctx, t, level)
 		}
 		return err
 	})
 }
 
-func (c *capture) scanOnce(ctx context.Context, t *take, isolated bool) (err error) {
+func (c *capture) scanOnce(ctx context.Context, t *tableRead, level sql.IsolationLevel) (err error) {
 	if !t.Streams() { // A snapshot has the time of the attempt that has read it.
-		if t.pictured, err = c.now(ctx); err != nil {
+		if t.snapshotTime, err = c.now(ctx); err != nil {
 			return err
 		}
 	}
-	logged, _ := t.storedNames()
-	t.image = c.spool.Image(logged)
-	if !isolated && t.Streams() && !c.server.versioned { // A row that moves can be read twice.
-		t.image.Distinct(t.Block.Key)
-	}
-	var read int64
-	if isolated {
-		err = c.inSnapshot(ctx, func(tx querier) (err error) {
-			read, err = t.readRows(ctx, tx, true)
-			return err
-		})
-	} else {
-		read, err = t.readRows(ctx, c.db, t.Streams())
+	t.snapshot = c.spool.Snapshot(schema.LogNames(t.SnapshotColumns()))
+	s := newTableScan(t)
+	// Ranges must agree with one another, by the isolation or by the repairs.
+	switch {
+	case level == sql.LevelSnapshot:
+		err = c.inSnapshotTransaction(ctx, func(tx querier) error { return s.readInRanges(ctx, tx) })
+	case t.Streams():
+		if !c.server.readCommittedSnapshot { // A row that moves can be read twice.
+			t.snapshot.Distinct(t.Block.Key)
+		}
+		err = s.readInRanges(ctx, c.db)
+	default:
+		err = s.readAtOnce(ctx, c.db)
 	}
 	if err == nil {
-		err = c.checkAllSeen(ctx, t, read)
+		err = c.checkAllSeen(ctx, t, s.rows)
 	}
 	if err != nil {
-		return errors.Join(err, t.image.Close())
+		return errors.Join(err, t.snapshot.Close())
 	}
 	return nil
 }
 
-// inSnapshot takes a connection of its own, since the isolation level outlasts the transaction.
-func (s *Source) inSnapshot(ctx context.Context, use func(querier) error) error {
+// inSnapshotTransaction takes a connection of its own, since the isolation level outlasts the transaction.
+func (s *Source) inSnapshotTransaction(ctx context.Context, use func(querier) error) error {
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }() // This is how the pool is told to close it.
+	defer discard(conn)
 	tx, err := conn.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelSnapshot})
 	if err != nil {
 		return err
@@ -84,84 +88,112 @@ func (s *Source) inSnapshot(ctx context.Context, use func(querier) error) error 
 	return use(tx)
 }
 
-// rangeColumn returns the place among the stored columns of a whole number that is the key, and that the rows are
-// stored by; or -1.
-func (t *take) rangeColumn() int {
-	key := t.KeyAtSource()
-	isClustered := func(u uniqueIndex) bool { return u.id == clusteredIndex && slices.Equal(u.columns, key) }
-	if a := t.now.attribute(key[0]); len(key) > 1 || a.nullable || integerDigits[a.base] == 0 || !slices.ContainsFunc(t.now.unique, isClustered) {
-		return -1
-	}
-	_, native := t.storedNames()
-	return slices.Index(native, key[0])
+// discard closes a connection for good, where Close would return it to the pool.
+func discard(conn *sql.Conn) { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }
+
+// tableScan adds a table's rows to its snapshot.
+type tableScan struct {
+	table *tableRead
+	// columns has the database's names of the snapshot's columns.
+	columns []string
+	// selection is the SQL after SELECT.
+	selection string
+	scanner   rowScanner
+	// values holds the last row.
+	values [][]byte
+	// rows counts those that were read.
+	rows int64
 }
 
-// readRows adds the table's rows to its image. In ranges, they must agree by a snapshot or by the repairs.
-func (t *take) readRows(ctx context.Context, from querier, inRanges bool) (read int64, err error) {
-	_, native := t.storedNames()
-	list := make([]string, len(native))
-	for i, name := range native {
+func newTableScan(t *tableRead) *tableScan {
+	columns := schema.Names(t.SnapshotColumns())
+	list := make([]string, len(columns))
+	for i, name := range columns {
 		list[i] = t.now.attribute(name).selection(ident(name))
 	}
-	var row record
-	values := make([][]byte, len(native))
-	add := func(rows *sql.Rows) error {
-		if err := row.scan(rows); err != nil {
+	return &tableScan{
+		table:     t,
+		columns:   columns,
+		selection: strings.Join(list, ", ") + " FROM " + t.now.sql,
+		values:    make([][]byte, len(columns)),
+	}
+}
+
+func (s *tableScan) addRow(rows *sql.Rows) error {
+	if err := s.scanner.scan(rows); err != nil {
+		return err
+	}
+	for i := range s.values {
+		s.values[i] = s.scanner.cells[i].text
+	}
+	s.rows++
+	return s.table.snapshot.Add(s.values)
+}
+
+func (s *tableScan) readAtOnce(ctx context.Context, q querier) error {
+	return each(ctx, q, "SELECT "+s.selection, s.addRow)
+}
+
+// readInRanges reads the table in ranges of its key, or at once if the key does not lend itself to that.
+func (s *tableScan) readInRanges(ctx context.Context, q querier) error {
+	column := s.rangeColumn()
+	if column < 0 {
+		return s.readAtOnce(ctx, q)
+	}
+	key := ident(s.columns[column])
+	query := fmt.Sprintf("SELECT TOP (%d) %s WHERE %s >= @p1 ORDER BY %s", rowsPerRange, s.selection, key, key)
+	first := int64(math.MinInt64)
+	for {
+		before := s.rows
+		if err := each(ctx, q, query, s.addRow, first); err != nil || s.rows-before < rowsPerRange {
 			return err
 		}
-		for i := range values {
-			values[i] = row.cells[i].text
-		}
-		read++
-		return t.image.Add(values)
-	}
-	selection, at := strings.Join(list, ", ")+" FROM "+t.now.sql, t.rangeColumn()
-	if at < 0 || !inRanges {
-		err = each(ctx, from, "SELECT "+selection, add)
-		return read, err
-	}
-	query := fmt.Sprintf("SELECT TOP (%d) %s WHERE %s >= @p1 ORDER BY %[3]s", rowsPerRange, selection, ident(native[at]))
-	for first := int64(math.MinInt64); ; {
-		before := read
-		if err := each(ctx, from, query, add, first); err != nil || read-before < rowsPerRange {
-			return read, err
-		}
-		last, err := strconv.ParseInt(string(values[at]), 10, 64)
+		last, err := strconv.ParseInt(string(s.values[column]), 10, 64)
 		if err != nil || last == math.MaxInt64 {
-			return read, err
+			return err
 		}
 		first = last + 1
 	}
 }
 
-// snapshot reads a table that is not streamed.
-func (c *capture) snapshot(ctx context.Context, t *take) error {
-	if err := c.scan(ctx, t); err != nil {
-		return err
+// rangeColumn returns the place of the key among the columns, if the key is one whole number and the rows are stored
+// by it. Else it returns -1.
+func (s *tableScan) rangeColumn() int {
+	key := s.table.KeyAtSource()
+	a := s.table.now.attribute(key[0])
+	isOneInteger := len(key) == 1 && !a.nullable && integerDigits[a.base] > 0
+	isClustered := slices.ContainsFunc(s.table.now.unique, func(u uniqueIndex) bool {
+		return u.id == clusteredIndex && slices.Equal(u.columns, key)
+	})
+	if !isOneInteger || !isClustered {
+		return -1
 	}
-	return t.image.Close()
+	return slices.Index(s.columns, key[0])
 }
 
-// repairs is where the changes are that a table's scan may or may not show.
-func (c *capture) repairs(t *take) window {
-	return window{t.current, later(c.before.LSN, t.current.start.previous()), c.head.LSN}
+// repairWindow holds the changes that a table's scan may or may not show.
+func (c *capture) repairWindow(t *tableRead) window {
+	after := later(c.headBeforeScans.LSN, t.current.start.previous())
+	return window{instance: t.current, after: after, through: c.head.LSN}
 }
 
-// repair makes a loaded table's image what the table was at the head.
-func (c *capture) repair(ctx context.Context, t *take) error {
+// repair makes a loaded table's snapshot what the table was at the head, and closes it.
+func (c *capture) repair(ctx context.Context, t *tableRead) error {
 	if !t.loads() {
 		return nil
 	}
-	logged, _ := t.storedNames()
-	r := reader{t.table, logged, func(op state.Op, _ commit, values [][]byte) error {
-		for n, value := range values {
-			if value == nil && op != state.Delete && t.isRequired(logged[n]) {
-				return t.unplannedNull(logged[n])
+	names := schema.LogNames(t.SnapshotColumns())
+	emit := func(op state.Op, _ commit, values [][]byte) error {
+		for column, value := range values {
+			if value == nil && op != state.Delete && t.isRequired(names[column]) {
+				return t.unplannedNull(names[column])
 			}
 		}
-		t.image.Distinct(t.Block.Key)
-		return t.image.Repair(op, values)
-	}}
+		t.snapshot.Distinct(t.Block.Key)
+		return t.snapshot.Repair(op, values)
+	}
+	r := changeReader{table: t.table, names: names, emit: emit}
 	// The last repair of a key counts, so those of an attempt that has failed do no harm.
-	return errors.Join(retry(ctx, func() error { return r.read(ctx, c.db, c.repairs(t), nil) }), t.image.Close())
+	err := withRetries(ctx, func() error { return r.read(ctx, c.db, c.repairWindow(t)) })
+	return errors.Join(err, t.snapshot.Close())
 }

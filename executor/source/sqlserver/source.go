@@ -1,5 +1,8 @@
 // Package sqlserver captures a SQL Server database: from its CDC change tables, and by snapshots.
 // It only reads, so the server needs to know nothing of the warehouse.
+//
+// The package may import the source interface, the internal packages of sources and of the executor, the planner,
+// state and hclspec. It knows no warehouse.
 package sqlserver
 
 import (
@@ -10,92 +13,107 @@ import (
 	"slices"
 
 	"github.com/chronoform/chronoform/executor/source"
-	"github.com/chronoform/chronoform/executor/source/internal/roster"
+	"github.com/chronoform/chronoform/executor/source/internal/catalog"
 	"github.com/chronoform/chronoform/executor/source/internal/spool"
+	"github.com/chronoform/chronoform/executor/source/internal/transient"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
-	"github.com/chronoform/chronoform/state"
 )
 
 // Source implements source.Source for a database.
 type Source struct {
 	block *hclspec.Source
+	// db is nil before its first use.
 	db    *sql.DB
 	spool spool.Dir
-	// survey is what Observe found, for Capture.
-	survey *survey
+	// observed is what Observe has found, and Capture goes by.
+	observed *observation
 }
 
 // New returns the source of a block. It connects on first use.
 func New(block *hclspec.Source) *Source { return &Source{block: block} }
 
-// survey is an observation under way, and then the capture's plan.
-type survey struct {
+// observation is what a plan finds out about the database. It then serves as the plan of the capture.
+type observation struct {
 	*Source
-	roster.Roster
-	last   position
+	catalog.Observation
+	// last is the checkpoint of the last apply.
+	last   checkpoint
 	server server
 	// instances holds each table's capture instances, the older first.
 	instances map[objectID][]*instance
-	// tables are those to capture, and setAside those that cannot be.
-	tables, setAside []*table
-	job              job
+	// tables are those to capture.
+	tables []*table
+	// setAside are the tables that cannot be captured.
+	setAside []*table
+	job      job
 }
 
 // Observe implements source.Source.
-func (s *Source) Observe(ctx context.Context, inquiry source.Inquiry) planner.Observation {
-	o, err := roster.RetryRead(ctx, mayPass, func(ctx context.Context) (planner.Observation, error) {
-		s.survey = &survey{Source: s, Roster: roster.Roster{Block: s.block, Inquiry: inquiry}}
-		return s.survey.observe(ctx)
+func (s *Source) Observe(ctx context.Context, request source.Inquiry) planner.Observation {
+	result, err := transient.Read(ctx, isTransient, func(ctx context.Context) (planner.Observation, error) {
+		s.observed = &observation{Source: s, Observation: catalog.Observation{Block: s.block, Request: request}}
+		return s.observed.observe(ctx)
 	})
-	return s.survey.Report(o, err)
+	return s.observed.Report(result, err)
 }
 
-func (s *survey) observe(ctx context.Context) (o planner.Observation, err error) {
-	if err := s.Inquiry.Checkpoint.Decode(&s.last); err != nil {
-		return o, err
+func (o *observation) observe(ctx context.Context) (result planner.Observation, err error) {
+	if err := o.Request.Checkpoint.Decode(&o.last); err != nil {
+		return result, err
 	}
-	if err := s.connect(ctx); err != nil {
-		return o, err
+	if err := o.connect(ctx); err != nil {
+		return result, err
 	}
-	for _, step := range []func(context.Context) error{s.readServer, s.checkClock, s.findInstances, s.findTables, s.checkJob} {
-		if err := step(ctx); err != nil || s.Stopped() {
-			return o, err
+	steps := []func(context.Context) error{o.readServer, o.checkClock, o.findInstances, o.findTables, o.checkJob}
+	for _, step := range steps {
+		if err := step(ctx); err != nil || o.Stopped() {
+			return result, err
 		}
 	}
-	s.checkGaps()
-	if s.Stopped() {
-		return o, nil
+	o.checkGaps()
+	if o.Stopped() {
+		return result, nil
 	}
-	for _, t := range s.tables {
-		if t.continues() {
-			if t.retypes, err = s.countRetypes(ctx, t, s.job.head.LSN); err != nil {
-				return o, fmt.Errorf("read cdc.ddl_history: %w", err)
-			}
+	for _, t := range o.tables {
+		if err := o.planTable(ctx, t, &result); err != nil {
+			return result, err
 		}
-		if err := s.findNullDefaults(ctx, t); err != nil {
-			return o, fmt.Errorf("%s: %w", t.Block.Address(), err)
-		}
-		t.ChooseImage(t.silence)
-		estimate, err := s.estimate(ctx, t)
-		if err != nil {
-			return o, fmt.Errorf("%s: %w", t.Block.Address(), err)
-		}
-		t.Announce(&o, estimate)
 	}
-	o.Retains = s.job.retains
-	return o, s.checkWaiting(ctx)
+	result.Retains = o.job.retains
+	return result, o.checkScans(ctx)
 }
 
-func (s *survey) checkClock(context.Context) error {
-	s.Clock = s.server.clock
-	s.last.Clock = s.CheckClock(s.last.Clock)
+// planTable decides whether a table needs a snapshot, and adds its pending changes to the result.
+func (o *observation) planTable(ctx context.Context, t *table, result *planner.Observation) (err error) {
+	if t.continues() {
+		if t.retypes, err = o.countRetypes(ctx, t, o.job.head.LSN); err != nil {
+			return fmt.Errorf("read cdc.ddl_history: %w", err)
+		}
+	}
+	if err := o.findNullDefaults(ctx, t); err != nil {
+		return fmt.Errorf("%s: %w", t.Block.Address(), err)
+	}
+	t.PlanSnapshot(t.findMissed)
+	estimate, err := o.estimate(ctx, t)
+	if err != nil {
+		return fmt.Errorf("%s: %w", t.Block.Address(), err)
+	}
+	t.AddPending(result, estimate)
+	return nil
+}
+
+func (o *observation) checkClock(context.Context) error {
+	o.Clock = o.server.clock
+	o.last.Clock = o.CheckClock(o.last.Clock)
 	return nil
 }
 
 // usesCDC reports whether any table reads change tables, now or for the last time.
-func (s *survey) usesCDC() bool {
-	return slices.ContainsFunc(s.tables, func(t *table) bool { return t.Streams() || t.WasStreamed() && t.current != nil })
+func (o *observation) usesCDC() bool {
+	return slices.ContainsFunc(o.tables, func(t *table) bool {
+		return t.Streams() || t.WasStreamed() && t.current != nil
+	})
 }
 
 // Close implements source.Source.
@@ -105,6 +123,3 @@ func (s *Source) Close() (err error) {
 	}
 	return errors.Join(err, s.spool.Remove())
 }
-
-// lsnScheme is a commit's LSN in hex.
-const lsnScheme state.PositionScheme = "lsn"

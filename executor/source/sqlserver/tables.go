@@ -6,137 +6,179 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoform/chronoform/executor/source/internal/roster"
+	"github.com/chronoform/chronoform/executor/source/internal/catalog"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
 )
 
 // table is a staging table with its relation and its capture instances.
 type table struct {
-	*roster.Table
-	// was is nil if the last apply did not capture it, and now if the database has it no more.
-	was *tracked
+	*catalog.Table
+	// was is nil if the last apply did not capture the table.
+	was *tableRecord
+	// now is nil if the database has the table no more.
 	now *relation
-	// current is the newest of the instances that have started, or nil.
+	// instances has the older first.
 	instances []*instance
-	current   *instance
+	// current is the newest of the instances that have started, or nil.
+	current *instance
 	// uncaptured names the wanted columns that current lacks.
 	uncaptured []string
-	// gap tells why changes since the last apply may be missing.
+	// gap, if not empty, tells why changes since the last apply may be missing.
 	gap string
-	// retypes counts the changes of its columns' types that the capture job has seen since.
+	// retypes counts the changes of column types that the capture job has seen since the last apply.
 	retypes int
-	// hasNullDefaults means that some of those changes lacks a column's default.
+	// hasNullDefaults means that a pending change lacks a column's default.
 	hasNullDefaults bool
 	// maySwitch means that rows can come or go with a partition, which CDC does not see.
 	maySwitch bool
 }
 
+// loads reports whether the table gets a snapshot that must agree with its changes.
+func (t *table) loads() bool { return t.NeedsSnapshot() && t.Streams() }
+
+// needsPlainSnapshot reports whether the table gets a snapshot that no changes follow.
+func (t *table) needsPlainSnapshot() bool { return t.NeedsSnapshot() && !t.Streams() }
+
+// awaitsJob reports whether the table loads, or leaves a change table that must be drained for good.
+func (t *table) awaitsJob() bool {
+	leavesInstance := t.continues() && (!t.Streams() || !t.current.covers(t.was.Through))
+	return t.loads() || leavesInstance
+}
+
+// includes reports whether the block wants a column, which is given by the database's name.
+func (t *table) includes(name string) bool { return t.Block.Includes(hclspec.ColumnName(name)) }
+
 // findTables matches the staging tables with the catalog, adds those that discover finds, and checks them.
-func (s *survey) findTables(ctx context.Context) error {
-	for _, staged := range s.Tables() {
+func (o *observation) findTables(ctx context.Context) error {
+	for _, staged := range o.Tables() {
 		t := &table{Table: staged}
-		if was, ok := s.last.Tables[t.Block.Address()]; ok && t.Logged() && t.Log.Source == s.block.Name {
-			t.was, t.Last = &was, &was.Record
+		if was, ok := o.last.Tables[t.Block.Address()]; ok && o.HasOwnLog(staged) {
 			if was.Waiting != nil {
 				was.Resume()
 			}
+			t.was = &was
+			t.Last = &was.Record
 		}
-		if !s.Locate(staged) {
+		if !o.Locate(staged) {
 			schema, name, _ := strings.Cut(t.Block.Table, ".")
-			s.NotFound(staged, " If it exists, this user cannot see it. Have its owner run:"+roster.Mend(s.grantSelect(ident(schema)+"."+ident(name))))
+			grant := o.grant("SELECT ON " + ident(schema) + "." + ident(name))
+			o.NotFound(staged, " If it exists, this user cannot see it. Have its owner run:"+grant)
 		}
-		if err := s.examine(ctx, t); err != nil {
+		if err := o.examine(ctx, t); err != nil {
 			return fmt.Errorf("%s: %w", t.Block.Address(), err)
 		}
-		s.tables = append(s.tables, t)
+		o.tables = append(o.tables, t)
 	}
-	s.keep(func(t *table) bool { return s.Admit(t.Table) })
+	o.keep(func(t *table) bool { return o.Admit(t.Table) })
 	return nil
 }
 
-// keep sets aside the tables that are not fit.
-func (s *survey) keep(fit func(*table) bool) {
-	var unfit []*table
-	s.tables, unfit = roster.Partition(s.tables, fit)
-	s.setAside = append(s.setAside, unfit...)
-}
-
-func (s *survey) grantSelect(object string) string {
-	return "GRANT SELECT ON " + object + " TO " + s.server.user
+// keep sets aside the tables that cannot be captured.
+func (o *observation) keep(canCapture func(*table) bool) {
+	kept, others := catalog.Split(o.tables, canCapture)
+	o.tables = kept
+	o.setAside = append(o.setAside, others...)
 }
 
 // examine describes the table, and checks that it can be captured.
-func (s *survey) examine(ctx context.Context, t *table) (err error) {
-	if t.Block.Query != "" {
-		t.now, err = s.describeQuery(ctx, t.Block.Query)
+func (o *observation) examine(ctx context.Context, t *table) error {
+	if err := o.findRelation(ctx, t); err != nil || t.now == nil {
+		return err
+	}
+	if err := o.attachInstances(ctx, t); err != nil {
+		return err
+	}
+	if t.Streams() && !o.checkHasInstance(t) {
+		return nil
+	}
+	hasKey := t.Describe(t.description())
+	if !hasKey {
+		return nil
+	}
+	o.checkReadable(t)
+	if !t.Streams() {
+		return nil
+	}
+	t.checkKey()
+	o.checkColumns(t)
+	return o.checkChangeTable(ctx, t)
+}
+
+// findRelation sets t.now, unless the table has gone or its query is invalid.
+func (o *observation) findRelation(ctx context.Context, t *table) (err error) {
+	switch {
+	case t.Block.Query != "":
+		t.now, err = o.describeQuery(ctx, t.Block.Query)
 		if refused, ok := refusal(err); ok {
-			t.Errorf(t.Block.Range("query"), "Invalid query", "SQL Server says: %s It must be one SELECT that names each column, without WITH or ORDER BY; put anything else in a view.",
+			t.now = nil
+			t.Errorf(t.Block.Range("query"), "Invalid query",
+				"SQL Server says: %s It must be one SELECT that names each column, without WITH or ORDER BY; "+
+					"put anything else in a view.",
 				diag.Sentence(refused))
 			return nil
 		}
-	} else if t.Exists() {
-		t.now, err = s.readRelation(ctx, t.Listing)
+	case t.Exists():
+		t.now, err = o.readRelation(ctx, t.Listing)
 	}
-	if err != nil || t.now == nil {
-		return err
-	}
-	t.instances = s.instances[t.Listing.ID]
+	return err
+}
+
+func (o *observation) attachInstances(ctx context.Context, t *table) (err error) {
+	t.instances = o.instances[t.Listing.ID]
 	for _, i := range t.instances {
+		if i.attributes, err = o.readAttributes(ctx, i.id, i.sql()); err != nil {
+			return err
+		}
 		if !i.start.isZero() {
 			t.current = i
 		}
-	}
-	for _, i := range t.instances {
-		if i.attributes, err = s.readAttributes(ctx, i.id, i.sql()); err != nil {
-			return err
+		if i.allowsSwitch && !o.block.IgnoreSwitches {
+			t.maySwitch = true
 		}
-		t.maySwitch = t.maySwitch || i.allowsSwitch && !s.block.IgnoreSwitches
 	}
-	if t.Streams() && !s.checkCaptured(t) || !t.Describe(t.description()) {
-		return nil
-	}
-	if s.checkReadable(t); !t.Streams() {
-		return nil
-	}
-	s.checkKey(t)
-	s.checkColumns(t)
-	return s.checkChangeTable(ctx, t)
+	return nil
 }
 
-// description has all columns for snapshots, and else those whose changes come, and those that are excluded by name.
-func (t *table) description() roster.Description {
-	d := roster.Description{Replaced: t.was != nil && t.was.Object != t.Listing.ID, Positions: lsnScheme}
-	if i := slices.IndexFunc(t.now.unique, func(u uniqueIndex) bool { return u.primary }); i >= 0 {
-		d.DefaultKey = t.now.unique[i].columns
+// description has all columns for snapshots. For a stream, it has those that CDC captures, and those that are
+// excluded by name.
+func (t *table) description() catalog.Description {
+	primary, _ := catalog.Find(t.now.unique, func(u uniqueIndex) bool { return u.primary })
+	d := catalog.Description{
+		Replaced:   t.was != nil && t.was.Object != t.Listing.ID,
+		DefaultKey: primary.columns,
+		Positions:  lsnScheme,
 	}
 	if t.Streams() && t.current.key != nil {
 		d.DefaultKey = t.current.key
 	}
 	for _, a := range t.now.attributes {
-		excluded := slices.Contains(t.Block.ExcludeColumns, hclspec.ColumnName(a.name))
-		if t.Streams() && !excluded && (a.computed || t.current.columns[a.id] == "") {
+		isExcluded := slices.Contains(t.Block.ExcludeColumns, hclspec.ColumnName(a.name))
+		isUncaptured := t.Streams() && (a.computed || t.current.columns[a.id] == "")
+		if isUncaptured && !isExcluded {
 			continue
 		}
-		if d.Columns = append(d.Columns, a.column()); a.nullable {
+		d.Columns = append(d.Columns, a.column())
+		if a.nullable {
 			d.Nullable = append(d.Nullable, a.name)
 		}
 	}
 	return d
 }
 
-func (s *survey) estimate(ctx context.Context, t *table) (roster.Estimate, error) {
-	e := roster.Estimate{Clock: s.server.clock}
+// estimate counts the table's rows and pending changes.
+func (o *observation) estimate(ctx context.Context, t *table) (catalog.Estimate, error) {
+	e := catalog.Estimate{Clock: o.server.clock}
 	if t.now != nil {
 		e.Rows = t.now.rows
 	}
-	for _, w := range t.windows(s.job.head.LSN) {
-		count, first, err := s.countChanges(ctx, w)
+	for _, w := range t.windows(o.job.head.LSN) {
+		count, first, err := o.countChanges(ctx, w)
 		if err != nil {
 			return e, err
 		}
 		if e.Changes == 0 && count > 0 {
-			e.First = clock{zone: s.job.zone, now: s.server.clock, reached: s.last.Clock}.resolve(first)
+			e.First = clock{zone: o.job.zone, now: o.server.clock, reached: o.last.Clock}.resolve(first)
 		}
 		e.Changes += count
 	}

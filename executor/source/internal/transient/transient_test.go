@@ -1,4 +1,4 @@
-package roster
+package transient
 
 import (
 	"errors"
@@ -9,7 +9,8 @@ import (
 )
 
 func TestRetry(t *testing.T) {
-	refused, denied := &net.OpError{Op: "dial", Err: errors.New("refused")}, errors.New("denied")
+	refused := &net.OpError{Op: "dial", Err: errors.New("refused")}
+	denied := errors.New("denied")
 	for name, c := range map[string]struct {
 		errs     []error
 		attempts int
