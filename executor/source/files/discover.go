@@ -31,23 +31,23 @@ type status struct {
 	size      int64
 }
 
-// discover finds the table's files that were never captured, in the order in which to log them.
-func (s *Source) discover(ctx context.Context, t *table) (problems hcl.Diagnostics) {
+// discover sets the table's pending files: those that were never captured, in the order in which to log them.
+func (s *Source) discover(ctx context.Context, t *table) hcl.Diagnostics {
 	at := t.Block.Ranges["files"]
-	names, err := doublestar.Glob(os.DirFS(s.dir), path.Clean(t.Block.Files), doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors())
+	names, err := s.listFiles(t.Block.Files)
 	if err != nil {
 		return hcl.Diagnostics{diag.Errorf(at, "Cannot list files", "%s", diag.Sentence(err))}
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(path.Base(name), ".") })
-	slices.Sort(names)
 	if len(names) == 0 && len(t.Files) == 0 {
 		return hcl.Diagnostics{diag.Warningf(at, "No files yet",
-			"Nothing in %q matches %q, so %s and what reads it cannot be built. Add a file, even one with only a header, or correct the pattern.",
+			"Nothing in %q matches %q, so %s and what reads it cannot be built. "+
+				"Add a file, even one with only a header, or correct the pattern.",
 			s.block.Path, t.Block.Files, t.Block.Address())}
 	}
 	var found []*file
+	var problems hcl.Diagnostics
 	for _, name := range names {
-		f := &file{File: state.File{Name: name}, path: filepath.Join(s.dir, name), shown: filepath.Join(s.block.Path, name)}
+		f := s.newFile(name)
 		if err := f.identify(t.Stamps[name]); err != nil {
 			problems = append(problems, f.problem("Cannot read file", "%s", diag.Sentence(err)))
 			continue
@@ -56,35 +56,62 @@ func (s *Source) discover(ctx context.Context, t *table) (problems hcl.Diagnosti
 			t.stamps[name] = state.Stamp{Signature: f.signature, SHA256: f.SHA256}
 		}
 		if f.size == 0 {
-			problems = append(problems, warning(f.problem("Empty file", "It has not even a header, and is passed over. Check the export that wrote it.")))
-		} else {
-			found = append(found, f)
+			problems = append(problems, warning(f.problem("Empty file",
+				"It has not even a header, and is passed over. Check the export that wrote it.")))
+			continue
 		}
+		found = append(found, f)
 	}
 	if t.isDumped() {
 		return append(problems, s.pickDumps(t, found)...)
 	}
-	// An export that only its name dates may well equal that of another day.
-	dates := map[string][]time.Time{}
-	dateOf := func(name string) time.Time {
-		instant, _ := instantInName(name, s.block.Timezone) // Such an export reports it.
-		return instant
-	}
-	for _, f := range t.Files {
-		dates[f.SHA256] = append(dates[f.SHA256], dateOf(f.Name))
-	}
-	for _, f := range found {
-		date, others := dateOf(f.Name), dates[f.SHA256]
-		if len(others) == 0 || !date.IsZero() && !slices.Contains(others, date) && s.isDatedByName(ctx, t, *f) {
-			dates[f.SHA256] = append(others, date)
-			t.pending = append(t.pending, f)
-		}
-	}
+	s.pickChangeFiles(ctx, t, found)
 	return problems
 }
 
+// listFiles returns the sorted names that match a pattern, without those of hidden files.
+func (s *Source) listFiles(pattern string) ([]string, error) {
+	names, err := doublestar.Glob(os.DirFS(s.dir), path.Clean(pattern),
+		doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors())
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(path.Base(name), ".") })
+	slices.Sort(names)
+	return names, err
+}
+
+func (s *Source) newFile(name string) *file {
+	return &file{
+		File:  state.File{Name: name},
+		path:  filepath.Join(s.dir, name),
+		shown: filepath.Join(s.block.Path, name),
+	}
+}
+
+// pickChangeFiles makes those files pending whose content is new. An export that only its name dates may well equal
+// that of another day, so it is also new if its date is.
+func (s *Source) pickChangeFiles(ctx context.Context, t *table, found []*file) {
+	dateOf := func(name string) time.Time {
+		instant, _ := instantInName(name, s.block.Timezone) // An export that needs the date reports the error later.
+		return instant
+	}
+	datesByContent := map[string][]time.Time{}
+	for _, f := range t.Files {
+		datesByContent[f.SHA256] = append(datesByContent[f.SHA256], dateOf(f.Name))
+	}
+	for _, f := range found {
+		date := dateOf(f.Name)
+		known := datesByContent[f.SHA256]
+		hasNewDate := !date.IsZero() && !slices.Contains(known, date)
+		if len(known) == 0 || hasNewDate && s.isDatedByName(ctx, t, *f) {
+			datesByContent[f.SHA256] = append(known, date)
+			t.pending = append(t.pending, f)
+		}
+	}
+}
+
+// isDatedByName opens a copy of the file, so that the file itself can still be opened later.
 func (s *Source) isDatedByName(ctx context.Context, t *table, f file) bool {
-	return s.open(ctx, &f, t) == nil && f.isDatedByName(t.Block.Format)
+	failure := s.open(ctx, &f, t)
+	return failure == nil && f.isDatedByName(t.Block.Format)
 }
 
 // identify finds the file's SHA-256, without reading it if its stamp still holds.
@@ -92,15 +119,18 @@ func (f *file) identify(last state.Stamp) (err error) {
 	if f.path, err = filepath.Abs(f.path); err != nil {
 		return err
 	}
-	if f.status, err = stat(f.path); err != nil || f.signature == last.Signature {
-		f.SHA256 = last.SHA256
+	if f.status, err = stat(f.path); err != nil {
 		return err
+	}
+	if f.signature == last.Signature {
+		f.SHA256 = last.SHA256
+		return nil
 	}
 	content, err := os.Open(f.path)
 	if err != nil {
 		return err
 	}
-	defer content.Close() //nolint:errcheck // Only read.
+	defer content.Close() //nolint:errcheck // It is only read.
 	digest := sha256.New()
 	_, err = io.Copy(digest, content)
 	f.SHA256 = hex.EncodeToString(digest.Sum(nil))

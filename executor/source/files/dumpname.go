@@ -26,6 +26,7 @@ var otherDate = regexp.MustCompile(strings.NewReplacer(
 ).Replace(`(?i)(?:^|\D)(YY~([a-z]+=)?\d\d?(~\d\d?)?|YY~?[wq]\d\d?|YYMM|\d\d?~(\d\d?~(YY|\d\d)|YY)|` +
 	`(DDMM|MMDD)(YY|\d\d)|[1-3]\dMMDD|1\d{9}(\d{3})?|(\d\d?~?|\b|_)MON~?\d+|YY~?MON)(?:\D|$)`))
 
+// partNumber is an ending such as _0001, which may number a part as well as tell a time.
 var partNumber = regexp.MustCompile(`\d[_ -](000[1-9]|0000(0[1-9]|[1-9]\d))\D?$`)
 
 // instantInName returns the instant in a dump's path, or zero if there is none.
@@ -39,34 +40,69 @@ func instantInName(name, zoneName string) (time.Time, error) {
 	}
 	var instant time.Time
 	var day string
-	for rest := name; ; {
-		match := namedInstant.FindStringSubmatch(rest)
-		if other := otherDate.FindStringSubmatch(name); match == nil && instant.IsZero() && other != nil {
-			return time.Time{}, fmt.Errorf("%q is not an ISO date. Rename the file, as in customers_2024-01-31.csv", other[1])
-		} else if match == nil {
-			return instant, nil
-		}
-		rest = rest[strings.Index(rest, match[0])+len(match[0]):]
-		date := strings.ReplaceAll(match[1], "-", "")
-		text := date + cmp.Or(match[2], "00") + cmp.Or(match[3], "00") + cmp.Or(match[4], "00") + match[5]
-		layout := "20060102150405"
-		if match[6] != "" {
-			layout, text = layout+"Z0700", text+strings.ReplaceAll(match[6], ":", "")
-		}
-		found, err := time.ParseInLocation(layout, text, zone)
+	for _, match := range findNamedInstants(name) {
+		found, err := match.parse(zone)
 		if err != nil {
-			return time.Time{}, fmt.Errorf("%q is not a date or time. Rename the file, as in customers_2024-01-31.csv or customers_2024-01-31T1830.csv",
-				strings.Trim(match[0], "_-./ "))
+			return time.Time{}, err
 		}
-		if partNumber.MatchString(match[0]) {
-			return time.Time{}, fmt.Errorf("%q may end in a time or in the number of a part. Join the parts of a dump into one file, or put a T before the time",
-				strings.Trim(match[0], "_-./ "))
+		if day != "" && match.date != day {
+			return time.Time{}, fmt.Errorf("its path has two dates, %s and %s. "+
+				"Leave only the one that the dump shows the table at", day, match.date)
 		}
-		if day != "" && date != day {
-			return time.Time{}, fmt.Errorf("its path has two dates, %s and %s. Leave only the one that the dump shows the table at", day, date)
-		}
-		if day = date; instant.IsZero() || match[2] != "" {
+		day = match.date
+		if instant.IsZero() || match.hour != "" {
 			instant = found.UTC()
 		}
 	}
+	if other := otherDate.FindStringSubmatch(name); instant.IsZero() && other != nil {
+		return time.Time{}, fmt.Errorf("%q is not an ISO date. Rename the file, as in customers_2024-01-31.csv",
+			other[1])
+	}
+	return instant, nil
+}
+
+// instantMatch is a match of namedInstant. Its date and its offset are in the basic form, as in 20240131 and +0100.
+type instantMatch struct {
+	whole                                        string
+	date, hour, minute, second, fraction, offset string
+}
+
+func findNamedInstants(name string) []instantMatch {
+	var matches []instantMatch
+	for {
+		groups := namedInstant.FindStringSubmatch(name)
+		if groups == nil {
+			return matches
+		}
+		matches = append(matches, instantMatch{
+			whole:    groups[0],
+			date:     strings.ReplaceAll(groups[1], "-", ""),
+			hour:     groups[2],
+			minute:   groups[3],
+			second:   groups[4],
+			fraction: groups[5],
+			offset:   strings.ReplaceAll(groups[6], ":", ""),
+		})
+		_, name, _ = strings.Cut(name, groups[0])
+	}
+}
+
+// parse reads the match in the zone, unless it has an offset of its own.
+func (m instantMatch) parse(zone *time.Location) (time.Time, error) {
+	layout := "20060102150405"
+	if m.offset != "" {
+		layout += "Z0700"
+	}
+	text := m.date + cmp.Or(m.hour, "00") + cmp.Or(m.minute, "00") + cmp.Or(m.second, "00") + m.fraction + m.offset
+	instant, err := time.ParseInLocation(layout, text, zone)
+	shown := strings.Trim(m.whole, "_-./ ")
+	if err != nil {
+		return time.Time{}, fmt.Errorf("%q is not a date or time. "+
+			"Rename the file, as in customers_2024-01-31.csv or customers_2024-01-31T1830.csv", shown)
+	}
+	if partNumber.MatchString(m.whole) {
+		return time.Time{}, fmt.Errorf("%q may end in a time or in the number of a part. "+
+			"Join the parts of a dump into one file, or put a T before the time", shown)
+	}
+	return instant, nil
 }

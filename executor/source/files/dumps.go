@@ -27,40 +27,48 @@ func (t *table) method() state.Origin {
 	return state.FromFile
 }
 
-// pickDumps finds the dumps that are new by content and instant, in the order of their instants.
+// pickDumps makes those dumps pending that are new by content and instant, in the order of their instants.
 func (s *Source) pickDumps(t *table, found []*file) (problems hcl.Diagnostics) {
 	var undated *file
 	for _, f := range found {
-		var err error
-		f.dumped, err = instantInName(f.Name, s.block.Timezone)
-		last := t.lastCaptured(func(other state.File) bool { return other.Name == f.Name })
-		if last.Name != "" && err != nil { // It was captured as undated, and stays so.
-			err = nil
+		named, err := instantInName(f.Name, s.block.Timezone)
+		namesake := t.lastCaptured(func(other state.File) bool { return other.Name == f.Name })
+		if namesake.SHA256 == f.SHA256 && !named.IsZero() {
+			continue
 		}
 		switch {
-		case last.SHA256 == f.SHA256 && !f.dumped.IsZero():
-		case err != nil:
+		case err != nil && namesake.Name == "": // A name that was once captured as undated stays so.
 			problems = append(problems, f.problem("Unreadable date in a dump's name", "%s", diag.Sentence(err)))
-		case f.dumped.After(s.now.Add(furthestAhead)):
-			problems = append(problems, f.problem("Dump from the future", "its name is more than a day ahead of this machine's clock. Correct the name, or the clock."))
-		case f.dumped.IsZero() && undated != nil:
+		case named.After(s.now.Add(furthestAhead)):
+			problems = append(problems, f.problem("Dump from the future",
+				"its name is more than a day ahead of this machine's clock. Correct the name, or the clock."))
+		case named.IsZero() && undated != nil:
 			problems = append(problems, f.problem("Several dumps without a date",
-				"it and %s would each be the whole table now. Put a date in their names, as in customers_2024-01-31.csv, or narrow files.", undated.shown))
-		case f.dumped.IsZero():
-			undated, f.dumped = f, s.now.UTC().Truncate(time.Microsecond)
+				"it and %s would each be the whole table now. "+
+					"Put a date in their names, as in customers_2024-01-31.csv, or narrow files.",
+				undated.shown))
+		case named.IsZero():
+			undated = f
 			if len(t.Files) == 0 || slices.MaxFunc(t.Files, byInstant).SHA256 != f.SHA256 {
-				t.pending = append(t.pending, f)
+				t.addDump(f, s.now.UTC().Truncate(time.Microsecond))
 			}
-		case t.lastCaptured(func(other state.File) bool { return other.Span.To.Equal(f.dumped) }).SHA256 != f.SHA256:
-			t.pending = append(t.pending, f)
+		case t.lastCaptured(func(other state.File) bool { return other.Span.To.Equal(named) }).SHA256 != f.SHA256:
+			t.addDump(f, named)
 		}
-		f.Span = state.Span{From: f.dumped, To: f.dumped}
 	}
 	slices.SortFunc(t.pending, func(a, b *file) int { return byInstant(a.File, b.File) })
 	return append(problems, t.checkInstants(s.block.Timezone)...)
 }
 
-// lastCaptured returns the last of some dumps, or zero. A correction can be taken back.
+// addDump makes a file pending as the whole table at an instant.
+func (t *table) addDump(f *file, instant time.Time) {
+	f.dumped = instant
+	f.Span = state.Span{From: instant, To: instant}
+	t.pending = append(t.pending, f)
+}
+
+// lastCaptured returns the matching dump that was captured last, or zero. Only that one counts, so that a correction
+// can be taken back.
 func (t *table) lastCaptured(matches func(state.File) bool) (last state.File) {
 	for _, f := range t.Files {
 		if matches(f) && f.Run > last.Run {
@@ -83,16 +91,21 @@ func (t *table) checkInstants(zone string) (problems hcl.Diagnostics) {
 			return other.Span.To.Equal(f.dumped) && other.Name != f.Name && other.SHA256 != f.SHA256
 		})
 		if i >= 0 {
-			problems = append(problems, f.problem("Two dumps of one instant", "it differs from %s, and each would be the whole table. "+
-				"Join the parts of a dump into one file; to correct a dump, save it under the same name; or add the time of day to the names.", others[i].Name))
+			problems = append(problems, f.problem("Two dumps of one instant",
+				"it differs from %s, and each would be the whole table. Join the parts of a dump into one file; "+
+					"to correct a dump, save it under the same name; or add the time of day to the names.",
+				others[i].Name))
 		}
 		i = slices.IndexFunc(t.Files, func(other state.File) bool {
-			named, _ := instantInName(other.Name, zone) // Else it has no date.
-			return !named.IsZero() && named.Before(f.dumped) && other.Span.To.After(f.dumped) && other.Span.To.Sub(named) > furthestAhead
+			named, _ := instantInName(other.Name, zone) // A name that cannot be read has no date.
+			wasDatedByApply := !named.IsZero() && other.Span.To.Sub(named) > furthestAhead
+			return wasDatedByApply && named.Before(f.dumped) && other.Span.To.After(f.dumped)
 		})
 		if i >= 0 {
-			problems = append(problems, f.problem("Dump before an older one", "%s was captured at the time of an apply, "+
-				"and would undo it. Give it a later date than that, or stage the dumps under a new name.", t.Files[i].Name))
+			problems = append(problems, f.problem("Dump before an older one",
+				"%s was captured at the time of an apply, and would undo it. "+
+					"Give it a later date than that, or stage the dumps under a new name.",
+				t.Files[i].Name))
 		}
 		others = append(others, f.File)
 	}
@@ -102,35 +115,68 @@ func (t *table) checkInstants(zone string) (problems hcl.Diagnostics) {
 // settleDump gives a scanned dump its instant, even if it has no row, and checks that its keys are unique.
 func (f *file) settleDump(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
 	f.Span = state.Span{From: f.dumped, To: f.dumped}
-	f.shape.Span, f.shape.CompleteThrough, f.shape.Timed, f.shape.Unpositioned = f.Span, f.dumped, true, false
-	rows := fmt.Sprintf("(SELECT *, min(_row) OVER (PARTITION BY %s, _blank) AS _first FROM %s)", f.keyValues(block), f.changes(true))
-	return append(f.checkTotals(ctx, conn, block), f.locateIn(ctx, conn, rows, check{condition: "_row > _first", column: f.column(block.Key[0]), summary: "Duplicate key",
-		detail: fmt.Sprintf("repeats the key %s of an earlier row, and a dump can have each key once. Correct the file, or the key.", diag.Quoted(block.Key))})...)
+	f.shape.Span = f.Span
+	f.shape.CompleteThrough = f.dumped
+	f.shape.Timed = true
+	f.shape.Unpositioned = false
+	return append(f.checkTotals(ctx, conn, block), f.checkUniqueKeys(ctx, conn, block)...)
+}
+
+func (f *file) checkUniqueKeys(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
+	rows := fmt.Sprintf("(SELECT *, min(_row) OVER (PARTITION BY %s, _blank) AS _first FROM %s)",
+		f.keyValues(block), f.changes(numberedRows))
+	return f.locateIn(ctx, conn, rows, check{
+		condition: "_row > _first",
+		column:    f.column(block.Key[0]),
+		summary:   "Duplicate key",
+		detail: "repeats the key " + diag.Quoted(block.Key) + " of an earlier row, " +
+			"and a dump can have each key once. Correct the file, or the key.",
+	})
 }
 
 const totalsLabel = `(?i) *(grand |sub-?)?(totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|razem|suma):? *`
 
-// checkTotals refuses a spreadsheet's row of totals or units, which in a dump would pass for data. A key with a declared type is taken at its word.
+// checkTotals refuses a spreadsheet's row of totals or units, which in a dump would pass for data. It does not check a
+// key with a declared type.
 func (f *file) checkTotals(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
 	first := f.column(block.Key[0])
-	if _, isText := f.format.(*delimited); !isText || block.Types[first.name].Kind != datatype.Unknown {
+	if !f.isDelimited() || block.Types[first.name].Kind != datatype.Unknown {
 		return nil
 	}
-	condition := fmt.Sprintf("regexp_full_match(%s, '%s') OR concat(%s) = ''", first.value, totalsLabel, f.keyValues(block))
-	return f.locate(ctx, conn, check{condition: condition, column: first, summary: "Row of totals",
-		detail: "is the key of what may be a row of totals or units. Remove the row; or, if it is data, give this column a type in types."})
+	return f.locate(ctx, conn, check{
+		condition: fullMatch(first.value, totalsLabel) + " OR concat(" + f.keyValues(block) + ") = ''",
+		column:    first,
+		summary:   "Row of totals",
+		detail: "is the key of what may be a row of totals or units. " +
+			"Remove the row; or, if it is data, give this column a type in types.",
+	})
 }
 
-func (t *table) images(log state.Log) (entries source.Entries) {
+// snapshotEntries delivers each pending dump as a snapshot.
+func (t *table) snapshotEntries(log state.Log) source.Entries {
+	var entries source.Entries
 	for _, f := range t.pending {
-		image := timeline.Image{Moment: timeline.Moment{Time: f.dumped}, Origin: state.FromSnapshot, File: f.Name}
-		for _, other := range t.Files {
-			if at := other.Span.To; at.After(f.dumped) && (image.Next.IsZero() || at.Before(image.Next)) {
-				image.Next = at
-			}
+		taken := timeline.Image{
+			Moment: timeline.Moment{Time: f.dumped},
+			Origin: state.FromSnapshot,
+			File:   f.Name,
+			Next:   t.nextDumpAfter(f.dumped),
 		}
-		entries.Images = append(entries.Images, source.Image{Image: image, Rows: f.logEntries(log.Shape, 0), Count: f.entries})
-		entries.Files, entries.Span = append(entries.Files, f.File), entries.Span.Union(f.Span)
+		snapshot := source.Image{Image: taken, Rows: f.logEntries(log.Shape, 0), Count: f.entries}
+		entries.Images = append(entries.Images, snapshot)
+		entries.Files = append(entries.Files, f.File)
+		entries.Span = entries.Span.Union(f.Span)
 	}
 	return entries
+}
+
+// nextDumpAfter returns the instant of the first captured dump after the given one, or zero.
+func (t *table) nextDumpAfter(instant time.Time) time.Time {
+	var next time.Time
+	for _, f := range t.Files {
+		if at := f.Span.To; at.After(instant) && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
+	}
+	return next
 }

@@ -40,10 +40,18 @@ type file struct {
 	netBy string
 }
 
+// numbering tells whether a relation has the column _row, which counts from 1. Reading is slower with it.
+type numbering bool
+
+const (
+	plainRows    numbering = false
+	numberedRows numbering = true
+)
+
 // format is how a file is read.
 type format interface {
-	// relation is a FROM item with the columns c0, c1 and so on; if numbered, also _row, from 1.
-	relation(numbered bool) string
+	// relation is a FROM item with the columns c0, c1 and so on.
+	relation(numbered numbering) string
 	// place tells where a column of a row is, as in "line 7".
 	place(row int64, column int) string
 	// explain turns DuckDB's failure to read the file into a detail with a place and a remedy.
@@ -64,9 +72,9 @@ type column struct {
 	declared datatype.Type
 	// isClock marks the copy of a column that gives the commit time.
 	isClock bool
-	// logged describes its values for the log. Of raw ones, found tells more, and firstRows where each class of
-	// notation starts.
-	logged    state.LogColumn
+	// logged describes its values for the log.
+	logged state.LogColumn
+	// found sums up the values of a raw column, and firstRows holds the row where each class of notation starts.
 	found     tally
 	firstRows map[string]int64
 	// note tells why a typed column is kept as text.
@@ -74,7 +82,7 @@ type column struct {
 }
 
 func newColumn(index int, written string) *column {
-	return &column{index: index, name: hclspec.ColumnName(written), written: written, value: fmt.Sprintf("c%d", index)}
+	return &column{index: index, name: hclspec.ColumnName(written), written: written, value: columnAlias(index)}
 }
 
 func (c *column) text() string { return duck.ToText(c.value, c.stored) }
@@ -84,6 +92,12 @@ func (f *file) column(name string) *column {
 		return f.columns[i]
 	}
 	return nil
+}
+
+// isDelimited reports whether the file is CSV or the like, in which every value is text of no stated type.
+func (f *file) isDelimited() bool {
+	_, ok := f.format.(*delimited)
+	return ok
 }
 
 func (f *file) problem(summary, detail string, args ...any) *hcl.Diagnostic {
@@ -98,9 +112,11 @@ func warning(d *hcl.Diagnostic) *hcl.Diagnostic {
 // open finds a file's format and columns.
 func (s *Source) open(ctx context.Context, f *file, t *table) *hcl.Diagnostic {
 	conn, err := s.connect(ctx)
+	if err != nil {
+		return f.problem("Cannot read file", "%s", diag.Sentence(err))
+	}
 	name := strings.ToLower(f.Name)
 	switch extension := filepath.Ext(strings.TrimSuffix(name, ".gz")); {
-	case err != nil:
 	case filepath.Ext(name) == ".parquet":
 		err = f.openParquet(ctx, conn)
 	case slices.Contains([]string{".csv", ".tsv", ".txt", ".rpt", ".dat", ".bcp"}, extension):
@@ -108,7 +124,9 @@ func (s *Source) open(ctx context.Context, f *file, t *table) *hcl.Diagnostic {
 	case slices.Contains([]string{".jsonl", ".ndjson", ".json"}, extension):
 		err = s.openJSON(f, t)
 	default:
-		return f.problem("Unknown file format", "files matches it, but only .parquet can be read, and .csv, .tsv, .txt, .rpt, .dat, .bcp, .jsonl, .ndjson and .json, also as .gz. Rename it, or narrow the pattern.")
+		return f.problem("Unknown file format",
+			"files matches it, but only .parquet can be read, and .csv, .tsv, .txt, .rpt, .dat, .bcp, .jsonl, "+
+				".ndjson and .json, also as .gz. Rename it, or narrow the pattern.")
 	}
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -116,7 +134,8 @@ func (s *Source) open(ctx context.Context, f *file, t *table) *hcl.Diagnostic {
 	case err != nil:
 		return f.problem("Cannot read file", "%s", diag.Sentence(err))
 	case len(f.columns) > hclspec.MostColumns:
-		return f.problem("Too many columns", "it has %d, and the most is %d. Check its delimiter, or export fewer.", len(f.columns), hclspec.MostColumns)
+		return f.problem("Too many columns", "it has %d, and the most is %d. Check its delimiter, or export fewer.",
+			len(f.columns), hclspec.MostColumns)
 	}
 	return nil
 }
@@ -134,13 +153,15 @@ func (s *Source) examine(ctx context.Context, t *table, f *file) hcl.Diagnostics
 		return f.unreadable(err)
 	}
 	f.describeColumns()
-	if doubts := f.readClock(ctx, conn, t.Block); doubts.HasErrors() {
-		return doubts
+	if problems := f.normalizeClock(ctx, conn, t.Block); problems.HasErrors() {
+		return problems
 	}
-	f.layout.commitTime(s.block.Timezone, s.now)
+	f.layout.readCommitTime(s.block.Timezone, s.now)
 	problems := f.scan(ctx, conn, t.Block)
+	if problems.HasErrors() {
+		return problems
+	}
 	switch {
-	case problems.HasErrors():
 	case t.isDumped():
 		problems = append(problems, f.settleDump(ctx, conn, t.Block)...)
 	case t.Block.Capture == hclspec.NetChanges:
@@ -149,58 +170,62 @@ func (s *Source) examine(ctx context.Context, t *table, f *file) hcl.Diagnostics
 	return problems
 }
 
-// blank is true for a row without any value.
+// blank is SQL that is true for a row without any value.
 func (f *file) blank() string {
 	blank := make([]string, len(f.columns))
 	for i, c := range f.columns {
-		if blank[i] = c.value + " IS NULL"; c.raw {
+		if c.raw {
 			blank[i] = "COALESCE(" + c.value + ", '') = ''"
+		} else {
+			blank[i] = c.value + " IS NULL"
 		}
 	}
 	return strings.Join(blank, " AND ")
 }
 
 // operations is a FROM item with the file's columns and _op. Blank rows have _blank.
-func (f *file) operations(numbered bool) string {
-	return fmt.Sprintf("(SELECT *, %s AS _op, %s AS _blank FROM %s)", f.layout.op, f.blank(), f.format.relation(numbered))
+func (f *file) operations(numbered numbering) string {
+	return fmt.Sprintf("(SELECT *, %s AS _op, %s AS _blank FROM %s)",
+		f.layout.op, f.blank(), f.format.relation(numbered))
 }
 
 // changes adds _time and _position to operations.
-func (f *file) changes(numbered bool) string {
+func (f *file) changes(numbered numbering) string {
 	return fmt.Sprintf("(SELECT *, %s AS _time, %s AS _position FROM %s)",
 		f.layout.time, f.layout.position, f.operations(numbered))
 }
 
 // notation is the entries' state.LogNotation.
 func (f *file) notation() string {
-	if _, isText := f.format.(*delimited); isText && f.shape.Regional {
+	switch {
+	case !f.shape.Regional:
+		return state.NotationNone
+	case f.isDelimited():
 		return state.NotationAll
-	} else if f.shape.Regional {
-		return state.NotationDates
 	}
-	return state.NotationNone
+	return state.NotationDates
 }
 
 // logEntries returns the file's rows as entries of a log, with arrivals after the given one.
 func (f *file) logEntries(log state.Shape, lastArrival int64) warehouse.LocalRows {
 	values := map[string]string{
-		state.LogOp: "_op", state.LogTime: "_time", state.LogPosition: "_position", state.LogRow: "_row",
-		state.LogArrival: fmt.Sprintf("_row + %d", lastArrival), state.LogRun: fmt.Sprint(f.Run),
-		state.LogOrigin: duck.Text(string(state.FromFile)), state.LogFile: duck.Text(f.Name),
+		state.LogOp:       "_op",
+		state.LogTime:     "_time",
+		state.LogPosition: "_position",
+		state.LogRow:      "_row",
+		state.LogArrival:  fmt.Sprintf("_row + %d", lastArrival),
+		state.LogRun:      fmt.Sprint(f.Run),
+		state.LogOrigin:   duck.Text(string(state.FromFile)),
+		state.LogFile:     duck.Text(f.Name),
 		state.LogNotation: duck.Text(f.notation()),
 	}
-	rows := f.changes(true) + " WHERE NOT _blank"
+	rows := f.changes(numberedRows) + " WHERE NOT _blank"
 	if f.netBy != "" {
-		values[state.LogTime], rows = dialect.Timestamp(f.Span.To), f.lastChanges()
+		values[state.LogTime] = dialect.Timestamp(f.Span.To)
+		rows = f.lastChanges()
 	}
 	for _, logged := range log.Columns {
-		value := "NULL"
-		if i := slices.IndexFunc(f.layout.data, func(c *column) bool { return c.name == logged.Name }); i >= 0 {
-			if value = f.layout.data[i].value; logged.Stored.Kind == datatype.Text {
-				value = f.layout.data[i].text()
-			}
-		}
-		values[state.LogColumnName(logged.Name)] = value
+		values[state.LogColumnName(logged.Name)] = f.valueFor(logged)
 	}
 	var list []string
 	for _, c := range timeline.LogColumns(log) {
@@ -209,12 +234,16 @@ func (f *file) logEntries(log state.Shape, lastArrival int64) warehouse.LocalRow
 	return warehouse.LocalRows("SELECT " + strings.Join(list, ", ") + " FROM " + rows)
 }
 
-func aliases(columns []*column) string {
-	names := make([]string, len(columns))
-	for i := range columns {
-		names[i] = fmt.Sprintf("c%d", i)
+// valueFor returns the SQL that fills a column of the log. It is NULL if the file lacks that column.
+func (f *file) valueFor(logged state.LogColumn) string {
+	i := slices.IndexFunc(f.layout.data, func(c *column) bool { return c.name == logged.Name })
+	switch {
+	case i < 0:
+		return "NULL"
+	case logged.Stored.Kind == datatype.Text:
+		return f.layout.data[i].text()
 	}
-	return strings.Join(names, ", ")
+	return f.layout.data[i].value
 }
 
 func firstLine(err error) string {

@@ -34,7 +34,8 @@ type Fixtures struct {
 // NewFixtures returns the source of a database block whose fixtures resolve to dir.
 func NewFixtures(block *hclspec.Source, dir string, now time.Time, engine warehouse.Warehouse) *Fixtures {
 	standIn := *block
-	standIn.Path, standIn.Timezone = block.Fixtures, cmp.Or(block.Timezone, "UTC")
+	standIn.Path = block.Fixtures
+	standIn.Timezone = cmp.Or(block.Timezone, "UTC")
 	return &Fixtures{Source: New(&standIn, dir, now, engine), database: block}
 }
 
@@ -46,11 +47,13 @@ type fixture struct {
 }
 
 // Observe implements source.Source.
-func (s *Fixtures) Observe(ctx context.Context, inquiry source.Inquiry) planner.Observation {
+func (s *Fixtures) Observe(ctx context.Context, request source.Inquiry) planner.Observation {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
 		return planner.Observation{Problems: hcl.Diagnostics{diag.Errorf(s.block.DeclRange, "Fixtures not found",
-			"%q is not a directory that can be read. Create it, or correct fixtures; a relative path starts at the project.", s.block.Path)}}
+			"%q is not a directory that can be read. Create it, or correct fixtures; "+
+				"a relative path starts at the project.",
+			s.block.Path)}}
 	}
 	var names []string
 	for _, entry := range entries {
@@ -58,45 +61,65 @@ func (s *Fixtures) Observe(ctx context.Context, inquiry source.Inquiry) planner.
 			names = append(names, entry.Name())
 		}
 	}
-	tables, discovered, problems := s.withDiscovered(inquiry, names)
+	discovered, problems := s.discoverTables(request, names)
+	tables := slices.Concat(request.Tables, discovered)
 	var fixtures []fixture
-	inquiry.Tables = nil
+	request.Tables = nil
 	for _, t := range tables {
 		f, more := s.standIn(ctx, t, names)
-		if problems = append(problems, more...); !more.HasErrors() {
-			fixtures, inquiry.Tables = append(fixtures, f), append(inquiry.Tables, f.Table)
+		problems = append(problems, more...)
+		if !more.HasErrors() {
+			fixtures = append(fixtures, f)
+			request.Tables = append(request.Tables, f.Table)
 		}
 	}
-	o := s.Source.Observe(ctx, inquiry)
-	o.Problems, o.Discovered = append(problems, o.Problems...), discovered
+	result := s.Source.Observe(ctx, request)
+	result.Problems = append(problems, result.Problems...)
+	for _, t := range discovered {
+		result.Discovered = append(result.Discovered, t.Block)
+	}
 	for _, f := range fixtures {
-		if arrivals, ok := o.Tables[f.Block.Address()]; ok {
-			o.Tables[f.Block.Address()] = f.typed(arrivals)
+		if pending, ok := result.Tables[f.Block.Address()]; ok {
+			result.Tables[f.Block.Address()] = f.withSchema(pending)
 		}
 	}
-	return o
+	return result
 }
 
+// tableOfFile finds the schema and the table in a name such as public.orders-1.csv.
 var tableOfFile = regexp.MustCompile(`^([^.-]+)\.([^.-]+)-`)
 
-// withDiscovered adds the tables that have files, and that discover would stage.
-func (s *Fixtures) withDiscovered(inquiry source.Inquiry, names []string) (tables []source.Table, discovered []*hclspec.Staging, problems hcl.Diagnostics) {
-	tables = slices.Clone(inquiry.Tables)
+// discoverTables returns the tables that have files, are not staged yet, and that discover would stage.
+func (s *Fixtures) discoverTables(request source.Inquiry, names []string) ([]source.Table, hcl.Diagnostics) {
+	discover := s.database.Discover
+	if discover == nil {
+		return nil, nil
+	}
+	var discovered []source.Table
+	var problems hcl.Diagnostics
 	seen := map[string]bool{}
 	for _, name := range names {
 		match := tableOfFile.FindStringSubmatch(name)
-		if match == nil || s.database.Discover == nil || seen[strings.ToLower(match[0])] || !s.database.Discover.Takes(match[1]+"."+match[2]) ||
-			slices.ContainsFunc(tables, func(t source.Table) bool { return hasStem(name, t.Block.Table) }) {
+		if match == nil {
 			continue
 		}
-		seen[strings.ToLower(match[0])] = true
-		if found, obstacle := inquiry.Discovered(match[1], match[2]); found != nil {
-			tables, discovered = append(tables, *found), append(discovered, found.Block)
-		} else if obstacle != "" {
-			problems = append(problems, diag.Warningf(s.database.Discover.DeclRange, "Table is not staged", "%s is passed over: %s.", name, obstacle))
+		prefix, schema, table := strings.ToLower(match[0]), match[1], match[2]
+		readsFile := func(t source.Table) bool { return hasStem(name, t.Block.Table) }
+		isStaged := slices.ContainsFunc(request.Tables, readsFile) || slices.ContainsFunc(discovered, readsFile)
+		if seen[prefix] || isStaged || !discover.Takes(schema+"."+table) {
+			continue
+		}
+		seen[prefix] = true
+		found, reason := request.Discovered(schema, table)
+		switch {
+		case found != nil:
+			discovered = append(discovered, *found)
+		case reason != "":
+			problems = append(problems, diag.Warningf(discover.DeclRange, "Table is not staged",
+				"%s is passed over: %s.", name, reason))
 		}
 	}
-	return tables, discovered, problems
+	return discovered, problems
 }
 
 func hasStem(name, stem string) bool {
@@ -107,30 +130,33 @@ const schemaSuffix = ".schema"
 
 var globCharacter = regexp.MustCompile(`[\\*?\[\]{}]`)
 
-// standIn gives a table the block that reads its files. Whether they are dumps is told by the first, whatever its capture.
+// standIn gives a table a block that reads its files. The first file tells whether they are dumps, whatever capture
+// the table's own block has.
 func (s *Fixtures) standIn(ctx context.Context, t source.Table, names []string) (fixture, hcl.Diagnostics) {
-	block, stem := *t.Block, cmp.Or(t.Block.Table, t.Block.Name)
+	block := *t.Block
+	stem := cmp.Or(block.Table, block.Name)
 	first := slices.IndexFunc(names, func(name string) bool { return hasStem(name, stem) })
 	if first >= 0 {
 		stem = names[first][:len(stem)]
 	}
 	schema, problems := s.readSchema(stem + schemaSuffix)
 	f := fixture{Table: t, schema: schema}
-	f.Block, block.Files, block.Ranges = &block, globCharacter.ReplaceAllString(stem, `\$0`)+"-*", map[string]hcl.Range{"files": block.Range("table")}
+	f.Block = &block
+	block.Files = globCharacter.ReplaceAllString(stem, `\$0`) + "-*"
+	block.Ranges = map[string]hcl.Range{"files": t.Block.Range("table")}
 	block.Types = map[string]datatype.Type{}
 	maps.Copy(block.Types, schema.Types)
 	maps.Copy(block.Types, t.Block.Types)
 	block.Key = block.WithKey(schema.Key).WithKey(t.Log.Key).Key
 	isDumped := t.Log.Timed
 	if !t.Logged() && first >= 0 {
-		sample := &file{path: filepath.Join(s.dir, names[first]), shown: filepath.Join(s.block.Path, names[first])}
-		sample.Name = names[first]
+		sample := s.newFile(names[first])
 		if failure := s.open(ctx, sample, &table{Table: source.Table{Block: &block}}); failure != nil {
 			return f, append(problems, failure)
 		}
 		isDumped = sample.column(jsonl.OpColumn) == nil && sample.operationColumn(block.Format) == nil
 		if block.Key == nil && !problems.HasErrors() {
-			problems = append(problems, f.presumeKey(sample, stem)...)
+			problems = append(problems, f.inferKey(sample, stem)...)
 		}
 	}
 	if isDumped {
@@ -145,39 +171,46 @@ func (s *Fixtures) readSchema(name string) (hclspec.FixtureSchema, hcl.Diagnosti
 	shown := filepath.Join(s.block.Path, name)
 	text, err := os.ReadFile(filepath.Join(s.dir, name))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return hclspec.FixtureSchema{}, hcl.Diagnostics{diag.Errorf(hcl.Range{}, "Cannot read file", "%s: %s", shown, diag.Sentence(err))}
+		problem := diag.Errorf(hcl.Range{}, "Cannot read file", "%s: %s", shown, diag.Sentence(err))
+		return hclspec.FixtureSchema{}, hcl.Diagnostics{problem}
 	}
 	return hclspec.ParseFixtureSchema(text, shown)
 }
 
-// presumeKey takes a column that is named as a primary key usually is.
-func (f *fixture) presumeKey(sample *file, stem string) hcl.Diagnostics {
+// inferKey takes a column that is named as a primary key usually is, such as id or category_id in categories.
+func (f *fixture) inferKey(sample *file, stem string) hcl.Diagnostics {
 	_, table, _ := strings.Cut(strings.ToLower(stem), ".")
 	candidates := []string{"id"}
-	for _, plural := range [][2]string{{"", ""}, {"s", ""}, {"es", ""}, {"ies", "y"}} {
-		if singular, ok := strings.CutSuffix(table, plural[0]); ok {
-			candidates = append(candidates, singular+plural[1]+"_id", singular+plural[1]+"id")
+	endings := []struct{ plural, singular string }{{"", ""}, {"s", ""}, {"es", ""}, {"ies", "y"}}
+	for _, ending := range endings {
+		if root, ok := strings.CutSuffix(table, ending.plural); ok {
+			candidates = append(candidates, root+ending.singular+"_id", root+ending.singular+"id")
 		}
 	}
 	remedy := fmt.Sprintf(`write key = ["..."] in %s`, filepath.Join(filepath.Dir(sample.shown), stem+schemaSuffix))
 	i := slices.IndexFunc(candidates, func(name string) bool { return sample.column(name) != nil })
 	if i < 0 {
-		return hcl.Diagnostics{diag.Errorf(f.Block.DeclRange, "No key", "Files do not tell the primary key of %s. To name it, %s.", stem, remedy)}
+		return hcl.Diagnostics{diag.Errorf(f.Block.DeclRange, "No key",
+			"Files do not tell the primary key of %s. To name it, %s.", stem, remedy)}
 	}
 	f.Block.Key = candidates[i : i+1]
-	f.remarks = []string{fmt.Sprintf("Its key is presumed from the column's name. If the table has another, %s.", remedy)}
+	f.remarks = []string{"Its key is presumed from the column's name. If the table has another, " + remedy + "."}
 	return nil
 }
 
-// typed gives the arrivals what a database would tell: the key, and the types that its schema has.
-func (f fixture) typed(arrivals planner.Arrivals) planner.Arrivals {
-	arrivals.Key, arrivals.Remarks, arrivals.Shape.Columns = f.Block.Key, f.remarks, slices.Clone(arrivals.Shape.Columns)
-	for i, column := range arrivals.Shape.Columns {
+// withSchema adds to the pending changes what a database would tell: the key, and the types that its schema has.
+func (f fixture) withSchema(pending planner.Arrivals) planner.Arrivals {
+	pending.Key = f.Block.Key
+	pending.Remarks = f.remarks
+	pending.Shape.Columns = slices.Clone(pending.Shape.Columns)
+	for i, column := range pending.Shape.Columns {
 		if t, ok := f.schema.Types[column.Name]; ok {
 			profile := datatype.ProfileOf(t)
-			profile.Nullable, profile.Blank = true, column.Profile.Blank
-			arrivals.Shape.Columns[i].Profile, arrivals.Shape.Columns[i].Rest = profile, profile
+			profile.Nullable = true
+			profile.Blank = column.Profile.Blank
+			pending.Shape.Columns[i].Profile = profile
+			pending.Shape.Columns[i].Rest = profile
 		}
 	}
-	return arrivals
+	return pending
 }

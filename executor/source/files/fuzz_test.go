@@ -6,9 +6,9 @@ import (
 )
 
 func FuzzDumpName(f *testing.F) {
-	for _, seed := range []string{"a_2024-01-31.csv", "20240131T1830+0100/a-2024-01-31 18.30.00.5Z.csv", "a_31.01.2024_0001.csv"} {
-		f.Add(seed)
-	}
+	f.Add("a_2024-01-31.csv")
+	f.Add("20240131T1830+0100/a-2024-01-31 18.30.00.5Z.csv")
+	f.Add("a_31.01.2024_0001.csv")
 	f.Fuzz(func(t *testing.T, name string) {
 		if instant, err := instantInName(name, "Europe/Warsaw"); err == nil && instant.Location() != time.UTC {
 			t.Errorf("%s is not in UTC", instant)

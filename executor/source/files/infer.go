@@ -15,16 +15,16 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// spelling is a way to write a kind of value that loses nothing when read as that kind.
-type spelling struct {
+// textForm is a way to write a kind of value that loses nothing when read as that kind.
+type textForm struct {
 	kind    datatype.Kind
 	pattern string
-	// parses means that the pattern alone is not proof: 2024-02-30 is no date.
-	parses bool
+	// mustParse means that the pattern alone is not proof: 2024-02-30 is no date.
+	mustParse bool
 }
 
-// spellings are tried in order. A leading zero or plus sign marks a code, not a number; so does 12E3.
-var spellings = []spelling{
+// textForms are tried in order. A leading zero or plus sign marks a code, not a number; so does 12E3.
+var textForms = []textForm{
 	{datatype.Bigint, `0|-?[1-9]\d*`, true},
 	{datatype.Decimal, `-?[1-9]\d*|-?(0|[1-9]\d*)?\.\d+`, false},
 	{datatype.Double, `-?\d(\.\d+[eE][+-]?|[eE][+-])([12]?\d?\d|0\d\d)`, false},
@@ -36,74 +36,105 @@ var spellings = []spelling{
 	{datatype.UUID, dialect.UUIDPattern, false},
 }
 
-// The bits after those of the spellings.
+// Each text form has the bit of its index. These are the bits of the first three.
+const (
+	bigintBit = 1 << iota
+	decimalBit
+	doubleBit
+)
+
+// These bits follow those of the text forms.
 var (
-	textBit  = 1 << len(spellings)
+	textBit  = 1 << len(textForms)
 	blankBit = textBit << 1
 )
 
-// kindBit is SQL for the bit of a text value's spelling, or 0 for NULL.
+// kindBit is SQL for the bit of a value's text form, or 0 for NULL.
 func kindBit(value string) string {
-	var cases strings.Builder
-	for i, s := range spellings {
-		test := fmt.Sprintf("regexp_full_match(%s, '%s')", value, s.pattern)
-		if s.parses {
-			test += " AND TRY_" + duck.FromText(value, datatype.Of(s.kind)) + " IS NOT NULL"
+	cases := when(value+" IS NULL", "0") + when(value+" = ''", strconv.Itoa(blankBit))
+	for i, form := range textForms {
+		test := fullMatch(value, form.pattern)
+		if form.mustParse {
+			test += " AND TRY_" + duck.FromText(value, datatype.Of(form.kind)) + " IS NOT NULL"
 		}
-		fmt.Fprintf(&cases, " WHEN %s THEN %d", test, 1<<i)
-		if i == 1 { // After the common numbers, one match rules out most text.
-			fmt.Fprintf(&cases, " WHEN NOT regexp_matches(%s, '^[-0-9a-fA-FtT]') THEN %d", value, textBit)
+		cases += when(test, strconv.Itoa(1<<i))
+		if form.kind == datatype.Decimal { // After the common numbers, one match rules out most text.
+			cases += when("NOT regexp_matches("+value+", '^[-0-9a-fA-FtT]')", strconv.Itoa(textBit))
 		}
 	}
-	return fmt.Sprintf("CASE WHEN %[1]s IS NULL THEN 0 WHEN %[1]s = '' THEN %[2]d%[3]s ELSE %[4]d END", value, blankBit, cases.String(), textBit)
+	return fmt.Sprintf("CASE%s ELSE %d END", cases, textBit)
+}
+
+// kindsOf returns the sorted kinds of a set of bits.
+func kindsOf(bits int) []datatype.Kind {
+	var kinds []datatype.Kind
+	for i, form := range textForms {
+		if bits&(1<<i) != 0 {
+			kinds = append(kinds, form.kind)
+		}
+	}
+	if bits&textBit != 0 {
+		kinds = append(kinds, datatype.Text)
+	}
+	slices.Sort(kinds)
+	return kinds
 }
 
 // tally sums up a group of text values.
 type tally struct {
 	datatype.Profile
 	firstRow int64
-	// regional and prose mean that some value that is of no other kind may be in a notation, and that some cannot.
-	// thousands and points mean that some plain decimal is like 1.234, and that some is not.
-	regional, prose, thousands, points bool
-	hasNullWord                        bool
+	// Among the values that have none of the text forms, regional means that some may be in a notation, and prose
+	// that some cannot be.
+	regional, prose bool
+	// Among the plain decimals, thousands means that some are like 1.234, and points that some are not.
+	thousands, points bool
+	hasNullWord       bool
 }
 
 // tallyValues sums up a relation's values v, which have a _row, by their group g.
 func tallyValues(ctx context.Context, conn state.Conn, relation string, use func(group string, found tally)) error {
-	const decimals, exact, numbers = 2, 1 | 2, 1 | 2 | 4 // The bits of the first spellings.
+	const exactBits = bigintBit | decimalBit
 	longest := func(bits int, text string) string {
 		return fmt.Sprintf("COALESCE(max(CASE WHEN k & %d <> 0 THEN strlen(%s) END), 0)", bits, text)
 	}
 	some := func(condition string) string { return "COALESCE(bool_or(" + condition + "), false)" }
-	aggregates := []string{"g", "min(_row)", "bit_or(k)", some("v IS NULL"), some("v = ''"),
-		longest(exact, "split_part(ltrim(v, '-0'), '.', 1)"), longest(exact, "split_part(v, '.', 2)"),
-		longest(numbers, "trim(replace(split_part(lower(v), 'e', 1), '.', ''), '-0')"),
-		some("regional"), some("NOT regional"), some("thousands"), some("NOT thousands AND contains(v, '.')"),
-		some("v IN ('" + strings.Join(nullWords, "', '") + "')")}
-	query := fmt.Sprintf(`SELECT %s FROM (SELECT *, CASE WHEN k = %d THEN regexp_matches(v, %s) END AS regional,
-  CASE WHEN k = %d THEN regexp_matches(v, '%s') END AS thousands
-FROM (SELECT *, %s AS k FROM %s WHERE g IS NOT NULL)) GROUP BY g`, strings.Join(aggregates, ", "),
-		textBit, duck.Text(notation.Candidate), decimals, notation.Thousands, kindBit("v"), relation)
-	return conn.Query(ctx, query, func(r *sql.Rows) error {
-		var group string
-		var kinds, digits int
-		t := tally{Profile: datatype.Profile{Inferred: true}}
-		err := r.Scan(&group, &t.firstRow, &kinds, &t.Nullable, &t.Blank, &t.Whole, &t.Scale, &digits,
-			&t.regional, &t.prose, &t.thousands, &t.points, &t.hasNullWord)
-		for i, s := range append(slices.Clone(spellings), spelling{kind: datatype.Text}) {
-			if kinds&(1<<i) != 0 {
-				t.Kinds = append(t.Kinds, s.kind)
-			}
+
+	var q aggregateQuery
+	var group string
+	var bits, digits int
+	t := tally{Profile: datatype.Profile{Inferred: true}}
+	q.add(&group, "g")
+	q.add(&t.firstRow, "min(_row)")
+	q.add(&bits, "bit_or(k)")
+	q.add(&t.Nullable, some("v IS NULL"))
+	q.add(&t.Blank, some("v = ''"))
+	q.add(&t.Whole, longest(exactBits, "split_part(ltrim(v, '-0'), '.', 1)"))
+	q.add(&t.Scale, longest(exactBits, "split_part(v, '.', 2)"))
+	q.add(&digits, longest(exactBits|doubleBit, "trim(replace(split_part(lower(v), 'e', 1), '.', ''), '-0')"))
+	q.add(&t.regional, some("regional"))
+	q.add(&t.prose, some("NOT regional"))
+	q.add(&t.thousands, some("thousands"))
+	q.add(&t.points, some("NOT thousands AND contains(v, '.')"))
+	q.add(&t.hasNullWord, some("v IN ('"+strings.Join(nullWords, "', '")+"')"))
+
+	withBits := fmt.Sprintf("(SELECT *, %s AS k FROM %s WHERE g IS NOT NULL)", kindBit("v"), relation)
+	regional := onlyIf(fmt.Sprint("k = ", textBit), "regexp_matches(v, "+duck.Text(notation.Candidate)+")")
+	thousands := onlyIf(fmt.Sprint("k = ", decimalBit), "regexp_matches(v, "+duck.Text(notation.Thousands)+")")
+	values := fmt.Sprintf("(SELECT *, %s AS regional, %s AS thousands FROM %s)", regional, thousands, withBits)
+	return conn.Query(ctx, q.sql(values)+" GROUP BY g", func(r *sql.Rows) error {
+		if err := r.Scan(q.targets...); err != nil {
+			return err
 		}
-		slices.Sort(t.Kinds)
+		t.Kinds = kindsOf(bits)
 		t.Long = datatype.IsLong(t.Whole, digits)
 		use(group, t)
-		return err
+		return nil
 	})
 }
 
-// infer describes the columns of text. It stacks them, since planning a query with all spellings for each would take
-// far longer than reading most files.
+// infer describes the raw columns. It stacks them into one, since planning a query with all text forms for each would
+// take far longer than reading most files.
 func (f *file) infer(ctx context.Context, conn state.Conn, t *table) error {
 	isTyped := func(c *column) bool { return c == nil || !c.raw }
 	columns := slices.DeleteFunc(append(slices.Clone(f.layout.data), f.layout.clock), isTyped)
@@ -113,49 +144,56 @@ func (f *file) infer(ctx context.Context, conn state.Conn, t *table) error {
 	var values []string
 	for i, c := range columns {
 		c.logged.Profile.Inferred = true
-		values = append(values, fmt.Sprintf("{g: CASE WHEN %s THEN %d END, v: %s}", counted(t.Block, c), i, c.value))
+		values = append(values, fmt.Sprintf("{g: %s, v: %s}", onlyIf(counted(t.Block, c), strconv.Itoa(i)), c.value))
 	}
 	stacked := fmt.Sprintf("(SELECT unnest([%s], recursive := true), 0 AS _row FROM %s)",
-		strings.Join(values, ", "), f.operations(false))
+		strings.Join(values, ", "), f.operations(plainRows))
 	err := tallyValues(ctx, conn, stacked, func(group string, found tally) {
 		i, _ := strconv.Atoi(group) // The query has written it.
-		columns[i].found, columns[i].logged.Profile, columns[i].logged.Points = found, found.Profile, found.points
+		columns[i].found = found
+		columns[i].logged.Profile = found.Profile
+		columns[i].logged.Points = found.points
 	})
+	if err != nil {
+		return err
+	}
 	// Beside 0.5, a value like 1.234 is plain too, unless something else in the file or the block is regional.
-	isRegional := t.Block.Format.DecimalSeparator == notation.Comma || slices.ContainsFunc(columns, func(c *column) bool {
-		return f.mayHaveNotations(t, c, false)
-	})
+	isRegional := t.Block.Format.DecimalSeparator == notation.Comma ||
+		slices.ContainsFunc(columns, func(c *column) bool { return f.mayHaveNotations(t, c, false) })
 	for _, c := range columns {
-		if err == nil && f.mayHaveNotations(t, c, isRegional) {
-			err = f.surveyNotations(ctx, conn, t.Block, c)
+		if !f.mayHaveNotations(t, c, isRegional) {
+			continue
+		}
+		if err := f.recordNotations(ctx, conn, t.Block, c); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
+// mayHaveNotations reports whether a raw column is worth the slow search for regional numbers and dates.
 func (f *file) mayHaveNotations(t *table, c *column, isRegional bool) bool {
-	_, isText := f.format.(*delimited)
 	logged, _ := t.Log.Column(c.name)
 	isTyped := func(kind datatype.Kind) bool { return datatype.Of(kind).Numeric() || datatype.Of(kind).Dated() }
 	mayBeRead := !c.found.prose || c.isClock || isTyped(t.Block.Types[c.name].Kind) ||
 		slices.ContainsFunc(logged.NormalizedKinds(), isTyped)
 	hasThousands := c.found.thousands && (isRegional || !c.found.points)
-	return c.hasNamedDates(t.Block) || isText && mayBeRead && (c.found.regional || hasThousands)
+	return c.hasNamedDates(t.Block) || f.isDelimited() && mayBeRead && (c.found.regional || hasThousands)
 }
 
-// profileTyped adds to a survey what the profile of a typed column needs. The result completes it afterwards.
-func (c *column) profileTyped(s *survey, counted string) func() {
+// profileTyped adds to a query what the profile of a typed column needs. Call complete once the query has run.
+func (c *column) profileTyped(q *aggregateQuery, counted string) (complete func()) {
 	var hasValue bool
 	var whole int
 	p := &c.logged.Profile
-	s.any(&p.Nullable, counted+" AND "+c.value+" IS NULL")
-	s.any(&hasValue, counted+" AND "+c.value+" IS NOT NULL")
+	q.addAny(&p.Nullable, counted+" AND "+c.value+" IS NULL")
+	q.addAny(&hasValue, counted+" AND "+c.value+" IS NOT NULL")
 	switch c.stored.Kind {
 	case datatype.Text:
-		s.any(&p.Blank, counted+" AND "+c.value+" = ''")
+		q.addAny(&p.Blank, counted+" AND "+c.value+" = ''")
 	case datatype.Bigint:
-		const width = "strlen(CAST(%s(%s) AS VARCHAR))"
-		add(s, &whole, "COALESCE(greatest("+width+", "+width+"), 0)", "max", c.value, "min", c.value)
+		width := func(extreme string) string { return "strlen(CAST(" + extreme + "(" + c.value + ") AS VARCHAR))" }
+		q.add(&whole, "COALESCE(greatest("+width("max")+", "+width("min")+"), 0)")
 	}
 	return func() {
 		if hasValue {

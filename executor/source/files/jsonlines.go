@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/chronoform/chronoform/executor/source/files/internal/jsonl"
 	"github.com/chronoform/chronoform/hclspec"
@@ -18,8 +19,10 @@ type jsonLines struct {
 
 func (s *Source) openJSON(f *file, t *table) error {
 	block := t.Block
-	converter := &jsonl.Converter{Block: block, Log: t.Log.Shape}
-	j := jsonLines{&delimited{file: f, delimiter: ',', headless: true}, converter}
+	j := jsonLines{
+		csv:       &delimited{file: f, delimiter: ',', headless: true},
+		Converter: &jsonl.Converter{Block: block, Log: t.Log.Shape},
+	}
 	f.format = j
 	for _, other := range t.allFiles() {
 		if other.Name < f.Name {
@@ -39,28 +42,43 @@ func (s *Source) openJSON(f *file, t *table) error {
 	}
 	for i, found := range j.Columns {
 		c := newColumn(i, found.Name)
-		c.stored, c.raw, c.declared, c.logged.Omits = datatype.Of(datatype.Text), found.Type.Kind == datatype.Unknown, found.Type, found.Omits
+		c.stored = datatype.Of(datatype.Text)
+		c.raw = found.Type.Kind == datatype.Unknown
+		c.declared = found.Type
+		c.logged.Omits = found.Omits
 		f.columns = append(f.columns, c)
 	}
-	// A file may have no row that shows the names: only tombstones, or a truncate.
-	needed := block.Key
-	if len(j.Lines) == 0 && j.Stream == nil && block.Capture != hclspec.Snapshots {
-		needed = append([]string{cmp.Or(block.Format.Operation, plainOperation), cmp.Or(block.Format.Time, plainTime)}, needed...)
-	} else if j.Stream != nil {
-		needed = append([]string{jsonl.OpColumn, jsonl.TimeColumn, jsonl.PositionColumn}, needed...)
-	}
-	j.csv.width = len(f.columns) + 1
-	for _, name := range needed {
-		if f.column(name) == nil && (len(j.Lines) == 0 || j.Stream != nil && len(j.Columns) == 3) {
+	j.csv.width = len(f.columns) + 1 // Each row of the copy ends in a delimiter.
+	for _, name := range j.impliedColumns() {
+		if f.column(name) == nil {
 			c := newColumn(len(f.columns), name)
-			c.value, c.stored, c.raw = "CAST(NULL AS VARCHAR)", datatype.Of(datatype.Text), true
+			c.value = "CAST(NULL AS VARCHAR)"
+			c.stored = datatype.Of(datatype.Text)
+			c.raw = true
 			f.columns = append(f.columns, c)
 		}
 	}
 	return nil
 }
 
-func (j jsonLines) relation(numbered bool) string { return j.csv.relation(numbered) }
+// impliedColumns lists the columns that a file needs, if it has no row that shows their names. Such a file has only
+// tombstones or truncates.
+func (j jsonLines) impliedColumns() []string {
+	envelope := []string{jsonl.OpColumn, jsonl.TimeColumn, jsonl.PositionColumn}
+	isEmpty := len(j.Lines) == 0
+	switch {
+	case j.Stream != nil && (isEmpty || len(j.Columns) == len(envelope)):
+		return slices.Concat(envelope, j.Block.Key)
+	case !isEmpty:
+		return nil
+	case j.Block.Capture == hclspec.Snapshots:
+		return j.Block.Key
+	}
+	format := j.Block.Format
+	return append([]string{cmp.Or(format.Operation, plainOperation), cmp.Or(format.Time, plainTime)}, j.Block.Key...)
+}
+
+func (j jsonLines) relation(numbered numbering) string { return j.csv.relation(numbered) }
 
 func (j jsonLines) place(row int64, _ int) string { return fmt.Sprintf("line %d", j.Lines[row-1]) }
 
@@ -69,14 +87,21 @@ func (jsonLines) explain(err error) string { return firstLine(err) }
 // findEnvelopes takes the operation, the commit time and the position from Debezium's fields.
 func (l *layout) findEnvelopes(h *header, stream *jsonl.Stream, block *hclspec.Staging) {
 	if block.Capture != hclspec.Changes {
-		h.report("Not for this capture", "it has Debezium's changes, which need all that came before them. Remove capture.")
+		h.report("Not for this capture",
+			"it has Debezium's changes, which need all that came before them. Remove capture.")
 	}
-	h.shape.Truncates, h.shape.Topic = stream.Truncates, stream.Table
+	h.shape.Truncates = stream.Truncates
+	h.shape.Topic = stream.Table
 	l.op = h.column(jsonl.OpColumn).value
 	l.setClock(h.column(jsonl.TimeColumn), "")
-	if l.position = "NULL"; block.Format.Order != nil {
+	l.position = "NULL"
+	switch {
+	case block.Format.Order != nil:
 		l.findPosition(h, block.Format.Order, false)
-	} else if c := h.column(jsonl.PositionColumn); stream.Scheme != "" {
-		l.scheme, l.position = stream.Scheme, l.part(c, "NULLIF("+c.value+", '')", string(stream.Scheme)+", unless format { order = [] } orders all by time")
+	case stream.Scheme != "":
+		c := h.column(jsonl.PositionColumn)
+		form := string(stream.Scheme) + ", unless format { order = [] } orders all by time"
+		l.scheme = stream.Scheme
+		l.position = l.checkedPart(c, "NULLIF("+c.value+", '')", form)
 	}
 }

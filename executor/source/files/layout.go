@@ -66,6 +66,9 @@ type check struct {
 	advisory bool
 }
 
+func (l *layout) addCheck(c check) { l.checks = append(l.checks, c) }
+
+// operationColumns lists the names that the operation's column may have.
 func operationColumns(format hclspec.Format) []string {
 	if format.Operation != "" {
 		return []string{format.Operation}
@@ -124,48 +127,72 @@ func (h *header) report(summary, detail string, args ...any) {
 	if d, isText := h.format.(*delimited); isText && d.headerLine > 0 {
 		place += fmt.Sprintf(", line %d", d.headerLine)
 	}
-	h.problems = append(h.problems, diag.Errorf(hcl.Range{}, summary, "%s: %s", place, fmt.Sprintf(detail, args...)))
+	problem := diag.Errorf(hcl.Range{}, summary, "%s: %s", place, fmt.Sprintf(detail, args...))
+	h.problems = append(h.problems, problem)
 }
 
 // findLayout reads the header.
 func (f *file) findLayout(t *table, zone string) hcl.Diagnostics {
-	h, l, block := &header{file: f}, &f.layout, t.Block
+	h := &header{file: f}
+	l := &f.layout
+	block := t.Block
 	for _, c := range f.columns {
 		if first := f.column(c.name); first != c && c.name != "" {
-			h.report("Duplicate column", "columns %d and %d are both called %q; names match without regard to case. Export only one.",
+			h.report("Duplicate column",
+				"columns %d and %d are both called %q; names match without regard to case. Export only one.",
 				first.index+1, c.index+1, c.written)
 		}
 	}
-	if j, isJSON := f.format.(jsonLines); isJSON && j.Stream != nil {
+	switch j, isJSON := f.format.(jsonLines); {
+	case isJSON && j.Stream != nil:
 		l.findEnvelopes(h, j.Stream, block)
-	} else if f.dumped.IsZero() {
+	case f.dumped.IsZero():
 		l.findChanges(h, block.Format, zone)
 		l.putEndsFirst(h, block)
-	} else {
-		l.op, l.time, l.position = duck.Text(string(state.Insert)), dialect.Timestamp(f.dumped), "NULL"
+	default:
+		l.op = duck.Text(string(state.Insert))
+		l.time = dialect.Timestamp(f.dumped)
+		l.position = "NULL"
 	}
 	for _, name := range block.Key {
 		if f.column(name) == nil {
-			h.missing(name, "key", fmt.Sprintf("It is part of the key of %s: export it, or correct key.", block.Address()))
+			remedy := fmt.Sprintf("It is part of the key of %s: export it, or correct key.", block.Address())
+			h.missing(name, "key", remedy)
 		}
 	}
-	for _, c := range f.columns {
-		wanted := slices.Contains(block.Key, c.name) || slices.Contains(block.Columns, c.name)
-		_, isLogged := t.Log.Column(c.name)
-		isMetadata := strings.HasPrefix(c.name, "__$") ||
-			strings.HasPrefix(c.name, "metadata$") && f.column(streamOperation) != nil && !isLogged
-		switch {
-		case c.name == "":
-			l.checks = append(l.checks, check{condition: c.text() + " <> ''", column: c, summary: "Column without a name",
-				detail: "stands in a column that the header does not name. Name it, or leave it out of the export."})
-		case !wanted && (slices.Contains(h.used, c) || isMetadata):
-		case block.Includes(c.name):
-			l.data = append(l.data, c)
-		default:
-			f.shape.Excluded = append(f.shape.Excluded, c.name)
-		}
-	}
+	l.findData(h, t)
 	return h.problems
+}
+
+// findData picks the columns to store, and records those that the block excludes.
+func (l *layout) findData(h *header, t *table) {
+	for _, c := range h.columns {
+		if c.name == "" {
+			l.addCheck(check{
+				condition: c.text() + " <> ''",
+				column:    c,
+				summary:   "Column without a name",
+				detail:    "stands in a column that the header does not name. Name it, or leave it out of the export.",
+			})
+			continue
+		}
+		isListed := slices.Contains(t.Block.Key, c.name) || slices.Contains(t.Block.Columns, c.name)
+		if !isListed && h.isMetadata(c, t.Log) {
+			continue
+		}
+		if t.Block.Includes(c.name) {
+			l.data = append(l.data, c)
+		} else {
+			h.shape.Excluded = append(h.shape.Excluded, c.name)
+		}
+	}
+}
+
+// isMetadata reports whether a column describes the change, and is not one of the table's own.
+func (h *header) isMetadata(c *column, log state.Log) bool {
+	_, isLogged := log.Column(c.name)
+	isOfStream := strings.HasPrefix(c.name, "metadata$") && h.column(streamOperation) != nil && !isLogged
+	return slices.Contains(h.used, c) || strings.HasPrefix(c.name, "__$") || isOfStream
 }
 
 // findChanges finds the operation, the commit time and the position.
@@ -178,31 +205,38 @@ func (l *layout) findChanges(h *header, format hclspec.Format, zone string) {
 		l.readOperation(op, format.Operations)
 	case format.DefaultOperation != "":
 		l.op = duck.Text(string(logOps[format.DefaultOperation]))
-		l.suspectOperations(h, format)
+		l.checkUnreadOperations(h, format)
 		if len(format.Order) > 0 && h.column(format.Order[0]) == nil { // A full load falls in by its times.
 			format.Order = []string{}
 		}
 	default:
-		h.missing(cmp.Or(format.Operation, plainOperation), "operation", `A change file has _op or __$operation in its `+
-			`header; name another with format { operation = "..." }, or all columns of a file without a header with `+
-			`format { header = [...] }. A full load among change files needs format { default_operation = "insert" }, `+
-			`and a dump of the whole table capture = "snapshots".`)
+		h.missing(cmp.Or(format.Operation, plainOperation), "operation",
+			`A change file has _op or __$operation in its header; name another with format { operation = "..." }, `+
+				`or all columns of a file without a header with format { header = [...] }. `+
+				`A full load among change files needs format { default_operation = "insert" }, `+
+				`and a dump of the whole table capture = "snapshots".`)
 	}
 	l.findPosition(h, format.Order, isSQLServer)
 
-	timeName, timeRemedy := plainTime, `Add the commit time, or name its column with format { time = "..." }.`
+	timeName := plainTime
+	timeRemedy := `Add the commit time, or name its column with format { time = "..." }.`
 	if isSQLServer {
 		timeName = sqlServerTime
-		timeRemedy = `Export it by joining cdc.lsn_time_mapping on the LSN, or name another with format { time = "..." }.`
+		timeRemedy = `Export it by joining cdc.lsn_time_mapping on the LSN, ` +
+			`or name another with format { time = "..." }.`
 	}
 	if h.isDatedByName(format) {
 		instant, err := instantInName(h.Name, zone)
 		l.time = dialect.Timestamp(instant)
 		if err != nil || instant.IsZero() {
-			h.report("No commit time", "its path has no date like 2024-01-31 or 2024-01-31T1830. Rename it. %s", timeRemedy)
+			h.report("No commit time",
+				"its path has no date like 2024-01-31 or 2024-01-31T1830. Rename it. %s", timeRemedy)
 		}
-	} else if at := h.required(cmp.Or(format.Time, timeName), "commit time", timeRemedy); at != nil {
-		l.setClock(at, format.TimeUnit)
+		return
+	}
+	clock := h.required(cmp.Or(format.Time, timeName), "commit time", timeRemedy)
+	if clock != nil {
+		l.setClock(clock, format.TimeUnit)
 	}
 }
 
@@ -210,8 +244,11 @@ func (l *layout) findChanges(h *header, format hclspec.Format, zone string) {
 // before what gives it values.
 func (l *layout) putEndsFirst(h *header, block *hclspec.Staging) {
 	op := h.operationColumn(block.Format)
+	lacksKey := slices.ContainsFunc(block.Key, func(name string) bool { return h.column(name) == nil })
+	if op == nil || lacksKey {
+		return
+	}
 	switch {
-	case op == nil || slices.ContainsFunc(block.Key, func(name string) bool { return h.column(name) == nil }):
 	case op.name == deltaOperation && len(block.Format.Order) > 0:
 		l.position += " || CASE WHEN " + hasValues + " THEN '.1' ELSE '' END"
 	case op.name == streamOperation && l.scheme == "": // A delete and an insert are an update.
@@ -219,38 +256,54 @@ func (l *layout) putEndsFirst(h *header, block *hclspec.Staging) {
 		if l.clock != nil {
 			peers += ", " + l.clock.value
 		}
-		l.op = fmt.Sprintf("CASE WHEN min(%[1]s) OVER (PARTITION BY %[2]s) = 'D' AND max(%[1]s) OVER (PARTITION BY %[2]s) = 'I' "+
-			"THEN translate(%[1]s, 'DI', 'BU') ELSE %[1]s END", l.op, peers)
+		window := " OVER (PARTITION BY " + peers + ")"
+		isPair := "min(" + l.op + ")" + window + " = 'D' AND max(" + l.op + ")" + window + " = 'I'"
+		l.op = "CASE" + when(isPair, "translate("+l.op+", 'DI', 'BU')") + " ELSE " + l.op + " END"
 	}
 }
 
-// suspectOperations warns of a file that gets the default operation though some column seems to have its own.
-func (l *layout) suspectOperations(h *header, format hclspec.Format) {
+// checkUnreadOperations warns of a file that gets the default operation though some column seems to have its own.
+func (l *layout) checkUnreadOperations(h *header, format hclspec.Format) {
+	detail := fmt.Sprintf("may be a delete, but this file has no column %q and gets default_operation. "+
+		"If it is one, correct operation or the header.", operationColumns(format)[0])
 	for _, c := range h.columns {
 		if strings.Contains(c.name, "op") || strings.Contains(c.name, "action") || c.index == 0 {
-			l.checks = append(l.checks, check{condition: "lower(trim(" + c.text() + ")) IN ('d', 'delete')", column: c,
-				advisory: true, summary: "Operation is not read", detail: fmt.Sprintf("may be a delete, but this file has no "+
-					"column %q and gets default_operation. If it is one, correct operation or the header.", operationColumns(format)[0])})
+			l.addCheck(check{
+				condition: "lower(trim(" + c.text() + ")) IN ('d', 'delete')",
+				column:    c,
+				summary:   "Operation is not read",
+				detail:    detail,
+				advisory:  true,
+			})
 		}
 	}
 }
 
 // readOperation reads a column by the block's words, or else by those of its layout.
 func (l *layout) readOperation(c *column, words map[string]hclspec.Operation) {
-	remedy, usual := "Add it to operations in format.", ""
-	if words == nil && c.name == sqlServerOperation {
+	var remedy, cases string
+	switch {
+	case words != nil:
+		remedy = "Add it to operations in format."
+	case c.name == sqlServerOperation:
 		words = sqlServerWords
-		remedy = "Export all changes, not net changes: 1 is a delete, 2 an insert, 3 and 4 are before and after an update."
-	} else if words == nil {
+		remedy = "Export all changes, not net changes: " +
+			"1 is a delete, 2 an insert, 3 and 4 are before and after an update."
+	default:
 		words = plainWords
-		remedy = "Use I, U or D, or the words insert, update and delete; or list the file's own in format { operations }."
-		usual = fmt.Sprintf("WHEN %[1]s IN ('I', 'U', 'D') THEN %[1]s ", c.text())
+		remedy = "Use I, U or D, or the words insert, update and delete; " +
+			"or list the file's own in format { operations }."
+		cases = when(c.text()+" IN ('I', 'U', 'D')", c.text()) // The usual values need no trimming.
 	}
-	l.op = "CASE " + usual
+	normalized := "lower(trim(COALESCE(" + c.text() + ", '')))"
 	for _, word := range slices.Sorted(maps.Keys(words)) {
-		l.op += fmt.Sprintf("WHEN lower(trim(COALESCE(%s, ''))) = %s THEN '%s' ", c.text(), duck.Text(word), logOps[words[word]])
+		cases += when(normalized+" = "+duck.Text(word), duck.Text(string(logOps[words[word]])))
 	}
-	l.op += "END"
-	l.checks = append(l.checks, check{condition: "_op IS NULL", column: c, summary: "Unknown operation",
-		detail: "is not an operation. " + remedy})
+	l.op = "CASE" + cases + " END"
+	l.addCheck(check{
+		condition: "_op IS NULL",
+		column:    c,
+		summary:   "Unknown operation",
+		detail:    "is not an operation. " + remedy,
+	})
 }

@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 
 	"github.com/hashicorp/hcl/v2"
@@ -13,10 +12,13 @@ import (
 
 // settleNet reduces a scanned file to each key's last change, at the file's newest commit time.
 func (f *file) settleNet(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
-	f.netBy, f.Span.From = f.keyValues(block), f.Span.To
+	f.netBy = f.keyValues(block)
+	f.Span.From = f.Span.To
 	f.shape.Span = f.Span
-	query := fmt.Sprintf("SELECT count(*), count(*) FILTER (_op <> '%s') FROM (FROM %s)", state.Before, f.lastChanges())
-	if err := conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&f.entries, &f.Changes) }); err != nil {
+	var q aggregateQuery
+	q.add(&f.entries, "count(*)")
+	q.add(&f.Changes, "count(*) FILTER ("+isChange+")")
+	if err := q.run(ctx, conn, "(FROM "+f.lastChanges()+")"); err != nil {
 		return f.unreadable(err)
 	}
 	return nil
@@ -24,6 +26,7 @@ func (f *file) settleNet(ctx context.Context, conn state.Conn, block *hclspec.St
 
 // lastChanges is a FROM item with its filter, for each key's last change.
 func (f *file) lastChanges() string {
-	return fmt.Sprintf("%s WHERE NOT _blank QUALIFY row_number() OVER (PARTITION BY %s "+
-		"ORDER BY _position DESC, _time DESC, _op <> '%s' DESC, _row DESC) = 1", f.changes(true), f.netBy, state.Before)
+	latestFirst := "_position DESC, _time DESC, " + isChange + " DESC, _row DESC"
+	return fmt.Sprintf("%s WHERE NOT _blank QUALIFY row_number() OVER (PARTITION BY %s ORDER BY %s) = 1",
+		f.changes(numberedRows), f.netBy, latestFirst)
 }

@@ -15,24 +15,28 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// surveyNotations records the notations of a column of text. It decides nothing, since other files have a say.
-func (f *file) surveyNotations(ctx context.Context, conn state.Conn, block *hclspec.Staging, c *column) error {
-	formats, delimiter := notation.Formats(block.Format.Dates()), ""
+// recordNotations records the notations of a column of text. It decides nothing, since other files have a say.
+func (f *file) recordNotations(ctx context.Context, conn state.Conn, block *hclspec.Staging, c *column) error {
+	formats := notation.Formats(block.Format.Dates())
+	var delimiter string
 	if d, isText := f.format.(*delimited); isText {
 		delimiter = string(d.delimiter)
 	} else {
 		formats = slices.DeleteFunc(formats, notation.IsNumber)
 	}
-	values := fmt.Sprintf("(SELECT *, %s = %d AS is_text FROM (SELECT %s AS v, min(_row) AS _row FROM %s WHERE %s "+
-		"GROUP BY ALL))", kindBit("v"), textBit, c.value, f.operations(true), counted(block, c))
+	distinct := fmt.Sprintf("(SELECT %s AS v, min(_row) AS _row FROM %s WHERE %s GROUP BY ALL)",
+		c.value, f.operations(numberedRows), counted(block, c))
+	values := fmt.Sprintf("(SELECT *, %s = %d AS is_text FROM %s)", kindBit("v"), textBit, distinct)
 	census := notation.Census{Formats: formats, Delimiter: delimiter, AllDates: c.hasNamedDates(block)}
 	if err := census.Narrow(ctx, conn, values); err != nil {
 		return err
 	}
-	c.logged.Profile, c.firstRows = datatype.Profile{}, map[string]int64{}
+	c.logged.Profile = datatype.Profile{}
+	c.firstRows = map[string]int64{}
 	return tallyValues(ctx, conn, census.Query(values), func(group string, found tally) {
 		c.logged.Profile = c.logged.Profile.Merge(found.Profile)
-		if class := census.Add(&c.logged, group, found.Profile); class != "" {
+		class := census.Add(&c.logged, group, found.Profile)
+		if class != "" {
 			c.firstRows[class] = found.firstRow
 		}
 	})
@@ -43,23 +47,28 @@ func (c *column) hasNamedDates(block *hclspec.Staging) bool {
 	return block.Format.DateFormat != "" && (c.isClock || block.Types[c.name].Dated())
 }
 
-// readClock gives the commit times their plain form. They order the log, so their own file must settle how.
-func (f *file) readClock(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
+// normalizeClock gives the commit times their plain form. They order the log, so their own file must settle how.
+func (f *file) normalizeClock(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
 	clock := f.layout.clock
 	if clock == nil || len(clock.logged.Notations) == 0 {
 		return nil
 	}
 	formats, doubts := notation.SettleClock(&f.shape, clock.logged, block)
 	clock.value = notation.Read(duck, clock.value, formats)
-	for _, doubt := range doubts {
-		return f.locateDoubt(ctx, conn, clock, doubt)
+	if len(doubts) == 0 {
+		return nil
 	}
-	return nil
+	return f.locateDoubt(ctx, conn, clock, doubts[0])
 }
 
 func (f *file) locateDoubt(ctx context.Context, conn state.Conn, c *column, doubt notation.Doubt) hcl.Diagnostics {
-	return f.locateIn(ctx, conn, f.operations(true), check{condition: fmt.Sprint("_row = ", c.firstRows[doubt.Class]),
-		column: c, summary: doubt.Summary, detail: doubt.Detail, advisory: doubt.Advisory})
+	return f.locateIn(ctx, conn, f.operations(numberedRows), check{
+		condition: fmt.Sprint("_row = ", c.firstRows[doubt.Class]),
+		column:    c,
+		summary:   doubt.Summary,
+		detail:    doubt.Detail,
+		advisory:  doubt.Advisory,
+	})
 }
 
 // reportDoubt names the first new file with a value that is in doubt. Others may have made a logged value so.
@@ -97,7 +106,8 @@ func (s *Source) checkReading(ctx context.Context, t *table, settled state.LogCo
 			continue
 		}
 		both := &column{value: c.value + " || ' as ' || " + read, stored: c.stored}
-		if row, text, err := firstRow(ctx, s.conn, f.changes(true), c.value+" <> "+read, both); err == nil && row > 0 {
+		row, text, err := firstRow(ctx, s.conn, f.changes(numberedRows), c.value+" <> "+read, both)
+		if err == nil && row > 0 {
 			example = fmt.Sprintf("Column %q of %s is respelled: %s.", c.name, f.shown, strings.Trim(text, `"`))
 		}
 	}

@@ -33,7 +33,8 @@ func (f *file) openParquet(ctx context.Context, conn state.Conn) error {
 		c.stored = d.Type
 		if kind, ok := nanosecondTypes[d.Native]; ok {
 			var finer bool
-			query := fmt.Sprintf("SELECT EXISTS (FROM %s WHERE epoch_ns(%s) %% 1000 <> 0)", p.relation(false), c.value)
+			query := fmt.Sprintf("SELECT EXISTS (FROM %s WHERE epoch_ns(%s) %% 1000 <> 0)",
+				p.relation(plainRows), c.value)
 			if err := conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&finer) }); err != nil {
 				return errors.New(p.explain(err))
 			}
@@ -42,7 +43,8 @@ func (f *file) openParquet(ctx context.Context, conn state.Conn) error {
 			}
 		}
 		if c.stored.Kind == datatype.Text && d.Native != "VARCHAR" {
-			c.note = fmt.Sprintf("Column %q is kept as text: no type holds the %s of %s exactly.", c.name, d.Native, f.shown)
+			c.note = fmt.Sprintf("Column %q is kept as text: no type holds the %s of %s exactly.",
+				c.name, d.Native, f.shown)
 		}
 		c.value = duck.Cast(c.value, c.stored)
 	}
@@ -53,14 +55,15 @@ func (p parquet) reader() string {
 	return "read_parquet(" + duck.Path(p.path) + ", hive_partitioning = false)"
 }
 
-func (p parquet) relation(numbered bool) string {
+func (p parquet) relation(numbered numbering) string {
+	aliases := columnAliases(len(p.columns))
 	switch {
-	case !numbered:
-		return fmt.Sprintf("%s AS f (%s)", p.reader(), aliases(p.columns))
+	case numbered == plainRows:
+		return fmt.Sprintf("%s AS f (%s)", p.reader(), aliases)
 	case p.column("file_row_number") != nil: // It hides DuckDB's own, which is faster.
-		return fmt.Sprintf("%s WITH ORDINALITY AS f (%s, _row)", p.reader(), aliases(p.columns))
+		return fmt.Sprintf("%s WITH ORDINALITY AS f (%s, _row)", p.reader(), aliases)
 	}
-	return fmt.Sprintf("(SELECT *, file_row_number + 1 FROM %s) AS f (%s, _row)", p.reader(), aliases(p.columns))
+	return fmt.Sprintf("(SELECT *, file_row_number + 1 FROM %s) AS f (%s, _row)", p.reader(), aliases)
 }
 
 func (parquet) place(row int64, _ int) string { return fmt.Sprintf("row %d", row) }

@@ -19,7 +19,11 @@ const (
 	orderDigits   = 32
 )
 
-const lsnForm = "an LSN such as 0x0000002A000001F00003"
+// These tell a user what a position must look like.
+const (
+	lsnForm   = "an LSN such as 0x0000002A000001F00003"
+	orderForm = "a whole number, hex digits after 0x, or an LSN such as 16/B374D848"
+)
 
 // findPosition settles what orders the changes. Positions other than _seq are text of a fixed width.
 func (l *layout) findPosition(h *header, order []string, isSQLServer bool) {
@@ -28,8 +32,9 @@ func (l *layout) findPosition(h *header, order []string, isSQLServer bool) {
 	switch sequence := h.column(string(state.Sequence)); {
 	case order != nil:
 		for _, name := range order {
-			if c := h.required(name, "order", "Export it, or correct order in format."); c != nil {
-				parts = append(parts, l.part(c, numberHex(c, orderDigits), "a whole number, hex digits after 0x, or an LSN such as 16/B374D848"))
+			c := h.required(name, "order", "Export it, or correct order in format.")
+			if c != nil {
+				parts = append(parts, l.checkedPart(c, numberHex(c, orderDigits), orderForm))
 			}
 		}
 		l.scheme = state.PositionScheme(strings.Join(order, ", "))
@@ -40,11 +45,13 @@ func (l *layout) findPosition(h *header, order []string, isSQLServer bool) {
 		parts = l.sqlServerPosition(h)
 	case sequence != nil:
 		h.optional(sequence.name)
-		l.scheme, l.position = state.Sequence, sequence.value
+		l.scheme = state.Sequence
+		l.position = sequence.value
 		if sequence.stored.Kind != datatype.Bigint {
-			l.position = fmt.Sprintf(`CASE WHEN regexp_full_match(trim(%[1]s), '\d+') THEN TRY_CAST(%[1]s AS BIGINT) END`, sequence.text())
+			text := sequence.text()
+			l.position = onlyIf(fullMatch("trim("+text+")", `\d+`), "TRY_CAST("+text+" AS BIGINT)")
 		}
-		l.part(sequence, "CASE WHEN _position >= 0 THEN _position END", "a whole number that is not negative")
+		l.checkedPart(sequence, onlyIf("_position >= 0", "_position"), "a whole number that is not negative")
 	}
 	if len(parts) > 0 && isSQLServer {
 		parts = append(parts, "trim("+h.column(sqlServerOperation).text()+")")
@@ -54,20 +61,26 @@ func (l *layout) findPosition(h *header, order []string, isSQLServer bool) {
 	}
 }
 
+// sqlServerPosition returns the SQL of the LSN, the command id and the seqval, or nil if the file has no order.
 func (l *layout) sqlServerPosition(h *header) []string {
-	lsn, command, seqval := h.optional(string(lsnScheme)), h.optional("__$command_id"), h.optional("__$seqval")
+	lsn := h.optional(string(lsnScheme))
+	command := h.optional("__$command_id")
+	seqval := h.optional("__$seqval")
 	parts := []string{zeros(lsnDigits), zeros(commandDigits), zeros(lsnDigits)}
 	switch {
 	case lsn != nil:
-		l.scheme, l.coarse = lsnScheme, command == nil && seqval == nil
-		parts[0] = l.part(lsn, lsnHex(lsn), lsnForm)
+		l.scheme = lsnScheme
+		l.coarse = command == nil && seqval == nil
+		parts[0] = l.checkedPart(lsn, lsnHex(lsn), lsnForm)
 	case seqval != nil:
-		l.scheme, command = "__$seqval", nil
+		l.scheme = "__$seqval"
+		command = nil
 	default:
 		return nil // A command id alone orders nothing across transactions.
 	}
 	optional := func(c *column, value, form, absent string) string {
-		return l.part(c, fmt.Sprintf("CASE WHEN COALESCE(%s, '') = '' THEN %s ELSE %s END", c.text(), absent, value), form)
+		isAbsent := "COALESCE(" + c.text() + ", '') = ''"
+		return l.checkedPart(c, "CASE"+when(isAbsent, absent)+" ELSE "+value+" END", form)
 	}
 	if command != nil {
 		parts[1] = optional(command, numberHex(command, commandDigits), "a whole number", parts[1])
@@ -78,28 +91,42 @@ func (l *layout) sqlServerPosition(h *header) []string {
 	return parts
 }
 
-// part returns value, and checks that it is never NULL.
-func (l *layout) part(c *column, value, form string) string {
-	l.checks = append(l.checks, check{condition: value + " IS NULL", column: c, summary: "Unreadable position",
-		detail: "is not a position. Every row needs " + form + "."})
+// checkedPart adds a check that a part of the position is never NULL, and returns that part.
+func (l *layout) checkedPart(c *column, value, form string) string {
+	l.addCheck(check{
+		condition: value + " IS NULL",
+		column:    c,
+		summary:   "Unreadable position",
+		detail:    "is not a position. Every row needs " + form + ".",
+	})
 	return value
 }
 
 func zeros(digits int) string { return duck.Text(strings.Repeat("0", digits)) }
 
-// lsnHex reads 10 bytes. Without 0x all digits must be there, lest a spreadsheet dropped some.
+func padWithZeros(text string, width int) string {
+	return fmt.Sprintf("lpad(%s, %d, '0')", text, width)
+}
+
+// lsnHex reads 10 bytes. Without 0x all digits must be there, since a spreadsheet may have dropped some.
 func lsnHex(c *column) string {
-	return fmt.Sprintf(`CASE WHEN regexp_full_match(%[1]s, '(0X|\\X)[0-9A-F]{1,%[2]d}') THEN lpad(%[1]s[3:], %[2]d, '0') `+
-		`WHEN regexp_full_match(%[1]s, '[0-9A-F]{%[2]d}') THEN %[1]s END`, "upper(replace(trim("+c.text()+"), ':', ''))", lsnDigits)
+	text := "upper(replace(trim(" + c.text() + "), ':', ''))"
+	hasPrefix := fullMatch(text, fmt.Sprintf(`(0X|\\X)[0-9A-F]{1,%d}`, lsnDigits))
+	hasAllDigits := fullMatch(text, fmt.Sprintf(`[0-9A-F]{%d}`, lsnDigits))
+	return "CASE" + when(hasPrefix, padWithZeros(text+"[3:]", lsnDigits)) + when(hasAllDigits, text) + " END"
 }
 
 // numberHex reads a number that is written in decimal, in hex after 0x, or as a PostgreSQL LSN.
 func numberHex(c *column, width int) string {
-	digits := fmt.Sprintf(`CASE WHEN regexp_full_match(%[1]s, '\d+') THEN hex(TRY_CAST(%[1]s AS UHUGEINT)) `+
-		`WHEN regexp_full_match(%[1]s, '0X[0-9A-F]+') THEN %[1]s[3:] `+
-		`WHEN regexp_full_match(%[1]s, '[0-9A-F]{1,8}/[0-9A-F]{1,8}') THEN split_part(%[1]s, '/', 1) || lpad(split_part(%[1]s, '/', 2), 8, '0') END`,
-		"upper(trim("+c.text()+"))")
-	return fmt.Sprintf("CASE WHEN length(%[1]s) <= %[2]d THEN lpad(%[1]s, %[2]d, '0') END", digits, width)
+	text := "upper(trim(" + c.text() + "))"
+	high := "split_part(" + text + ", '/', 1)"
+	low := "split_part(" + text + ", '/', 2)"
+	digits := "CASE" +
+		when(fullMatch(text, `\d+`), "hex(TRY_CAST("+text+" AS UHUGEINT))") +
+		when(fullMatch(text, `0X[0-9A-F]+`), text+"[3:]") +
+		when(fullMatch(text, `[0-9A-F]{1,8}/[0-9A-F]{1,8}`), high+" || "+padWithZeros(low, 8)) +
+		" END"
+	return onlyIf(fmt.Sprintf("length(%s) <= %d", digits, width), padWithZeros(digits, width))
 }
 
 // positionBefore compares two positions of one scheme, given as text.

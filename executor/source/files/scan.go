@@ -17,32 +17,43 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-var hasValues = fmt.Sprintf("_op IN ('%s', '%s')", state.Insert, state.Update)
+// These are conditions on the rows of file.operations.
+var (
+	hasValues = fmt.Sprintf("_op IN ('%s', '%s')", state.Insert, state.Update)
+	// isChange leaves out the row that shows the values before an update.
+	isChange = fmt.Sprintf("_op <> '%s'", state.Before)
+)
 
-// survey is one query of many aggregates, each with the variable that takes its result.
-type survey struct {
+// aggregateQuery is one query of many aggregates, each with the variable that takes its result.
+type aggregateQuery struct {
 	aggregates []string
 	targets    []any
 }
 
-func add[T any](s *survey, target *T, aggregate string, args ...any) {
-	s.aggregates, s.targets = append(s.aggregates, fmt.Sprintf(aggregate, args...)), append(s.targets, target)
+func (q *aggregateQuery) add(target any, aggregate string) {
+	q.aggregates = append(q.aggregates, aggregate)
+	q.targets = append(q.targets, target)
 }
 
-func (s *survey) any(target *bool, condition string) {
-	add(s, target, "COALESCE(bool_or(NOT _blank AND (%s)), false)", condition)
+// addAny asks whether any row that is not blank meets the condition.
+func (q *aggregateQuery) addAny(target *bool, condition string) {
+	q.add(target, "COALESCE(bool_or(NOT _blank AND ("+condition+")), false)")
 }
 
-func (s *survey) run(ctx context.Context, conn state.Conn, relation string) error {
-	query := "SELECT " + strings.Join(s.aggregates, ",\n") + " FROM " + relation
-	return conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(s.targets...) })
+func (q *aggregateQuery) sql(relation string) string {
+	return "SELECT " + strings.Join(q.aggregates, ",\n") + " FROM " + relation
 }
 
-// counted is true for the rows whose value of a column counts: a delete gives only its key.
+func (q *aggregateQuery) run(ctx context.Context, conn state.Conn, relation string) error {
+	return conn.Query(ctx, q.sql(relation), func(r *sql.Rows) error { return r.Scan(q.targets...) })
+}
+
+// counted is SQL that is true for the rows whose value of a column counts: a delete gives only its key.
 func counted(block *hclspec.Staging, c *column) string {
 	if c.isClock || slices.Contains(block.Key, c.name) {
 		return fmt.Sprintf("NOT _blank AND _op IS DISTINCT FROM '%s'", state.Truncate)
-	} else if c.logged.Omits {
+	}
+	if c.logged.Omits {
 		return fmt.Sprintf("%s AND %s IS DISTINCT FROM '%s'", hasValues, c.value, state.Unchanged)
 	}
 	return hasValues
@@ -50,52 +61,39 @@ func counted(block *hclspec.Staging, c *column) string {
 
 // scan reads the whole file, for its shape and for all checks.
 func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
-	s := &survey{}
+	var q aggregateQuery
 	var first, last sql.NullTime
-	add(s, &f.rows, "count(*)")
-	add(s, &f.entries, "count(*) FILTER (NOT _blank)")
-	add(s, &f.Changes, "count(*) FILTER (NOT _blank AND _op <> '%s')", state.Before)
-	add(s, &first, "min(_time) FILTER (isfinite(_time))")
-	add(s, &last, "max(_time) FILTER (isfinite(_time))")
-	add(s, &f.FirstPosition, "COALESCE(CAST(min(_position) AS VARCHAR), '')")
-	add(s, &f.LastPosition, "COALESCE(CAST(max(_position) AS VARCHAR), '')")
-	s.any(&f.shape.HasValues, hasValues)
+	q.add(&f.rows, "count(*)")
+	q.add(&f.entries, "count(*) FILTER (NOT _blank)")
+	q.add(&f.Changes, "count(*) FILTER (NOT _blank AND "+isChange+")")
+	q.add(&first, "min(_time) FILTER (isfinite(_time))")
+	q.add(&last, "max(_time) FILTER (isfinite(_time))")
+	q.add(&f.FirstPosition, "COALESCE(CAST(min(_position) AS VARCHAR), '')")
+	q.add(&f.LastPosition, "COALESCE(CAST(max(_position) AS VARCHAR), '')")
+	q.addAny(&f.shape.HasValues, hasValues)
 
-	checks := f.layout.checks
 	var completions []func()
 	for _, c := range f.layout.data {
 		if !c.raw {
-			completions = append(completions, c.profileTyped(s, counted(block, c)))
-		}
-		declared, isDeclared := block.Types[c.name]
-		if isDeclared && len(c.logged.Notations) == 0 { // The others wait for their reading.
-			checks = append(checks, fits(block, c, c.value, declared))
-		} else if !isDeclared && c.raw && slices.Contains(block.Key, c.name) {
-			checks = append(checks, check{condition: fmt.Sprintf(`regexp_full_match(%s, '\d[.,]\d{1,5}E\+[1-9]\d')`, c.value), column: c, summary: "Rounded key",
-				detail: "is how a spreadsheet rounds a long number, which merges keys. Export the column as text; or, if the value is exact, give it a type in types."})
+			completions = append(completions, c.profileTyped(&q, counted(block, c)))
 		}
 	}
+	checks := slices.Concat(f.layout.checks, f.valueChecks(block))
 	failed := make([]bool, len(checks))
 	for i, c := range checks {
-		s.any(&failed[i], c.condition)
+		q.addAny(&failed[i], c.condition)
 	}
-	if err := s.run(ctx, conn, f.changes(false)); err != nil {
+	if err := q.run(ctx, conn, f.changes(plainRows)); err != nil {
 		return f.unreadable(err)
 	}
 
 	for _, complete := range completions {
 		complete()
 	}
-	f.describeColumns()
 	f.Span = state.Span{From: first.Time, To: last.Time}
-	f.shape.Span = f.Span
-	if !f.Span.Empty() {
-		f.shape.CompleteThrough = f.Span.To.Add(-time.Microsecond) // Another commit may share the last one's time.
-	}
-	if f.entries > 0 {
-		f.shape.Positions, f.shape.Unpositioned = f.layout.scheme, f.layout.scheme == ""
-		f.shape.LooseBefores = f.shape.Unpositioned && f.entries > f.Changes
-	}
+	f.describeColumns()
+	f.describeOrder()
+
 	var problems hcl.Diagnostics
 	for i, c := range checks {
 		if failed[i] {
@@ -113,12 +111,48 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 	return problems
 }
 
+// valueChecks returns the checks of the data columns' values.
+func (f *file) valueChecks(block *hclspec.Staging) []check {
+	var checks []check
+	for _, c := range f.layout.data {
+		declared, isDeclared := block.Types[c.name]
+		switch {
+		case isDeclared && len(c.logged.Notations) == 0: // Source.checkReading checks the columns with notations.
+			checks = append(checks, fits(block, c, c.value, declared))
+		case !isDeclared && c.raw && slices.Contains(block.Key, c.name):
+			checks = append(checks, check{
+				condition: fullMatch(c.value, `\d[.,]\d{1,5}E\+[1-9]\d`),
+				column:    c,
+				summary:   "Rounded key",
+				detail: "is how a spreadsheet rounds a long number, which merges keys. " +
+					"Export the column as text; or, if the value is exact, give it a type in types.",
+			})
+		}
+	}
+	return checks
+}
+
+// describeOrder puts what a scan has found of times and positions into the file's shape.
+func (f *file) describeOrder() {
+	f.shape.Span = f.Span
+	if !f.Span.Empty() {
+		f.shape.CompleteThrough = f.Span.To.Add(-time.Microsecond) // Another commit may share the last one's time.
+	}
+	if f.entries > 0 {
+		f.shape.Positions = f.layout.scheme
+		f.shape.Unpositioned = f.layout.scheme == ""
+		f.shape.LooseBefores = f.shape.Unpositioned && f.entries > f.Changes
+	}
+}
+
 // describeColumns puts what is known of the data columns into the file's shape.
 func (f *file) describeColumns() {
 	f.shape.Columns = nil
 	for _, c := range f.layout.data {
-		c.logged.Name, c.logged.Rank = c.name, fmt.Sprintf("%s\t%05d", f.Name, c.index)
-		c.logged.Stored, c.logged.Verbatim = c.stored, true
+		c.logged.Name = c.name
+		c.logged.Rank = fmt.Sprintf("%s\t%05d", f.Name, c.index)
+		c.logged.Stored = c.stored
+		c.logged.Verbatim = true
 		f.shape.Columns = append(f.shape.Columns, c.logged)
 		f.shape.Regional = f.shape.Regional || len(c.logged.Notations) > 0
 	}
@@ -127,8 +161,12 @@ func (f *file) describeColumns() {
 // fits checks a column's values, as the SQL reads them, against its declared type.
 func fits(block *hclspec.Staging, c *column, sql string, declared datatype.Type) check {
 	const detail = "is not a %s, and nothing is rounded or cut. Correct the file, or choose another type in types."
-	return check{condition: counted(block, c) + " AND " + dialect.Unfit(duck, sql, c.stored, declared), column: c,
-		summary: "Value does not fit its type", detail: fmt.Sprintf(detail, declared)}
+	return check{
+		condition: counted(block, c) + " AND " + dialect.Unfit(duck, sql, c.stored, declared),
+		column:    c,
+		summary:   "Value does not fit its type",
+		detail:    fmt.Sprintf(detail, declared),
+	}
 }
 
 func (f *file) unreadable(err error) hcl.Diagnostics {
@@ -137,11 +175,13 @@ func (f *file) unreadable(err error) hcl.Diagnostics {
 
 // firstRow returns the number of the first row of a relation that meets the condition, or 0,
 // and its value of a column, quoted.
-func firstRow(ctx context.Context, conn state.Conn, relation, condition string, c *column) (row int64, value string, err error) {
+func firstRow(ctx context.Context, conn state.Conn, relation, condition string, c *column) (int64, string, error) {
 	const longestShown = 60
-	query := fmt.Sprintf("SELECT _row, %s FROM %s WHERE NOT _blank AND (%s) ORDER BY _row LIMIT 1", c.text(), relation, condition)
+	query := fmt.Sprintf("SELECT _row, %s FROM %s WHERE NOT _blank AND (%s) ORDER BY _row LIMIT 1",
+		c.text(), relation, condition)
+	var row int64
 	var text sql.NullString
-	err = conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&row, &text) })
+	err := conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&row, &text) })
 	if runes := []rune(text.String); len(runes) > longestShown {
 		text.String = string(runes[:longestShown]) + "..."
 	}
@@ -153,21 +193,23 @@ func firstRow(ctx context.Context, conn state.Conn, relation, condition string, 
 
 // locate reports the first row that fails a check, if there is one.
 func (f *file) locate(ctx context.Context, conn state.Conn, c check) hcl.Diagnostics {
-	return f.locateIn(ctx, conn, f.changes(true), c)
+	return f.locateIn(ctx, conn, f.changes(numberedRows), c)
 }
 
 func (f *file) locateIn(ctx context.Context, conn state.Conn, relation string, c check) hcl.Diagnostics {
 	row, value, err := firstRow(ctx, conn, relation, c.condition, c.column)
 	if err != nil {
 		return f.unreadable(err)
-	} else if row == 0 {
+	}
+	if row == 0 {
 		return nil
 	}
 	name := fmt.Sprintf("%q", c.column.written)
 	if c.column.name == "" {
 		name = fmt.Sprint(c.column.index + 1)
 	}
-	problem := diag.Errorf(hcl.Range{}, c.summary, "%s, %s, column %s: %s %s", f.shown, f.format.place(row, c.column.index), name, value, c.detail)
+	problem := diag.Errorf(hcl.Range{}, c.summary, "%s, %s, column %s: %s %s",
+		f.shown, f.format.place(row, c.column.index), name, value, c.detail)
 	if c.advisory {
 		problem = warning(problem)
 	}
@@ -181,15 +223,23 @@ func (f *file) checkNullWords(ctx context.Context, conn state.Conn, block *hclsp
 		return nil
 	}
 	var problems hcl.Diagnostics
-	for _, word := range slices.DeleteFunc(slices.Clone(nullWords), func(word string) bool { return word == asText.null }) {
+	for _, word := range nullWords {
+		if word == asText.null {
+			continue
+		}
+		// DuckDB reads only an unquoted word as NULL, so a second reading tells where it is unquoted.
 		asNull := *asText
 		asNull.null = word
-		both := fmt.Sprintf("(SELECT a.*, b.c%d IS NULL AS _unquoted FROM %s a JOIN (FROM %s) b USING (_row))",
-			c.index, f.changes(true), asNull.relation(true))
-		problems = append(problems, f.locateIn(ctx, conn, both, check{column: c, advisory: word != nullWord,
+		both := fmt.Sprintf("(SELECT a.*, b.%s IS NULL AS _unquoted FROM %s a JOIN (FROM %s) b USING (_row))",
+			columnAlias(c.index), f.changes(numberedRows), asNull.relation(numberedRows))
+		problems = append(problems, f.locateIn(ctx, conn, both, check{
 			condition: fmt.Sprintf("%s AND %s = '%s' AND _unquoted", counted(block, c), c.value, word),
-			summary:   "Ambiguous NULL", detail: fmt.Sprintf("may be a missing value or text. Settle it before you apply "+
-				`with format { null = %q }, or with format { null = "" } for text.`, word)})...)
+			column:    c,
+			summary:   "Ambiguous NULL",
+			detail: fmt.Sprintf("may be a missing value or text. Settle it before you apply "+
+				`with format { null = %q }, or with format { null = "" } for text.`, word),
+			advisory: word != nullWord,
+		})...)
 	}
 	return problems
 }
@@ -206,8 +256,14 @@ func (f *file) keyValues(block *hclspec.Staging) string {
 // checkCoarseOrder warns where only the order of operations, deletes first, decides whether a row lives.
 func (f *file) checkCoarseOrder(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
 	lsn := f.column(string(lsnScheme))
-	rows := fmt.Sprintf("(SELECT *, min(_row) FILTER (%s) OVER (PARTITION BY %s) AS _written FROM %s)", hasValues, lsn.value+", "+f.keyValues(block), f.changes(true))
-	return f.locateIn(ctx, conn, rows, check{condition: fmt.Sprintf("_op = '%s' AND _row > _written", state.Delete), column: lsn, advisory: true,
-		summary: "Order within a transaction unknown",
-		detail:  "both writes and deletes one key. The delete counts as first, so the row stays. Export __$command_id and __$seqval to be exact."})
+	rows := fmt.Sprintf("(SELECT *, min(_row) FILTER (%s) OVER (PARTITION BY %s, %s) AS _written FROM %s)",
+		hasValues, lsn.value, f.keyValues(block), f.changes(numberedRows))
+	return f.locateIn(ctx, conn, rows, check{
+		condition: fmt.Sprintf("_op = '%s' AND _row > _written", state.Delete),
+		column:    lsn,
+		summary:   "Order within a transaction unknown",
+		detail: "both writes and deletes one key. The delete counts as first, so the row stays. " +
+			"Export __$command_id and __$seqval to be exact.",
+		advisory: true,
+	})
 }

@@ -1,4 +1,11 @@
 // Package files captures changes and dumps from CSV, Parquet and JSON Lines files. An embedded DuckDB reads them.
+//
+// Observe does nearly all the work. For each table it finds the new files (discover.go), reads each one's header
+// (layout.go) and rows (infer.go, scan.go), and checks them as a whole (pending.go). Capture then only hands over the
+// queries that read them.
+//
+// The package may import the source interface, the warehouse interface and its DuckDB, the planner, state, hclspec
+// and internal/notation.
 package files
 
 import (
@@ -18,11 +25,8 @@ import (
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
-	"github.com/chronoform/chronoform/planner/dialect"
 	"github.com/chronoform/chronoform/state"
 )
-
-var duck dialect.DuckDB
 
 // Source implements source.Source for a directory.
 type Source struct {
@@ -53,39 +57,51 @@ func New(block *hclspec.Source, dir string, now time.Time, engine warehouse.Ware
 
 // Observe implements source.Source. It reads every new file in full, so that a bad one is found
 // before anything is stored.
-func (s *Source) Observe(ctx context.Context, inquiry source.Inquiry) planner.Observation {
-	observation := planner.Observation{
-		Tables: map[hclspec.Address]planner.Arrivals{}, SetAside: map[hclspec.Address]hcl.Diagnostics{}}
+func (s *Source) Observe(ctx context.Context, request source.Inquiry) planner.Observation {
+	result := planner.Observation{
+		Tables:   map[hclspec.Address]planner.Arrivals{},
+		SetAside: map[hclspec.Address]hcl.Diagnostics{},
+	}
 	if info, err := os.Stat(s.dir); err != nil || !info.IsDir() {
-		observation.Problems = hcl.Diagnostics{diag.Errorf(s.block.DeclRange, "Source directory not found",
-			"%q is not a directory that can be read. Create it, or correct path; a relative path starts at the project.", s.block.Path)}
-		return observation
+		result.Problems = hcl.Diagnostics{diag.Errorf(s.block.DeclRange, "Source directory not found",
+			"%q is not a directory that can be read. Create it, or correct path; "+
+				"a relative path starts at the project.",
+			s.block.Path)}
+		return result
 	}
 	s.tables = nil
 	defer s.disconnect() //nolint:errcheck // It has written nothing.
-	for _, known := range inquiry.Tables {
+	for _, known := range request.Tables {
 		t := &table{Table: known, stamps: map[string]state.Stamp{}}
 		s.tables = append(s.tables, t)
-		problems := s.discover(ctx, t)
-		for _, f := range t.pending {
-			if ctx.Err() == nil && len(problems.Errs()) < mostErrors {
-				problems = append(problems, s.examine(ctx, t, f)...)
-			}
-		}
-		if !problems.HasErrors() && len(t.pending) > 0 && ctx.Err() == nil {
-			arrivals, more := s.sumUp(ctx, t)
-			observation.Tables[t.Block.Address()], problems = arrivals, append(problems, more...)
-		}
-		if problems.HasErrors() {
-			t.pending, observation.SetAside[t.Block.Address()] = nil, problems
-		} else {
-			observation.Problems = append(observation.Problems, problems...)
-		}
+		s.observeTable(ctx, t, &result)
 	}
-	if len(observation.SetAside) == len(s.tables) { // Nothing is left of the source.
-		return planner.Observation{Problems: observation.Diagnostics()}
+	if len(result.SetAside) == len(s.tables) { // No table goes on, so the errors of each are the source's.
+		return planner.Observation{Problems: result.Diagnostics()}
 	}
-	return observation
+	return result
+}
+
+// observeTable adds a table's pending changes to the result, or sets the table aside with its errors.
+func (s *Source) observeTable(ctx context.Context, t *table, result *planner.Observation) {
+	problems := s.discover(ctx, t)
+	for _, f := range t.pending {
+		if ctx.Err() != nil || len(problems.Errs()) >= mostErrors {
+			break
+		}
+		problems = append(problems, s.examine(ctx, t, f)...)
+	}
+	if !problems.HasErrors() && len(t.pending) > 0 && ctx.Err() == nil {
+		pending, more := s.describePending(ctx, t)
+		result.Tables[t.Block.Address()] = pending
+		problems = append(problems, more...)
+	}
+	if problems.HasErrors() {
+		t.pending = nil
+		result.SetAside[t.Block.Address()] = problems
+		return
+	}
+	result.Problems = append(result.Problems, problems...)
 }
 
 // mostErrors bounds the report on a table whose files are all wrong in the same way.
@@ -106,10 +122,12 @@ func (s *Source) connect(ctx context.Context) (warehouse.Session, error) {
 	return s.conn, err
 }
 
-func (s *Source) disconnect() (err error) {
-	if s.conn != nil {
-		err, s.conn = s.conn.Close(), nil
+func (s *Source) disconnect() error {
+	if s.conn == nil {
+		return nil
 	}
+	err := s.conn.Close()
+	s.conn = nil
 	return err
 }
 
@@ -127,9 +145,9 @@ func (s *Source) Capture(_ context.Context, run source.Run) (source.Delivery, er
 				f.Run = run.ID
 			}
 			if t.isDumped() {
-				delivery.Entries[address] = t.images(log)
+				delivery.Entries[address] = t.snapshotEntries(log)
 			} else {
-				delivery.Entries[address] = t.entries(log)
+				delivery.Entries[address] = t.changeEntries(log)
 			}
 		}
 		if !maps.Equal(t.stamps, t.Stamps) {
@@ -139,7 +157,8 @@ func (s *Source) Capture(_ context.Context, run source.Run) (source.Delivery, er
 	return delivery, s.verifyUnchanged()
 }
 
-func (t *table) entries(log state.Log) source.Entries {
+// changeEntries delivers each pending change file as a batch.
+func (t *table) changeEntries(log state.Log) source.Entries {
 	entries := source.Entries{Arrivals: log.Arrivals}
 	for _, f := range t.pending {
 		for _, other := range slices.Concat(t.Files, entries.Files) {
@@ -149,7 +168,9 @@ func (t *table) entries(log state.Log) source.Entries {
 		entries.Batches = append(entries.Batches, f.logEntries(log.Shape, entries.Arrivals))
 		entries.Files = append(entries.Files, f.File)
 		entries.Span = entries.Span.Union(f.Span)
-		entries.Rows, entries.Befores, entries.Arrivals = entries.Rows+f.entries, entries.Befores+f.entries-f.Changes, entries.Arrivals+f.rows
+		entries.Rows += f.entries
+		entries.Befores += f.entries - f.Changes
+		entries.Arrivals += f.rows
 	}
 	return entries
 }
@@ -158,7 +179,8 @@ func (s *Source) verifyUnchanged() error {
 	for _, t := range s.tables {
 		for _, f := range t.pending {
 			if now, err := stat(f.path); err != nil || now.signature != f.signature {
-				return fmt.Errorf("%s changed or vanished after the plan; apply again, and let exporters rename a file into place once it is complete", f.shown)
+				return fmt.Errorf("%s changed or vanished after the plan; apply again, "+
+					"and let exporters rename a file into place once it is complete", f.shown)
 			}
 		}
 	}

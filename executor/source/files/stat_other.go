@@ -12,5 +12,6 @@ func stat(path string) (status, error) {
 	if err != nil {
 		return status{}, err
 	}
-	return status{fmt.Sprint(info.Size(), info.ModTime().UnixNano()), info.ModTime(), info.Size()}, nil
+	signature := fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	return status{signature: signature, changed: info.ModTime(), size: info.Size()}, nil
 }

@@ -16,5 +16,6 @@ func stat(path string) (status, error) {
 	if err := unix.Stat(path, &s); err != nil {
 		return status{}, &os.PathError{Op: "stat", Path: path, Err: err}
 	}
-	return status{fmt.Sprint(s.Size, s.Mtim.Nano(), s.Ctim.Nano(), s.Ino), time.Unix(s.Ctim.Unix()), s.Size}, nil
+	signature := fmt.Sprint(s.Size, s.Mtim.Nano(), s.Ctim.Nano(), s.Ino)
+	return status{signature: signature, changed: time.Unix(s.Ctim.Unix()), size: s.Size}, nil
 }

@@ -34,9 +34,10 @@ var nullWords = []string{nullWord, `\N`, "null"}
 // delimited is a CSV or TSV file.
 type delimited struct {
 	*file
-	// plainPath is the file itself, or a copy in plain CSV and UTF-8. That has skew lines less above its rows.
+	// plainPath is that of the file itself, or of a copy in plain CSV and UTF-8.
 	plainPath string
-	skew      int
+	// skew is how many more lines the file has above its rows than the copy.
+	skew int
 	// headerLine is 0 without a header. Headless means that the copy has none either.
 	headerLine int
 	headless   bool
@@ -46,48 +47,45 @@ type delimited struct {
 	null string
 }
 
+// openText finds a text file's table, and copies it unless DuckDB can read the file as it is. Logged lists the columns
+// of the table's log.
 func (s *Source) openText(f *file, block *hclspec.Staging, logged []string) error {
-	d, format := &delimited{file: f, plainPath: f.path}, block.Format
+	format := block.Format
+	d := &delimited{file: f, plainPath: f.path}
 	f.format = d
-	options := tidy.Options{Delimiters: cmp.Or(format.Delimiter, ",;\t|"), Names: format.Header, Unquoted: format.Unquoted, Quoted: format.Quoted, IsHeader: func(names []string) bool {
-		has := func(wanted string) bool {
-			return slices.ContainsFunc(names, func(name string) bool { return hclspec.ColumnName(name) == wanted })
-		}
-		return slices.ContainsFunc(operationColumns(format), has) || block.Key != nil && !slices.ContainsFunc(block.Key, func(name string) bool { return !has(name) })
-	}}
-	options.IsKnown = func(names []string) bool {
-		lacks := func(column string) bool {
-			return !slices.ContainsFunc(names, func(name string) bool { return hclspec.ColumnName(name) == column })
-		}
-		return len(logged) > len(block.Key) && !slices.ContainsFunc(logged, lacks)
-	}
 	var table *tidy.Table
-	var summary tidy.Summary
 	asStored, err := f.readText(format.Encoding, func(text io.Reader) (err error) {
-		table, err = tidy.Find(text, options)
+		table, err = tidy.Find(text, headerOptions(block, logged))
 		return err
 	})
 	if err != nil {
 		return err
-	} else if name := strings.Join(table.Names, ""); strings.Contains(name, "\x00") {
-		return errors.New(`the header seems to be UTF-16 without a byte-order mark. Name the file's encoding, as in format { encoding = "utf-16le" }`)
-	} else if !utf8.ValidString(name) {
-		return errors.New("the header is " + tidy.NotUTF8)
 	}
+	if err := checkHeaderEncoding(table.Names); err != nil {
+		return err
+	}
+	var summary tidy.Summary
 	tidyUp := func(out io.Writer, text io.Reader) (err error) {
 		summary, err = table.Copy(out, text)
 		return err
 	}
-	if asStored {
+	if asStored { // A dry run tells whether a copy is needed.
 		_, err = f.readText(format.Encoding, func(text io.Reader) error { return tidyUp(io.Discard, text) })
 	}
 	if err == nil && !summary.Tidy {
 		err = s.copyText(d, format.Encoding, tidyUp)
 	}
-	d.skew, d.headerLine, d.delimiter, d.width = summary.Skew, table.Line, rune(table.Delimiter), len(table.Names)
+	if err != nil {
+		return err
+	}
+	d.skew = summary.Skew
+	d.headerLine = table.Line
+	d.delimiter = rune(table.Delimiter)
+	d.width = len(table.Names)
 	for i, written := range table.Names {
 		c := newColumn(i, written)
-		c.stored, c.raw = datatype.Of(datatype.Text), true
+		c.stored = datatype.Of(datatype.Text)
+		c.raw = true
 		f.columns = append(f.columns, c)
 	}
 	if format.Null != nil {
@@ -95,7 +93,53 @@ func (s *Source) openText(f *file, block *hclspec.Staging, logged []string) erro
 	} else if f.column(sqlServerOperation) != nil || table.Ruled {
 		d.null = nullWord
 	}
-	return err
+	return nil
+}
+
+// headerOptions tells tidy how to know the header: it names an operation's column or the whole key.
+func headerOptions(block *hclspec.Staging, logged []string) tidy.Options {
+	format := block.Format
+	return tidy.Options{
+		Delimiters: cmp.Or(format.Delimiter, ",;\t|"),
+		Names:      format.Header,
+		Unquoted:   format.Unquoted,
+		Quoted:     format.Quoted,
+		IsHeader: func(names []string) bool {
+			isNamed := func(column string) bool { return namesAll(names, column) }
+			hasKey := block.Key != nil && namesAll(names, block.Key...)
+			return hasKey || slices.ContainsFunc(operationColumns(format), isNamed)
+		},
+		IsKnown: func(names []string) bool { return len(logged) > len(block.Key) && namesAll(names, logged...) },
+	}
+}
+
+// namesAll reports whether a header has each of the columns.
+func namesAll(header []string, columns ...string) bool {
+	for _, column := range columns {
+		if !slices.ContainsFunc(header, func(name string) bool { return hclspec.ColumnName(name) == column }) {
+			return false
+		}
+	}
+	return true
+}
+
+func checkHeaderEncoding(names []string) error {
+	switch header := strings.Join(names, ""); {
+	case strings.Contains(header, "\x00"):
+		return errors.New("the header seems to be UTF-16 without a byte-order mark. " +
+			`Name the file's encoding, as in format { encoding = "utf-16le" }`)
+	case !utf8.ValidString(header):
+		return errors.New("the header is " + tidy.NotUTF8)
+	}
+	return nil
+}
+
+func (f *file) isValidUTF8() bool {
+	_, err := f.readText("", func(text io.Reader) error {
+		_, err := io.Copy(io.Discard, transform.NewReader(text, encoding.UTF8Validator))
+		return err
+	})
+	return err == nil
 }
 
 // readText calls use with the file's text, unzipped and in UTF-8. It reports whether the file is stored so.
@@ -105,19 +149,14 @@ func (f *file) readText(encodingName string, use func(io.Reader) error) (asStore
 		return false, err
 	}
 	// One table's files may come from several tools, and text in a code page is all but never valid UTF-8 by chance.
-	if _, isCodePage := named.(*charmap.Charmap); isCodePage {
-		if _, err := f.readText("", func(text io.Reader) error {
-			_, err := io.Copy(io.Discard, transform.NewReader(text, encoding.UTF8Validator))
-			return err
-		}); err == nil {
-			named = unicode.UTF8
-		}
+	if _, isCodePage := named.(*charmap.Charmap); isCodePage && f.isValidUTF8() {
+		named = unicode.UTF8
 	}
 	stored, err := os.Open(f.path)
 	if err != nil {
 		return false, err
 	}
-	defer stored.Close() //nolint:errcheck // Only read.
+	defer stored.Close() //nolint:errcheck // It is only read.
 	var unzipped io.Reader = stored
 	if strings.HasSuffix(strings.ToLower(f.Name), ".gz") {
 		if unzipped, err = gzip.NewReader(stored); err != nil {
@@ -144,7 +183,8 @@ func (s *Source) copyText(d *delimited, encodingName string, convert func(io.Wri
 	if err != nil {
 		return err
 	}
-	if _, err = d.readText(encodingName, func(text io.Reader) error { return convert(plain, text) }); err == nil {
+	_, err = d.readText(encodingName, func(text io.Reader) error { return convert(plain, text) })
+	if err == nil {
 		d.size, err = plain.Seek(0, io.SeekCurrent)
 	}
 	d.plainPath = plain.Name()
@@ -157,76 +197,103 @@ func (d *delimited) records(use func(*csv.Reader) error) error {
 	if err != nil {
 		return err
 	}
-	defer plain.Close() //nolint:errcheck // Only read.
+	defer plain.Close() //nolint:errcheck // It is only read.
 	r := csv.NewReader(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)))
-	r.Comma, r.LazyQuotes, r.FieldsPerRecord = d.delimiter, true, -1
+	r.Comma = d.delimiter
+	r.LazyQuotes = true
+	r.FieldsPerRecord = -1
 	return use(r)
 }
 
-func (d *delimited) relation(numbered bool) string {
-	names, types := make([]string, d.width), make([]string, d.width)
+func (d *delimited) relation(numbered numbering) string {
+	const leastBuffer = 1 << 16
+	types := make([]string, d.width)
 	for i := range types {
-		names[i], types[i] = fmt.Sprintf("c%d", i), fmt.Sprintf("c%d: 'VARCHAR'", i)
+		types[i] = columnAlias(i) + ": 'VARCHAR'"
 	}
 	nulls := "''"
 	if d.null != "" {
 		nulls += ", " + duck.Text(d.null)
 	}
-	buffer := min(max(d.size+1, 1<<16), tidy.LongestRow)
+	longestRow := int64(tidy.LongestRow)
 	if d.plainPath != d.path { // A copy may double a row's quotes.
-		buffer = min(max(d.size+1, 1<<16), 2*tidy.LongestRow)
+		longestRow *= 2
 	}
-	reader := fmt.Sprintf(`read_csv(%s, auto_detect = false, header = %t, hive_partitioning = false, compression = 'none', `+
-		`delim = %s, quote = '"', escape = '"', nullstr = [%s], allow_quoted_nulls = false, max_line_size = %d, buffer_size = %[5]d, columns = {%s})`,
-		duck.Path(d.plainPath), !d.headless, duck.Text(string(d.delimiter)), nulls, buffer, strings.Join(types, ", "))
+	buffer := min(max(d.size+1, leastBuffer), longestRow)
+	arguments := []string{
+		duck.Path(d.plainPath),
+		"auto_detect = false",
+		fmt.Sprintf("header = %t", !d.headless),
+		"hive_partitioning = false",
+		"compression = 'none'",
+		"delim = " + duck.Text(string(d.delimiter)),
+		`quote = '"'`,
+		`escape = '"'`,
+		"nullstr = [" + nulls + "]",
+		"allow_quoted_nulls = false",
+		fmt.Sprintf("max_line_size = %d", buffer),
+		fmt.Sprintf("buffer_size = %d", buffer),
+		"columns = {" + strings.Join(types, ", ") + "}",
+	}
+	reader := "read_csv(" + strings.Join(arguments, ", ") + ")"
 	if numbered {
-		return fmt.Sprintf("%s WITH ORDINALITY AS f (%s, _row)", reader, strings.Join(names, ", "))
+		return fmt.Sprintf("%s WITH ORDINALITY AS f (%s, _row)", reader, columnAliases(d.width))
 	}
 	return reader
 }
 
 // place finds the line, which blank lines and quoted line breaks set apart from the row's number.
 func (d *delimited) place(row int64, column int) string {
-	place := fmt.Sprintf("data row %d", row)
-	_ = d.records(func(r *csv.Reader) error { // On an error the row's number has to do.
-		for i := int64(0); ; i++ {
-			record, err := r.Read()
-			if err == nil && i == row {
-				line, _ := r.FieldPos(min(column, len(record)-1))
-				place = fmt.Sprintf("line %d", line+d.skew)
-			}
-			if err != nil || i == row {
+	var line int
+	err := d.records(func(r *csv.Reader) (err error) {
+		var record []string
+		for range row + 1 { // The header comes first.
+			if record, err = r.Read(); err != nil {
 				return err
 			}
 		}
+		line, _ = r.FieldPos(min(column, len(record)-1))
+		return nil
 	})
-	return place
+	if err != nil {
+		return fmt.Sprintf("data row %d", row)
+	}
+	return fmt.Sprintf("line %d", line+d.skew)
 }
 
 func (d *delimited) explain(failure error) string {
 	if strings.Contains(failure.Error(), "Maximum line size") {
 		return fmt.Sprintf("A row is longer than %d MB. Export such values as Parquet.", tidy.LongestRow>>20)
 	}
-	quoting := strings.Contains(failure.Error(), "quote found")
 	found := d.records(func(r *csv.Reader) error {
-		for r.LazyQuotes = !quoting; ; {
-			record, err := r.Read()
-			if broken, ok := errors.AsType[*csv.ParseError](err); ok && !errors.Is(err, csv.ErrBareQuote) {
-				return fmt.Errorf("line %d: a quoted value is not closed, or text follows it. Double each quote inside a value; or, if the export quotes nothing, set format { quoted = false }", broken.StartLine+d.skew)
-			} else if ok {
-				continue
-			} else if err != nil {
-				return nil //nolint:nilerr // Nothing was found; DuckDB's message has to do.
-			}
-			line, _ := r.FieldPos(0)
-			if len(record) < len(d.columns) || strings.Join(record[len(d.columns):], "") != "" {
-				return fmt.Errorf("line %d has %d fields, but the header has %d. Quote values that hold %q, and remove what is no row",
-					line+d.skew, len(record), len(d.columns), d.delimiter)
-			}
-		}
+		r.LazyQuotes = !strings.Contains(failure.Error(), "quote found")
+		return d.findBrokenRow(r)
 	})
 	if found == nil {
-		found = fmt.Errorf("it is not well-formed CSV (%s)", firstLine(failure))
+		return fmt.Sprintf("it is not well-formed CSV (%s)", firstLine(failure))
 	}
 	return found.Error()
+}
+
+// findBrokenRow describes the first row with an open quote or the wrong number of fields. It returns nil if none has.
+func (d *delimited) findBrokenRow(r *csv.Reader) error {
+	for {
+		record, err := r.Read()
+		if errors.Is(err, csv.ErrBareQuote) { // DuckDB takes such a quote as text.
+			continue
+		}
+		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
+			return fmt.Errorf("line %d: a quoted value is not closed, or text follows it. Double each quote inside a "+
+				"value; or, if the export quotes nothing, set format { quoted = false }", broken.StartLine+d.skew)
+		}
+		if err != nil {
+			return nil //nolint:nilerr // The file has ended.
+		}
+		if len(record) < len(d.columns) || strings.Join(record[len(d.columns):], "") != "" {
+			line, _ := r.FieldPos(0)
+			return fmt.Errorf("line %d has %d fields, but the header has %d. "+
+				"Quote values that hold %q, and remove what is no row",
+				line+d.skew, len(record), len(d.columns), d.delimiter)
+		}
+	}
 }

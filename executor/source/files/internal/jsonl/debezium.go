@@ -35,60 +35,91 @@ type Stream struct {
 	// Table is the one whose changes they are.
 	Table string
 
-	// position is the last event's. snapshot is where the last PostgreSQL snapshot stands, and snapshotLSN its own LSN.
-	position              string
+	// position is that of the last event.
+	position string
+	// snapshot is the LSN at which the last PostgreSQL snapshot is placed, and snapshotLSN is its own.
 	snapshot, snapshotLSN uint64
 }
 
+// isWrapped reports whether an object has only a payload, and perhaps its schema.
+func (o object) isWrapped() bool {
+	return len(o) <= 2 && slices.ContainsFunc(o, func(m member) bool { return m.name == "payload" })
+}
+
 func isEnvelope(members object) bool {
-	if slices.ContainsFunc(members, func(m member) bool { return m.name == "payload" }) && len(members) <= 2 {
-		if members.get("payload") == nil {
+	if members.isWrapped() {
+		if members.get("payload") == nil { // This is a tombstone.
 			return true
 		}
-		members, _ = parseObject(members.get("payload")) // Else it has no members.
+		members = members.object("payload")
 	}
 	return members.get("op") != nil && bytes.HasPrefix(members.get("source"), []byte("{"))
 }
 
-var operations = map[string]state.Op{"r": state.Insert, "c": state.Insert, "u": state.Update, "d": state.Delete, "t": state.Truncate}
+// The ops that need more than their entry in operations.
+const (
+	snapshotOp = "r"
+	messageOp  = "m"
+)
 
-func (c *Converter) envelope(event object, emit func()) (err error) {
-	if c.Stream == nil {
-		c.Stream = &Stream{position: c.firstPosition}
-		for _, f := range c.Earlier {
-			c.Stream.snapshot = max(c.Stream.snapshot, SnapshotIn(f))
-		}
+var operations = map[string]state.Op{
+	snapshotOp: state.Insert,
+	"c":        state.Insert,
+	"u":        state.Update,
+	"d":        state.Delete,
+	"t":        state.Truncate,
+}
+
+func (c *Converter) startStream() {
+	c.Stream = &Stream{position: c.firstPosition}
+	for _, f := range c.Earlier {
+		c.Stream.snapshot = max(c.Stream.snapshot, SnapshotIn(f))
 	}
-	s := c.Stream
-	if event, err = c.unwrap(event); err != nil || event == nil {
+}
+
+// envelope turns an event into its rows, and calls emit after each. An update that changes the key gives two.
+func (c *Converter) envelope(wrapped object, emit func()) error {
+	if c.Stream == nil {
+		c.startStream()
+	}
+	event, err := c.unwrap(wrapped)
+	if err != nil || event == nil {
 		return err
 	}
-	op, known := operations[event.text("op")]
-	if event.text("op") == "m" { // A message belongs to no table.
+	letter := event.text("op")
+	if letter == messageOp { // A message belongs to no table.
 		return nil
-	} else if !known {
-		return fmt.Errorf(`has the op %q, not r, c, u, d or t. Export only the topic of one table's changes`, event.text("op"))
 	}
-	source, _ := parseObject(event.get("source")) // Else it has no time.
+	op, known := operations[letter]
+	if !known {
+		return fmt.Errorf(`has the op %q, not r, c, u, d or t. Export only the topic of one table's changes`, letter)
+	}
+	source := event.object("source")
 	millis, err := strconv.ParseInt(source.text("ts_ms"), 10, 64)
 	if err != nil {
 		return errors.New("has no commit time in source.ts_ms")
-	} else if err := c.follow(source, event.text("op") == "r", time.UnixMilli(millis)); err != nil {
+	}
+	at := time.UnixMilli(millis)
+	if err := c.checkTable(source); err != nil {
 		return err
-	} else if c.firstPosition == "" && s.position != "" {
-		c.firstPosition, c.ragged = s.position, c.ragged || c.Lines != nil
+	}
+	if err := c.setPosition(source, letter == snapshotOp, at); err != nil {
+		return err
 	}
 	row := func(op state.Op, values, fallback object) error {
-		err := errors.Join(c.set(OpColumn, valid(string(op)), datatype.Type{}), c.set(PositionColumn, valid(s.position), datatype.Type{}),
-			c.set(TimeColumn, valid(datatype.FormatTime(time.UnixMilli(millis))+"Z"), datatype.Type{}), c.setRow(op, values, fallback))
+		err := errors.Join(
+			c.set(OpColumn, valid(string(op)), datatype.Type{}),
+			c.set(PositionColumn, valid(c.Stream.position), datatype.Type{}),
+			c.set(TimeColumn, valid(datatype.FormatTime(at)+"Z"), datatype.Type{}),
+			c.setRow(op, values, fallback),
+		)
 		emit()
 		return err
 	}
-	before, _ := parseObject(event.get("before")) // Else it has no key, which matters for a delete only.
-	after, _ := parseObject(event.get("after"))
+	before, after := event.object("before"), event.object("after")
 	switch {
 	case op == state.Truncate:
-		s.Truncates = true
+		c.Stream.Truncates = true
 		return row(op, nil, nil)
 	case op == state.Delete:
 		return row(op, before, nil)
@@ -102,7 +133,7 @@ func (c *Converter) envelope(event object, emit func()) (err error) {
 
 // unwrap takes in an event's schema, and returns its payload. That of a tombstone is nil.
 func (c *Converter) unwrap(event object) (object, error) {
-	if len(event) > 2 || !slices.ContainsFunc(event, func(m member) bool { return m.name == "payload" }) {
+	if !event.isWrapped() {
 		return event, c.describe(nil)
 	}
 	if event.get("payload") == nil {
@@ -131,7 +162,8 @@ func (c *Converter) keyOf(row object) (key []string) {
 func (c *Converter) setRow(op state.Op, values, before object) error {
 	ends := op == state.Delete || op == state.Before
 	if op != state.Truncate && c.Block.Key != nil && (values == nil || ends && c.keyOf(values) == nil) {
-		return errors.New("lacks the row, or in before its key. If the key is not the table's primary key, the source must log whole rows, as with REPLICA IDENTITY FULL")
+		return errors.New("lacks the row, or in before its key. If the key is not the table's primary key, " +
+			"the source must log whole rows, as with REPLICA IDENTITY FULL")
 	}
 	for _, m := range values {
 		if ends && !slices.Contains(c.Block.Key, hclspec.ColumnName(m.name)) {
@@ -150,10 +182,12 @@ func (c *Converter) setEncoded(m member, old json.RawMessage) error {
 	if err != nil || m.value == nil {
 		return err
 	}
-	if isPlaceholder(m.value) && (old == nil || isPlaceholder(old)) {
-		c.row[i], c.Columns[i].Omits = valid(state.Unchanged), true
-		return nil
-	} else if isPlaceholder(m.value) {
+	if isPlaceholder(m.value) {
+		if old == nil || isPlaceholder(old) {
+			c.row[i] = valid(state.Unchanged)
+			c.Columns[i].Omits = true
+			return nil
+		}
 		m.value = old
 	}
 	described, err := c.fieldOf(m)
@@ -170,9 +204,11 @@ func (c *Converter) setEncoded(m member, old json.RawMessage) error {
 // placeholders stand for a large value that has not changed, alone or as an array's only element: as text, as bytes
 // in Base64 or hex, as the UUID that is named by that text, and as a map.
 var placeholders = []string{
-	state.Unchanged, base64.StdEncoding.EncodeToString([]byte(state.Unchanged)),
-	hex.EncodeToString([]byte(state.Unchanged)), "b68a35a7-17ad-35b3-af2a-ae46edb4545a",
-	fmt.Sprintf("{%q:%[1]q}", state.Unchanged),
+	state.Unchanged,
+	base64.StdEncoding.EncodeToString([]byte(state.Unchanged)),
+	hex.EncodeToString([]byte(state.Unchanged)),
+	"b68a35a7-17ad-35b3-af2a-ae46edb4545a",
+	fmt.Sprintf("{%q:%q}", state.Unchanged, state.Unchanged),
 }
 
 func isPlaceholder(raw json.RawMessage) bool {
@@ -181,7 +217,7 @@ func isPlaceholder(raw json.RawMessage) bool {
 		return false
 	}
 	var elements []json.RawMessage
-	if json.Unmarshal(raw, &elements) != nil {
+	if err := json.Unmarshal(raw, &elements); err != nil {
 		elements = []json.RawMessage{raw}
 	}
 	if len(elements) == 1 {
@@ -198,9 +234,16 @@ func isPlaceholder(raw json.RawMessage) bool {
 // digitsOf returns a number in any of Debezium's forms without its scale, or 0 for any other value.
 func digitsOf(raw json.RawMessage) float64 {
 	value, _ := plainValue(raw)
-	var encoded struct{ Value []byte }
 	n, err := strconv.ParseFloat(value.String, 64)
-	if err != nil && (json.Unmarshal(raw, &encoded) == nil || json.Unmarshal(raw, &encoded.Value) == nil) {
+	if err == nil {
+		return n
+	}
+	var encoded struct{ Value []byte }
+	err = json.Unmarshal(raw, &encoded)
+	if err != nil { // A decimal of fixed scale is bare Base64.
+		err = json.Unmarshal(raw, &encoded.Value)
+	}
+	if err == nil {
 		n, _ = new(big.Int).SetBytes(encoded.Value).Float64()
 	}
 	return n

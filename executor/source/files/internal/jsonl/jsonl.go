@@ -1,4 +1,6 @@
 // Package jsonl turns JSON Lines into CSV: plain objects, and Debezium's envelopes.
+//
+// It runs no SQL. It may import tidy, state and hclspec.
 package jsonl
 
 import (
@@ -26,6 +28,7 @@ type Column struct {
 	Type datatype.Type
 	// Omits means that some value is state.Unchanged.
 	Omits bool
+	// typed means that Type was set from a value.
 	typed bool
 }
 
@@ -44,62 +47,78 @@ type Converter struct {
 
 	index map[string]int
 	row   []sql.NullString
-	// ragged means that a column has turned up after the first row.
-	ragged bool
+	// needsSecondPass means that something has turned up which the rows that are written already should have had.
+	needsSecondPass bool
 	// firstPosition is also that of the rows before it, which a second pass gives them.
 	firstPosition string
 	// fields is parsed from schema, which most events repeat.
 	schema json.RawMessage
 	fields map[string]field
-	// spellings holds what each column without a schema has shown of how its decimals or bytes are written.
-	spellings map[string]spelling
+	// encodings holds what each column without a schema has shown of how its decimals or bytes are written.
+	encodings map[string]encoding
 }
 
-// Convert writes the rows as CSV without a header. If it reports false, earlier rows lack columns or a position, and it must run once more.
+// Convert writes the rows as CSV without a header. If it reports false, earlier rows lack columns or a position, and
+// it must run once more.
 func (c *Converter) Convert(out io.Writer, text io.Reader) (whole bool, err error) {
-	if c.Lines, c.Stream, c.ragged = nil, nil, false; c.index == nil {
-		c.index, c.spellings = map[string]int{}, map[string]spelling{}
+	c.Lines = nil
+	c.Stream = nil
+	c.needsSecondPass = false
+	if c.index == nil {
+		c.index = map[string]int{}
+		c.encodings = map[string]encoding{}
 	}
-	w, lines := bufio.NewWriter(out), bufio.NewScanner(text)
+	w := bufio.NewWriter(out)
+	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, tidy.LongestRow)
 	number := 0
+	emit := func() {
+		c.Lines = append(c.Lines, number)
+		c.write(w)
+	}
 	for lines.Scan() {
 		number++
-		emit := func() {
-			c.Lines = append(c.Lines, number)
-			c.write(w)
-		}
-		if err := c.line(bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte(tidy.ByteOrderMark))), emit); err != nil {
+		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte(tidy.ByteOrderMark)))
+		if err := c.line(line, emit); err != nil {
 			return false, fmt.Errorf("line %d %w", number, err)
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return false, fmt.Errorf("line %d is longer than %d MB. Export such values as Parquet", number+1, tidy.LongestRow>>20)
+		return false, tidy.LineTooLong(number + 1)
 	}
-	return !c.ragged, errors.Join(lines.Err(), w.Flush(), c.checkSpellings())
+	return !c.needsSecondPass, errors.Join(lines.Err(), w.Flush(), c.checkEncodings())
 }
 
+// outdateWrittenRows asks for a second pass, unless no row is written yet.
+func (c *Converter) outdateWrittenRows() {
+	if c.Lines != nil {
+		c.needsSecondPass = true
+	}
+}
+
+// line turns a line into its rows, and calls emit after each.
 func (c *Converter) line(text []byte, emit func()) error {
 	if len(text) == 0 || string(text) == "null" { // A tombstone follows a delete, and adds nothing to it.
 		return nil
-	} else if !utf8.Valid(text) {
+	}
+	if !utf8.Valid(text) {
 		return errors.New("is " + tidy.NotUTF8)
 	}
 	members, err := parseObject(text)
 	if err != nil {
 		return fmt.Errorf("is not one JSON object (%w). Write each on a line of its own", err)
 	}
-	operation := c.Block.Format.Operation
-	if operation == "" && (c.Stream != nil || c.Lines == nil && members.get("_op") == nil && isEnvelope(members)) {
+	if c.readsEnvelopes(members) {
 		return c.envelope(members, emit)
 	}
-	if operation == flattenedOp {
+	isFlattened := c.Block.Format.Operation == flattenedOp
+	if isFlattened {
 		if members, err = c.unwrap(members); err != nil {
 			return err
 		}
 	}
 	for _, m := range members {
-		if operation == flattenedOp {
+		if isFlattened {
 			err = c.setEncoded(m, nil)
 		} else {
 			value, t := plainValue(m.value)
@@ -115,6 +134,15 @@ func (c *Converter) line(text []byte, emit func()) error {
 	return nil
 }
 
+// readsEnvelopes reports whether an object is to be read as an envelope. The file's first object decides for all.
+func (c *Converter) readsEnvelopes(members object) bool {
+	if c.Block.Format.Operation != "" {
+		return false
+	}
+	isFirst := c.Lines == nil
+	return c.Stream != nil || isFirst && members.get("_op") == nil && isEnvelope(members)
+}
+
 type member struct {
 	name  string
 	value json.RawMessage
@@ -125,23 +153,25 @@ type object []member
 
 func parseObject(text []byte) (members object, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if opening, err := decoder.Token(); err != nil || opening != json.Delim('{') {
+	opening, err := decoder.Token()
+	if err != nil || opening != json.Delim('{') {
 		return nil, errors.New("it does not start with {")
 	}
 	for decoder.More() {
 		name, err := decoder.Token()
-		m := member{name: fmt.Sprint(name)}
-		if err == nil {
-			err = decoder.Decode(&m.value)
-		}
 		if err != nil {
+			return nil, err
+		}
+		m := member{name: fmt.Sprint(name)}
+		if err := decoder.Decode(&m.value); err != nil {
 			return nil, err
 		}
 		members = append(members, m)
 	}
 	if _, err := decoder.Token(); err != nil {
 		return nil, errors.New("it is not closed")
-	} else if decoder.InputOffset() < int64(len(text)) {
+	}
+	if decoder.InputOffset() < int64(len(text)) {
 		return nil, errors.New("text follows it")
 	}
 	return members, nil
@@ -157,6 +187,12 @@ func (o object) get(name string) json.RawMessage {
 	return nil
 }
 
+// object returns nil for a member that is no object.
+func (o object) object(name string) object {
+	members, _ := parseObject(o.get(name))
+	return members
+}
+
 func (o object) text(name string) string {
 	value, _ := plainValue(o.get(name))
 	return value.String
@@ -164,7 +200,7 @@ func (o object) text(name string) string {
 
 func valid(text string) sql.NullString { return sql.NullString{String: text, Valid: true} }
 
-// plainValue spells a value with all its digits. Only objects and arrays have a type of their own.
+// plainValue returns a value's text with all its digits. Only objects and arrays have a type of their own.
 func plainValue(raw json.RawMessage) (sql.NullString, datatype.Type) {
 	switch {
 	case raw == nil || raw[0] == 'n':
@@ -178,8 +214,10 @@ func plainValue(raw json.RawMessage) (sql.NullString, datatype.Type) {
 		_ = json.Compact(&compact, raw) // It was parsed.
 		return valid(compact.String()), datatype.Of(datatype.JSON)
 	}
-	// In a text file 12E3 would be a code.
-	if digits, _, hasExponent := strings.Cut(strings.ToLower(string(raw)), "e"); hasExponent && raw[0] != 't' && raw[0] != 'f' && len(digits) <= len("-1.2345678901234") {
+	// In a text file 12E3 would be a code, so it becomes 1.2e+04 here, unless that would lose digits.
+	digits, _, hasExponent := strings.Cut(strings.ToLower(string(raw)), "e")
+	isBoolean := raw[0] == 't' || raw[0] == 'f'
+	if hasExponent && !isBoolean && len(digits) <= len("-1.2345678901234") {
 		if n, err := strconv.ParseFloat(string(raw), 64); err == nil && n != 0 {
 			return valid(strconv.FormatFloat(n, 'e', -1, 64)), datatype.Type{}
 		}
@@ -192,11 +230,15 @@ func (c *Converter) column(name string) (int, error) {
 	i, known := c.index[hclspec.ColumnName(name)]
 	if known {
 		return i, nil
-	} else if len(c.Columns) >= hclspec.MostColumns {
-		return 0, fmt.Errorf("brings the file to more than %d columns. Put the members that vary into an object of their own", hclspec.MostColumns)
 	}
-	c.index[hclspec.ColumnName(name)], c.ragged = len(c.Columns), c.ragged || c.Lines != nil
-	c.Columns, c.row = append(c.Columns, Column{Name: name}), append(c.row, sql.NullString{})
+	if len(c.Columns) >= hclspec.MostColumns {
+		return 0, fmt.Errorf("brings the file to more than %d columns. "+
+			"Put the members that vary into an object of their own", hclspec.MostColumns)
+	}
+	c.index[hclspec.ColumnName(name)] = len(c.Columns)
+	c.Columns = append(c.Columns, Column{Name: name})
+	c.row = append(c.row, sql.NullString{})
+	c.outdateWrittenRows()
 	return len(c.Columns) - 1, nil
 }
 
@@ -205,11 +247,13 @@ func (c *Converter) set(name string, value sql.NullString, t datatype.Type) erro
 	i, err := c.column(name)
 	if err != nil || !value.Valid {
 		return err
-	} else if c.row[i].Valid {
+	}
+	if c.row[i].Valid {
 		return fmt.Errorf("has %q twice; names match without regard to case. Export only one", name)
 	}
 	if column := &c.Columns[i]; !column.typed {
-		column.Type, column.typed = t, true
+		column.Type = t
+		column.typed = true
 	} else if column.Type != t {
 		column.Type = datatype.Type{}
 	}

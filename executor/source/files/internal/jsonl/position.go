@@ -42,62 +42,101 @@ func (c *Converter) placeSnapshot(lsn uint64, at time.Time) uint64 {
 	return lsn
 }
 
-// follow checks that an event belongs to the file's table, and gives it a position that sorts as text. A row of an
-// incremental snapshot has none of its own, and stands where it was sent.
-func (c *Converter) follow(source object, isSnapshot bool, at time.Time) error {
-	s := c.Stream
+// checkTable refuses an event of another table than the file's.
+func (c *Converter) checkTable(source object) error {
 	table := strings.Trim(cmp.Or(source.text("schema"), source.text("db"))+"."+source.text("table"), ".")
-	if listed := c.Block.Format.Tables; slices.Contains(listed, table) {
-		table = "" // They are one.
-	} else if listed != nil {
-		return fmt.Errorf("is a change of %q, which tables in format does not list. Add it, or move the file away", table)
+	if listed := c.Block.Format.Tables; listed != nil {
+		if !slices.Contains(listed, table) {
+			return fmt.Errorf("is a change of %q, which tables in format does not list. "+
+				"Add it, or move the file away", table)
+		}
+		table = "" // The listed tables count as one.
 	}
-	if s.Table != "" && table != s.Table {
-		return fmt.Errorf("is a change of %q, and earlier ones are of %q. Export each table to files of its own", table, s.Table)
+	if c.Stream.Table != "" && table != c.Stream.Table {
+		return fmt.Errorf("is a change of %q, and earlier ones are of %q. Export each table to files of its own",
+			table, c.Stream.Table)
 	}
-	s.Table = table
-	number := func(name string) uint64 {
-		n, _ := strconv.ParseUint(source.text(name), 10, 64) // What is missing sorts first.
-		return n
-	}
-	streamed := 1
-	if isSnapshot {
-		streamed = 0
-	}
-	lsn := func(name string) string {
-		return fmt.Sprintf("%020s", strings.ToUpper(strings.ReplaceAll(source.text(name), ":", "")))
-	}
+	c.Stream.Table = table
+	return nil
+}
+
+// setPosition gives an event a position that sorts as text. A row of an incremental snapshot has none of its own, and
+// stands where it was sent.
+func (c *Converter) setPosition(source object, isSnapshot bool, at time.Time) error {
+	s := c.Stream
 	var scheme state.PositionScheme
 	switch {
 	case source.get("commit_lsn") != nil:
-		scheme, s.position = "source.commit_lsn", fmt.Sprintf("%s.%d.%s.%08X", lsn("commit_lsn"), streamed, lsn("change_lsn"), number("event_serial_no"))
-	case number("lsn") != 0:
+		scheme = "source.commit_lsn"
+		s.position = sqlServerPosition(source, isSnapshot)
+	case source.number("lsn") != 0:
 		scheme = PostgresScheme
-		own := number("lsn")
-		if isSnapshot && own != s.snapshotLSN {
-			s.snapshot, s.snapshotLSN = c.placeSnapshot(own, at), own
+		if lsn := source.number("lsn"); isSnapshot && lsn != s.snapshotLSN {
+			s.snapshot = c.placeSnapshot(lsn, at)
+			s.snapshotLSN = lsn
 		}
-		// A change that was written before a snapshot and committed after it has a lesser LSN, and must still follow it.
-		place := max(own, cmp.Or(lastCommit(source), s.snapshot))
-		if isSnapshot && s.snapshot < own {
-			place, own = s.snapshot, s.snapshot
-		}
-		s.position = fmt.Sprintf("%016X.%d.%016X", place, streamed, own)
+		s.position = s.postgresPosition(source, isSnapshot)
 	case source.text("file") != "":
-		file, _ := strconv.ParseUint(source.text("file")[strings.LastIndex(source.text("file"), ".")+1:], 10, 64)
-		scheme, s.position = "source.file", fmt.Sprintf("%08X.%016X.%d.%08X", file, number("pos"), streamed, number("row"))
+		scheme = "source.file"
+		s.position = binlogPosition(source, isSnapshot)
 	}
 	if scheme != "" && s.Scheme != "" && scheme != s.Scheme {
-		return fmt.Errorf("is ordered by %s, and earlier ones by %s. Export each connector to files of its own", scheme, s.Scheme)
+		return fmt.Errorf("is ordered by %s, and earlier ones by %s. Export each connector to files of its own",
+			scheme, s.Scheme)
 	}
 	s.Scheme = cmp.Or(scheme, s.Scheme)
+	if c.firstPosition == "" && s.position != "" {
+		c.firstPosition = s.position
+		c.outdateWrittenRows()
+	}
 	return nil
+}
+
+// number returns 0 for a member that is missing, which therefore sorts first.
+func (o object) number(name string) uint64 {
+	n, _ := strconv.ParseUint(o.text(name), 10, 64)
+	return n
+}
+
+// phase is the part of a position that puts a snapshot's rows before the changes at the same place.
+func phase(isSnapshot bool) int {
+	if isSnapshot {
+		return 0
+	}
+	return 1
+}
+
+func sqlServerPosition(source object, isSnapshot bool) string {
+	lsn := func(name string) string {
+		return fmt.Sprintf("%020s", strings.ToUpper(strings.ReplaceAll(source.text(name), ":", "")))
+	}
+	return fmt.Sprintf("%s.%d.%s.%08X",
+		lsn("commit_lsn"), phase(isSnapshot), lsn("change_lsn"), source.number("event_serial_no"))
+}
+
+func (s *Stream) postgresPosition(source object, isSnapshot bool) string {
+	own := source.number("lsn")
+	// A change that was written before a snapshot and committed after it has a lesser LSN, and must still follow it.
+	place := max(own, cmp.Or(lastCommit(source), s.snapshot))
+	if isSnapshot && s.snapshot < own {
+		place = s.snapshot
+		own = s.snapshot
+	}
+	return fmt.Sprintf("%016X.%d.%016X", place, phase(isSnapshot), own)
+}
+
+// binlogPosition is for MySQL, whose files are numbered as in mysql-bin.000003.
+func binlogPosition(source object, isSnapshot bool) string {
+	name := source.text("file")
+	file, _ := strconv.ParseUint(name[strings.LastIndex(name, ".")+1:], 10, 64)
+	return fmt.Sprintf("%08X.%016X.%d.%08X", file, source.number("pos"), phase(isSnapshot), source.number("row"))
 }
 
 // lastCommit returns the LSN of the commit before a PostgreSQL event's own, or 0.
 func lastCommit(source object) uint64 {
 	var sequence []string
-	if json.Unmarshal([]byte(source.text("sequence")), &sequence) != nil || len(sequence) == 0 {
+	err := json.Unmarshal([]byte(source.text("sequence")), &sequence)
+	if err != nil || len(sequence) == 0 {
 		return 0
 	}
 	n, _ := strconv.ParseUint(sequence[0], 10, 64) // It may be null.

@@ -68,9 +68,14 @@ func (l *lines) ending() string {
 
 func (l *lines) err() error {
 	if errors.Is(l.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is longer than %d MB. Export such values as Parquet", l.number+1, LongestRow>>20)
+		return LineTooLong(l.number + 1)
 	}
 	return l.Err()
+}
+
+// LineTooLong is the error for a line of more than LongestRow bytes.
+func LineTooLong(line int) error {
+	return fmt.Errorf("line %d is longer than %d MB. Export such values as Parquet", line, LongestRow>>20)
 }
 
 // field keeps what encoding/csv drops: whether it was quoted, which tells the empty string from NULL.
@@ -100,12 +105,14 @@ func splitPadded(row []byte, delimiter byte) (fields []field, open bool) {
 func splitAfter(row string, delimiter byte, unquoted bool, padding string) (fields []field, open bool) {
 	for more := true; more; {
 		var f field
-		if row = strings.TrimLeft(row, padding); !unquoted && strings.HasPrefix(row, `"`) {
+		row = strings.TrimLeft(row, padding)
+		if !unquoted && strings.HasPrefix(row, `"`) {
 			end := closingQuote(row)
 			if end < 0 {
-				return append(fields, field{row[1:], true}), true
+				return append(fields, field{text: row[1:], quoted: true}), true
 			}
-			f, row = field{strings.ReplaceAll(row[1:end], `""`, `"`), true}, row[end+1:]
+			f = field{text: strings.ReplaceAll(row[1:end], `""`, `"`), quoted: true}
+			row = row[end+1:]
 		}
 		var rest string
 		rest, row, more = strings.Cut(row, string(delimiter))
@@ -115,11 +122,13 @@ func splitAfter(row string, delimiter byte, unquoted bool, padding string) (fiel
 	return fields, false
 }
 
+// closingQuote returns the index of the quote that ends the row's first value, or -1. A doubled quote is text.
 func closingQuote(row string) int {
 	for at := 1; at < len(row); at++ {
 		if row[at] != '"' {
 			continue
-		} else if at+1 == len(row) || row[at+1] != '"' {
+		}
+		if at+1 == len(row) || row[at+1] != '"' {
 			return at
 		}
 		at++
@@ -134,7 +143,7 @@ func join(fields []field, delimiter byte) (row []byte) {
 			row = append(row, delimiter)
 		}
 		if f.text == "\x00" && !f.quoted {
-			f = field{"", true}
+			f = field{quoted: true}
 		}
 		if f.quoted || strings.ContainsAny(f.text, "\"\r\n"+string(delimiter)) {
 			row = AppendQuoted(row, f.text)
@@ -147,5 +156,7 @@ func join(fields []field, delimiter byte) (row []byte) {
 
 // AppendQuoted appends a value of CSV.
 func AppendQuoted(row []byte, text string) []byte {
-	return append(append(append(row, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
+	row = append(row, '"')
+	row = append(row, strings.ReplaceAll(text, `"`, `""`)...)
+	return append(row, '"')
 }

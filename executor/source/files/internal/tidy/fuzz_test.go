@@ -9,22 +9,32 @@ import (
 
 func FuzzExport(f *testing.F) {
 	for _, seed := range []string{
-		"Title\r\n\r\n_op;a\r\nI;\"x\r\n\"\"y\"\r\n\r\n(1 row affected)\r\n", "sep=|\n_op|a\n---|-\nI|\x00\n", "_op a\n--- --\nI   é\n", "\ufeff_op, a\rI, \"x\" \r_op, a\r",
+		"Title\r\n\r\n_op;a\r\nI;\"x\r\n\"\"y\"\r\n\r\n(1 row affected)\r\n",
+		"sep=|\n_op|a\n---|-\nI|\x00\n",
+		"_op a\n--- --\nI   é\n",
+		"\ufeff_op, a\rI, \"x\" \r_op, a\r",
 	} {
 		f.Add([]byte(seed), false)
 	}
 	f.Add([]byte("I\t\"x\n"), true)
 	f.Fuzz(func(t *testing.T, export []byte, headerless bool) {
-		options := Options{Delimiters: ",;\t|", IsHeader: func(names []string) bool { return slices.Contains(names, "_op") }}
+		options := Options{
+			Delimiters: ",;\t|",
+			IsHeader:   func(names []string) bool { return slices.Contains(names, "_op") },
+		}
 		if headerless {
-			options.Names, options.Unquoted = []string{"_op", "a"}, true
+			options.Names = []string{"_op", "a"}
+			options.Unquoted = true
 		}
 		table, err := Find(bytes.NewReader(export), options)
 		if err != nil {
 			return
 		}
 		var plain bytes.Buffer
-		if _, err := table.Copy(&plain, bytes.NewReader(export)); err == nil && !utf8.Valid(bytes.ReplaceAll(plain.Bytes(), []byte{table.Delimiter}, []byte(","))) && table.Delimiter < utf8.RuneSelf {
+		if _, err := table.Copy(&plain, bytes.NewReader(export)); err != nil {
+			return
+		}
+		if table.Delimiter < utf8.RuneSelf && !utf8.Valid(plain.Bytes()) {
 			t.Errorf("the copy is not UTF-8: %q", &plain)
 		}
 	})
