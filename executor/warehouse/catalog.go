@@ -36,9 +36,15 @@ func ReadCatalog(ctx context.Context, conn state.Conn, query string, fold func(s
 
 // nativeKinds holds the warehouses' names for what the language calls otherwise.
 var nativeKinds = map[string]datatype.Kind{
-	"varchar": datatype.Text, "blob": datatype.Binary, "bytea": datatype.Binary, "double precision": datatype.Double,
-	"time without time zone": datatype.Time, "timestamp without time zone": datatype.Timestamp, "timestamp_ntz": datatype.Timestamp,
-	"timestamp with time zone": datatype.TimestampTZ, "timestamp_ltz": datatype.TimestampTZ,
+	"varchar":                     datatype.Text,
+	"blob":                        datatype.Binary,
+	"bytea":                       datatype.Binary,
+	"double precision":            datatype.Double,
+	"time without time zone":      datatype.Time,
+	"timestamp without time zone": datatype.Timestamp,
+	"timestamp_ntz":               datatype.Timestamp,
+	"timestamp with time zone":    datatype.TimestampTZ,
+	"timestamp_ltz":               datatype.TimestampTZ,
 }
 
 func storedType(native string) datatype.Type {
@@ -46,6 +52,6 @@ func storedType(native string) datatype.Type {
 	if kind, ok := nativeKinds[native]; ok {
 		return datatype.Of(kind)
 	}
-	t, _ := datatype.Parse(strings.Replace(native, "numeric(", "decimal(", 1)) // Else it is unknown.
+	t, _ := datatype.Parse(strings.Replace(native, "numeric(", "decimal(", 1)) // Any other type is unknown.
 	return t
 }

@@ -1,5 +1,7 @@
 // Package warehouse is what the executor needs of a warehouse: connections, transactions,
 // bulk load and the catalog. All other differences are in planner/dialect.
+//
+// It may import the planner's dialect and inspect, state and hclspec, but none of its implementations.
 package warehouse
 
 import (

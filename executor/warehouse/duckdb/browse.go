@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec/datatype"
@@ -19,12 +20,11 @@ import (
 func (s *session) Browse(ctx context.Context, query inspect.Query, result warehouse.Result) error {
 	statements := []string{"SET enable_external_access = false"}
 	for _, view := range query.Views {
-		statements = append(statements, "CREATE OR REPLACE TEMPORARY VIEW "+sqlDialect.Ident(view.Name)+" AS "+view.Query)
+		name := sqlDialect.Ident(view.Name)
+		statements = append(statements, "CREATE OR REPLACE TEMPORARY VIEW "+name+" AS "+view.Query)
 	}
-	for _, statement := range statements {
-		if _, err := s.Exec(ctx, statement); err != nil {
-			return err
-		}
+	if err := s.execAll(ctx, statements); err != nil {
+		return err
 	}
 	// query() takes one SELECT and nothing else.
 	relation := "query(" + sqlDialect.Text(query.SQL) + ")"
@@ -32,26 +32,37 @@ func (s *session) Browse(ctx context.Context, query inspect.Query, result wareho
 	if err != nil {
 		return explainQuery(err, query)
 	}
-	columns, texts := make([]expr.Column, len(described)), make([]string, len(described))
-	values, targets := make([]sql.NullString, len(described)), make([]any, len(described))
+	return s.relay(ctx, relation, described, result)
+}
+
+// relay passes the rows of a relation to the result, as text.
+func (s *session) relay(ctx context.Context, relation string, described []Column, result warehouse.Result) error {
+	columns := make([]expr.Column, len(described))
+	texts := make([]string, len(described))
+	values := make([]sql.NullString, len(described))
+	targets := make([]any, len(described))
 	for i, column := range described {
-		columns[i], targets[i] = expr.Column{Name: column.Name, Type: column.Type, Nullable: true}, &values[i]
-		if texts[i] = fmt.Sprintf("CAST(#%d AS VARCHAR)", i+1); column.Type.Kind != datatype.Text {
-			texts[i] = sqlDialect.ToText(fmt.Sprintf("#%d", i+1), column.Type)
+		columns[i] = expr.Column{Name: column.Name, Type: column.Type, Nullable: true}
+		targets[i] = &values[i]
+		byPosition := fmt.Sprintf("#%d", i+1)
+		if column.Type.Kind == datatype.Text { // It may be of a type that only DuckDB has.
+			texts[i] = "CAST(" + byPosition + " AS VARCHAR)"
+		} else {
+			texts[i] = sqlDialect.ToText(byPosition, column.Type)
 		}
 	}
-	header := func() error { return result.Header(columns) } // Put off, so that a failed query prints nothing.
-	err = s.Query(ctx, "SELECT "+strings.Join(texts, ", ")+" FROM "+relation, func(rows *sql.Rows) error {
-		if err := errors.Join(header(), rows.Scan(targets...)); err != nil {
+	// The header waits for the first row, so that a failed query prints nothing.
+	sendHeader := sync.OnceValue(func() error { return result.Header(columns) })
+	err := s.Query(ctx, "SELECT "+strings.Join(texts, ", ")+" FROM "+relation, func(rows *sql.Rows) error {
+		if err := errors.Join(sendHeader(), rows.Scan(targets...)); err != nil {
 			return err
 		}
-		header = func() error { return nil }
 		return result.Row(values)
 	})
 	if err != nil {
 		return err
 	}
-	return header()
+	return sendHeader()
 }
 
 var unknownTable = regexp.MustCompile(`Table with name (.*?) does not exist`)
@@ -61,7 +72,8 @@ func explainQuery(err error, query inspect.Query) error {
 		return errors.New("query only reads: give it one SELECT statement")
 	}
 	// DuckDB would suggest a log or a timeline for a bare name.
-	if match := unknownTable.FindStringSubmatch(err.Error()); match != nil && !strings.Contains(query.SQL, "."+match[1]) {
+	match := unknownTable.FindStringSubmatch(err.Error())
+	if match != nil && !strings.Contains(query.SQL, "."+match[1]) {
 		return fmt.Errorf("there is no table %s.%s", match[1], diag.Suggest(match[1], query.Tables))
 	}
 	return err
@@ -77,7 +89,8 @@ type Column struct {
 
 // Describe returns the columns of a relation, on a DuckDB connection.
 func Describe(ctx context.Context, conn state.Conn, relation string) (columns []Column, err error) {
-	err = conn.Query(ctx, "SELECT column_name, column_type FROM (DESCRIBE SELECT * FROM "+relation+")", func(rows *sql.Rows) error {
+	query := "SELECT column_name, column_type FROM (DESCRIBE SELECT * FROM " + relation + ")"
+	err = conn.Query(ctx, query, func(rows *sql.Rows) error {
 		var c Column
 		err := rows.Scan(&c.Name, &c.Native)
 		c.Type = typeOf(c.Native)
@@ -93,7 +106,7 @@ func typeOf(native string) datatype.Type {
 		return datatype.Of(datatype.Bigint)
 	case "UBIGINT":
 		return datatype.DecimalOf(20, 0)
-	case "HUGEINT": // What sum() gives; no file has it.
+	case "HUGEINT": // Only sum() gives this type; no file has it.
 		return datatype.DecimalOf(datatype.MaxPrecision, 0)
 	case "FLOAT":
 		return datatype.Of(datatype.Double)

@@ -1,4 +1,7 @@
 // Package duckdb is the embedded warehouse: one file, locked by the process that writes it.
+//
+// It may import the warehouse interface, the planner's dialect and inspect, state, hclspec and the module's internal
+// packages. It knows no source and no other warehouse.
 package duckdb
 
 import (
@@ -65,17 +68,22 @@ func Open(ctx context.Context, options Options, access warehouse.Access) (*Wareh
 	return w, nil
 }
 
+// attach applies the options and attaches the file. A missing file is created for writing, and looks empty for reading.
 func (w *Warehouse) attach(ctx context.Context, options Options, access warehouse.Access) error {
-	attach := fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb)", sqlDialect.Text(w.path), engine.Catalog)
-	if access == warehouse.Read {
-		attach = strings.TrimSuffix(attach, ")") + ", READ_ONLY)"
-	}
-	if missing := options.Path == "" || !Exists(w.path); missing && access == warehouse.Read {
-		attach = "ATTACH ':memory:' AS " + engine.Catalog
-	} else if missing {
+	isMissing := options.Path == "" || !Exists(w.path)
+	if isMissing && access != warehouse.Read {
 		if err := w.create(ctx, w.path); err != nil {
 			return fmt.Errorf("create the warehouse %s: %w", options.Path, err)
 		}
+	}
+	var attach string
+	switch path := sqlDialect.Text(w.path); {
+	case access != warehouse.Read:
+		attach = "ATTACH " + path + " AS " + engine.Catalog + " (TYPE duckdb)"
+	case isMissing:
+		attach = "ATTACH ':memory:' AS " + engine.Catalog
+	default:
+		attach = "ATTACH " + path + " AS " + engine.Catalog + " (TYPE duckdb, READ_ONLY)"
 	}
 	var statements []string
 	if options.MemoryLimit != "" {
@@ -97,25 +105,28 @@ func (w *Warehouse) create(ctx context.Context, path string) error {
 	}
 	draft := path + ".new-" + rand.Text()
 	defer os.Remove(draft) //nolint:errcheck // It is empty, or gone already.
-	statement := fmt.Sprintf("ATTACH %s AS draft (STORAGE_VERSION '%s'); DETACH draft", sqlDialect.Text(draft), storageVersion)
+	statement := fmt.Sprintf("ATTACH %s AS draft (STORAGE_VERSION '%s'); DETACH draft",
+		sqlDialect.Text(draft), storageVersion)
 	if _, err := w.db.ExecContext(ctx, statement); err != nil {
 		return plain(err)
 	}
 	// A link never replaces a warehouse that another process has just created.
-	if err := os.Link(draft, path); err == nil || Exists(path) {
+	err := os.Link(draft, path)
+	if err == nil || Exists(path) {
 		return nil
 	}
-	return os.Rename(draft, path)
+	return os.Rename(draft, path) // The file system has no links.
 }
 
 var lockHolder = regexp.MustCompile(`Conflicting lock is held in (.*?\(PID \d+\))`)
 
 func openError(path string, err error) error {
-	if !strings.Contains(err.Error(), "Could not set lock") && !strings.Contains(err.Error(), "used by another process") {
+	message := err.Error()
+	if !strings.Contains(message, "Could not set lock") && !strings.Contains(message, "used by another process") {
 		return fmt.Errorf("open the warehouse %s: %w", path, plain(err))
 	}
 	holder := "another process"
-	if match := lockHolder.FindStringSubmatch(err.Error()); match != nil {
+	if match := lockHolder.FindStringSubmatch(message); match != nil {
 		holder = match[1]
 	}
 	return fmt.Errorf("%w: %s is open in %s. DuckDB allows one writer or many readers; "+

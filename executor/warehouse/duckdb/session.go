@@ -16,6 +16,8 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
+var statementLog = sqllog.Target{Name: "duckdb"}
+
 type session struct{ conn *sql.Conn }
 
 func (s *session) Close() error { return s.conn.Close() }
@@ -32,7 +34,8 @@ func (s *session) Exec(ctx context.Context, statement string) (count int64, err 
 }
 
 func (s *session) Query(ctx context.Context, query string, scan func(*sql.Rows) error) (err error) {
-	defer func(started time.Time) { sqllog.Target{Name: "duckdb"}.Write(ctx, query, started, "", err) }(time.Now())
+	started := time.Now()
+	defer func() { statementLog.Write(ctx, query, started, "", err) }()
 	rows, err := s.conn.QueryContext(ctx, query)
 	if err != nil {
 		return errorOf(ctx, err)
@@ -47,34 +50,44 @@ func (s *session) Query(ctx context.Context, query string, scan func(*sql.Rows) 
 }
 
 func (s *session) Relations(ctx context.Context, schemas []string) (state.Catalog, error) {
-	query := fmt.Sprintf("SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns() WHERE database_name = '%s' AND lower(schema_name) IN (%s) ORDER BY column_index",
+	query := fmt.Sprintf(`SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns()
+WHERE database_name = '%s' AND lower(schema_name) IN (%s) ORDER BY column_index`,
 		engine.Catalog, warehouse.TextList(sqlDialect, schemas))
 	return warehouse.ReadCatalog(ctx, s, query, strings.ToLower)
 }
 
 func (s *session) Commit(ctx context.Context, definitions []string, write func() error) error {
 	// Once begun, a transaction ends for certain, and a commit is never cut short.
-	steady := context.WithoutCancel(ctx)
-	if _, err := s.Exec(steady, "BEGIN"); err != nil {
+	uncancellable := context.WithoutCancel(ctx)
+	if _, err := s.Exec(uncancellable, "BEGIN"); err != nil {
 		return err
 	}
-	var err error
-	for i := 0; i < len(definitions) && err == nil; i++ {
-		_, err = s.Exec(ctx, definitions[i])
-	}
+	err := s.execAll(ctx, definitions)
 	if err == nil {
 		err = write()
 	}
 	if err != nil {
-		_, _ = s.Exec(steady, "ROLLBACK") // If this fails, closing the connection rolls back.
+		_, _ = s.Exec(uncancellable, "ROLLBACK") // If this fails, closing the connection rolls back.
 		return err
 	}
-	_, err = s.Exec(steady, "COMMIT")
+	_, err = s.Exec(uncancellable, "COMMIT")
 	return err
 }
 
-func (s *session) Load(ctx context.Context, table state.Relation, columns []expr.Column, rows warehouse.LocalRows) (int64, error) {
-	return s.Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s)\n%s", state.Layout{Dialect: sqlDialect}.Quote(table), warehouse.ColumnList(sqlDialect, columns), rows))
+func (s *session) execAll(ctx context.Context, statements []string) error {
+	for _, statement := range statements {
+		if _, err := s.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) Load(
+	ctx context.Context, table state.Relation, columns []expr.Column, rows warehouse.LocalRows,
+) (int64, error) {
+	name := state.Layout{Dialect: sqlDialect}.Quote(table)
+	return s.Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s)\n%s", name, warehouse.ColumnList(sqlDialect, columns), rows))
 }
 
 func errorOf(ctx context.Context, err error) error {
@@ -85,7 +98,9 @@ func errorOf(ctx context.Context, err error) error {
 }
 
 // ErrMemory ends the error of a statement or a commit that needs more memory than it may have.
-var ErrMemory = errors.New("To give it more, raise memory_limit in the warehouse block; " + //nolint:staticcheck // It follows a sentence.
+//
+//nolint:staticcheck // It follows a sentence, so it starts with a capital.
+var ErrMemory = errors.New("To give it more, raise memory_limit in the warehouse block; " +
 	"or leave very long values out with exclude_columns")
 
 // plain drops the excerpt of generated SQL from an error, which tells users nothing.

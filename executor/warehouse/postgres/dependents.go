@@ -20,24 +20,33 @@ type Dependency struct {
 	Movable bool
 }
 
-// Dependencies needs no right on the table or its schema.
-func Dependencies(ctx context.Context, conn state.Conn, layout state.Layout, table hclspec.Address) ([]Dependency, error) {
-	var own []string
-	for _, r := range []state.Relation{layout.Timeline(table), layout.Current(table), layout.Changes(table)} {
-		own = append(own, sqlDialect.Fit(r.Name))
-	}
-	query := fmt.Sprintf(`WITH own AS (
+// dependenciesQuery takes the schema, and the names of a table and its own views.
+const dependenciesQuery = `WITH own AS (
   SELECT c.oid, c.relowner FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE n.nspname = %s AND c.relname IN (%s))
 SELECT DISTINCT format('the %%s %%s.%%I of %%s', CASE v.relkind WHEN 'm' THEN 'materialized view' ELSE 'view' END,
     v.relnamespace::regnamespace, v.relname, v.relowner::regrole),
   coalesce(a.attname, ''),
-  v.relkind = 'v' AND pg_has_role(own.relowner, v.relowner, 'USAGE') AND has_schema_privilege(own.relowner, v.relnamespace, 'CREATE')
-FROM own JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = own.oid
-JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid JOIN pg_class v ON v.oid = w.ev_class
+  v.relkind = 'v'
+    AND pg_has_role(own.relowner, v.relowner, 'USAGE')
+    AND has_schema_privilege(own.relowner, v.relnamespace, 'CREATE')
+FROM own
+JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = own.oid
+JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid
+JOIN pg_class v ON v.oid = w.ev_class
 LEFT JOIN pg_attribute a ON a.attrelid = own.oid AND a.attnum = d.refobjsubid
-WHERE v.oid NOT IN (SELECT oid FROM own) ORDER BY 1, 2`,
-		sqlDialect.Text(sqlDialect.Fit(layout.Timeline(table).Schema)), warehouse.TextList(sqlDialect, own))
+WHERE v.oid NOT IN (SELECT oid FROM own) ORDER BY 1, 2`
+
+// Dependencies lists the users' views that read a table. It needs no right on the table or its schema.
+func Dependencies(
+	ctx context.Context, conn state.Conn, layout state.Layout, table hclspec.Address,
+) ([]Dependency, error) {
+	var own []string
+	for _, r := range []state.Relation{layout.Timeline(table), layout.Current(table), layout.Changes(table)} {
+		own = append(own, sqlDialect.Fit(r.Name))
+	}
+	schema := sqlDialect.Fit(layout.Timeline(table).Schema)
+	query := fmt.Sprintf(dependenciesQuery, sqlDialect.Text(schema), warehouse.TextList(sqlDialect, own))
 	var found []Dependency
 	err := conn.Query(ctx, query, func(r *sql.Rows) error {
 		var d Dependency

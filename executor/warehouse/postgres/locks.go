@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chronoform/chronoform/executor/internal/retry"
 	"github.com/chronoform/chronoform/executor/warehouse"
 )
 
@@ -18,8 +19,8 @@ const (
 	// lockAttempt is just longer than the second after which autovacuum gives way.
 	lockAttempt = 1200 * time.Millisecond
 	lockPause   = 2 * time.Second
-	// defaultPatience holds unless the URL or the role sets lock_timeout.
-	defaultPatience = time.Minute
+	// defaultDDLTimeout holds unless the URL or the role sets lock_timeout.
+	defaultDDLTimeout = time.Minute
 )
 
 var errLockTimeout = warehouse.Transient(errors.New("a lock was not granted within lock_timeout"))
@@ -29,7 +30,7 @@ func (s *session) define(ctx context.Context, definitions []string) error {
 	if len(definitions) == 0 {
 		return nil
 	}
-	attempt := min(lockAttempt, s.patience)
+	attempt := min(lockAttempt, s.ddlTimeout)
 	if _, err := s.Exec(ctx, fmt.Sprintf("SET LOCAL lock_timeout = %d", attempt.Milliseconds())); err != nil {
 		return err
 	}
@@ -42,23 +43,23 @@ func (s *session) define(ctx context.Context, definitions []string) error {
 			break
 		}
 	}
-	if blockers := stop(); errors.Is(err, errLockTimeout) {
-		return &blocked{blockers}
+	blockers := stop()
+	if errors.Is(err, errLockTimeout) {
+		return &blocked{by: blockers}
 	}
 	return err
 }
 
-// patiently repeats a transaction while its DDL is blocked.
-func (s *session) patiently(ctx context.Context, transaction func() error) error {
-	for deadline := time.Now().Add(s.patience); ; {
+// retryWhileBlocked repeats a transaction while its DDL is blocked, until ddlTimeout has passed.
+func (s *session) retryWhileBlocked(ctx context.Context, transaction func() error) error {
+	deadline := time.Now().Add(s.ddlTimeout)
+	for {
 		err := transaction()
 		if _, isBlocked := errors.AsType[*blocked](err); !isBlocked || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lockPause):
+		if err := retry.Sleep(ctx, lockPause); err != nil {
+			return err
 		}
 	}
 }
@@ -88,7 +89,8 @@ func (s *session) watch(ctx context.Context, interval time.Duration) (stop func(
 	if err != nil {
 		return nil, err
 	}
-	stopped, result := make(chan struct{}), make(chan []string)
+	stopped := make(chan struct{})
+	result := make(chan []string)
 	go func() {
 		var last []string
 		for {
@@ -109,12 +111,16 @@ func (s *session) watch(ctx context.Context, interval time.Duration) (stop func(
 	}, nil
 }
 
+// blockersOf describes the sessions that a process waits for. It returns nil if the server cannot tell.
 func (w *Warehouse) blockersOf(ctx context.Context, pid int) (blockers []string) {
 	s := w.session()
-	defer s.Conn.Close()                                                        //nolint:errcheck // It only reads.
-	_ = s.Query(ctx, fmt.Sprintf(blockersQuery, pid), func(r *sql.Rows) error { // The error then names nobody.
-		blockers = append(blockers, "")
-		return r.Scan(&blockers[len(blockers)-1])
+	defer s.Conn.Close() //nolint:errcheck // It only reads.
+
+	_ = s.Query(ctx, fmt.Sprintf(blockersQuery, pid), func(r *sql.Rows) error {
+		var blocker string
+		err := r.Scan(&blocker)
+		blockers = append(blockers, blocker)
+		return err
 	})
 	return blockers
 }

@@ -35,7 +35,8 @@ func checkOwnSessions(ctx context.Context, config *pgx.ConnConfig) error {
 	theirs, err := serverProcess(ctx, second)
 	if err != nil {
 		return err
-	} else if theirs == mine {
+	}
+	if theirs == mine {
 		return errPooled
 	}
 	again, err := serverProcess(ctx, first)

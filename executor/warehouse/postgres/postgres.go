@@ -1,4 +1,7 @@
 // Package postgres is a warehouse on a shared PostgreSQL server.
+//
+// It may import the warehouse interface, the planner's dialect and inspect, state, hclspec and internal packages. It
+// knows no source.
 package postgres
 
 import (
@@ -33,46 +36,68 @@ var (
 	routines string
 )
 
-// pinSettings fixes how values are spelled. The planner is told that reads are cheap, or it would scan
+// pinSettings fixes the text form of values. The planner is told that reads are cheap, or it would scan
 // a whole table for a thousand keys; and a server stops working for a client that has died.
 const pinSettings = `SELECT pg_catalog.set_config(name, value, false) FROM (VALUES
-  ('client_encoding', 'UTF8'), ('DateStyle', 'ISO, MDY'), ('TimeZone', 'UTC'), ('extra_float_digits', '1'), ('bytea_output', 'hex'),
-  ('standard_conforming_strings', 'on'), ('default_transaction_isolation', 'read committed'), ('jit', 'off'), ('enable_nestloop', 'off'),
-  ('random_page_cost', '1.1'), ('quote_all_identifiers', 'off'), ('transform_null_equals', 'off'),
-  ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local')), ('client_connection_check_interval', '1s'),
-  ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'), ('search_path', current_setting('search_path') || ', ' || %s)) AS pinned (name, value)`
+  ('client_encoding', 'UTF8'),
+  ('DateStyle', 'ISO, MDY'),
+  ('TimeZone', 'UTC'),
+  ('extra_float_digits', '1'),
+  ('bytea_output', 'hex'),
+  ('standard_conforming_strings', 'on'),
+  ('default_transaction_isolation', 'read committed'),
+  ('jit', 'off'),
+  ('enable_nestloop', 'off'),
+  ('random_page_cost', '1.1'),
+  ('quote_all_identifiers', 'off'),
+  ('transform_null_equals', 'off'),
+  ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local')),
+  ('client_connection_check_interval', '1s'),
+  ('idle_in_transaction_session_timeout', '0'),
+  ('idle_session_timeout', '0'),
+  ('search_path', current_setting('search_path') || ', ' || %s)
+) AS pinned (name, value)`
 
 // Warehouse implements warehouse.Warehouse.
 type Warehouse struct {
 	db *sql.DB
-	// vigil has one connection, whose advisory lock shows that this process is alive.
-	vigil    *sql.DB
+	// lockDB has only the lock connection, whose advisory lock shows that this process is alive.
+	lockDB   *sql.DB
 	location string
 	lease    remote.Lease
-	// patience is how long DDL tries to get its locks.
-	patience time.Duration
-	exporter remote.Exporter
+	// ddlTimeout is how long DDL tries to get its locks.
+	ddlTimeout time.Duration
+	exporter   remote.Exporter
 }
 
 // Open connects to the database of a URL.
-func Open(ctx context.Context, url hclspec.Secret, options warehouse.Options) (_ *Warehouse, err error) {
+func Open(ctx context.Context, url hclspec.Secret, options warehouse.Options) (*Warehouse, error) {
 	config, err := pgurl.Parse(url)
 	if err != nil {
 		return nil, err
 	}
-	w := &Warehouse{location: fmt.Sprintf("postgres://%s:%d/%s", config.Host, config.Port, cmp.Or(config.Database, config.User))}
+	database := cmp.Or(config.Database, config.User)
+	w := &Warehouse{location: fmt.Sprintf("postgres://%s:%d/%s", config.Host, config.Port, database)}
 	w.exporter.Dir = options.Scratch
-	w.lease = remote.Lease{ID: remote.NewID(), Layout: state.Layout{Dialect: sqlDialect, Prefix: options.Prefix}, Length: cmp.Or(options.Lease, defaultLease),
-		Connect: func() *remote.Conn { return new(connect(w.vigil)) }, Gone: isGone, Evict: evict}
-	config.RuntimeParams["application_name"], config.DefaultQueryExecMode = application(w.lease.ID), pgx.QueryExecModeExec
-	pool := func(start string) *sql.DB {
-		return stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error { return conn.PgConn().Exec(ctx, start).Close() }))
+	w.lease = remote.Lease{
+		ID:      remote.NewID(),
+		Layout:  state.Layout{Dialect: sqlDialect, Prefix: options.Prefix},
+		Length:  cmp.Or(options.Lease, defaultLease),
+		Connect: func() *remote.Conn { return new(connect(w.lockDB)) },
+		Gone:    isGone,
+		Evict:   evict,
 	}
+	config.RuntimeParams["application_name"] = application(w.lease.ID)
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+
 	pin := fmt.Sprintf(pinSettings, sqlDialect.Text(w.stateSchema()))
-	w.db, w.vigil = pool(pin), pool(pin+"; SELECT pg_advisory_lock_shared("+lockKey(w.lease.ID)+")")
+	w.db = openPool(config, pin)
 	w.db.SetMaxIdleConns(8)
-	w.vigil.SetMaxOpenConns(1)
-	if err = w.check(ctx, config); err == nil && options.Access == warehouse.Write {
+	w.lockDB = openPool(config, pin+"; SELECT pg_advisory_lock_shared("+lockKey(w.lease.ID)+")")
+	w.lockDB.SetMaxOpenConns(1)
+
+	err = w.check(ctx, config)
+	if err == nil && options.Access == warehouse.Write {
 		err = w.lock(ctx, options)
 	}
 	if err != nil {
@@ -81,8 +106,15 @@ func Open(ctx context.Context, url hclspec.Secret, options warehouse.Options) (_
 	return w, nil
 }
 
+// openPool returns a pool that runs setup on each new connection.
+func openPool(config *pgx.ConnConfig, setup string) *sql.DB {
+	afterConnect := func(ctx context.Context, conn *pgx.Conn) error { return conn.PgConn().Exec(ctx, setup).Close() }
+	return stdlib.OpenDB(*config, stdlib.OptionAfterConnect(afterConnect))
+}
+
 func (w *Warehouse) stateSchema() string { return sqlDialect.Ident(w.lease.Layout.LockTable().Schema) }
 
+// check refuses a server that cannot be a warehouse, and reads its lock_timeout.
 func (w *Warehouse) check(ctx context.Context, config *pgx.ConnConfig) error {
 	const query = `SELECT current_setting('server_version_num')::int, current_setting('server_encoding'), setting::int
 FROM pg_settings WHERE name = 'lock_timeout'`
@@ -92,20 +124,23 @@ FROM pg_settings WHERE name = 'lock_timeout'`
 	if err == nil {
 		err = w.db.QueryRowContext(ctx, query).Scan(&version, &encoding, &milliseconds)
 	}
-	w.patience = cmp.Or(time.Duration(milliseconds)*time.Millisecond, defaultPatience)
+	w.ddlTimeout = cmp.Or(time.Duration(milliseconds)*time.Millisecond, defaultDDLTimeout)
 	switch {
 	case errors.Is(err, errPooled):
 		return err
 	case err != nil:
-		return fmt.Errorf("connect to the warehouse: %w\n\nCheck its url, and that the server is up and lets this role in", explain(pgurl.Hide(err)))
+		return fmt.Errorf("connect to the warehouse: %w\n\n"+
+			"Check its url, and that the server is up and lets this role in", explain(pgurl.Hide(err)))
 	case version < oldestVersion:
-		return fmt.Errorf("the warehouse runs PostgreSQL %d, and Chronoform needs 15 or later; upgrade it", version/1_00_00)
+		return fmt.Errorf("the warehouse runs PostgreSQL %d, and Chronoform needs 15 or later; upgrade it",
+			version/1_00_00)
 	case encoding != "UTF8":
 		return fmt.Errorf("the warehouse's database has the encoding %s; create one with ENCODING 'UTF8'", encoding)
 	}
 	return nil
 }
 
+// lock takes the lock, which it creates if need be, and installs the routines.
 func (w *Warehouse) lock(ctx context.Context, options warehouse.Options) error {
 	s := w.session()
 	defer s.Close() //nolint:errcheck // It has nothing left to commit.
@@ -117,8 +152,11 @@ func (w *Warehouse) lock(ctx context.Context, options warehouse.Options) error {
 	missing, err := w.lease.Missing(ctx, &s.Conn, relations, options.Create)
 	if err != nil {
 		return err
-	} else if missing != nil { // Two that create one thing at once would collide.
-		if _, err := s.Exec(ctx, "SELECT pg_advisory_xact_lock("+lockKey(table.Schema)+");\n"+strings.Join(missing, ";\n")); err != nil {
+	}
+	if missing != nil {
+		// Two processes that create the lock at once would collide, so they take turns.
+		takeTurn := "SELECT pg_advisory_xact_lock(" + lockKey(table.Schema) + ");\n"
+		if _, err := s.Exec(ctx, takeTurn+strings.Join(missing, ";\n")); err != nil {
 			return fmt.Errorf("create the lock: %w", err)
 		}
 	}
@@ -139,14 +177,16 @@ func lockKey(name string) string {
 
 // isGone needs no lease to run out: a process's advisory lock ends with its connection.
 func isGone(ctx context.Context, conn *remote.Conn, id string) (gone bool, err error) {
-	err = conn.Query(ctx, "SELECT pg_try_advisory_xact_lock("+lockKey(id)+")", func(r *sql.Rows) error { return r.Scan(&gone) })
+	query := "SELECT pg_try_advisory_xact_lock(" + lockKey(id) + ")"
+	err = conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&gone) })
 	return gone, err
 }
 
 // evict ends the transactions of a process that has lost the lock. They can never commit, but may hold rows.
 func evict(ctx context.Context, conn *remote.Conn, id string) {
 	// Another role's connections cannot be ended. Its transactions are then waited for.
-	_, _ = conn.Exec(ctx, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = "+sqlDialect.Text(application(id)))
+	_, _ = conn.Exec(ctx, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "+
+		"WHERE datname = current_database() AND application_name = "+sqlDialect.Text(application(id)))
 }
 
 // Dialect implements warehouse.Warehouse.
@@ -163,5 +203,5 @@ func (w *Warehouse) Session(context.Context) (warehouse.Session, error) { return
 
 // Close implements warehouse.Warehouse.
 func (w *Warehouse) Close() error {
-	return errors.Join(w.lease.Release(), w.db.Close(), w.vigil.Close(), w.exporter.Close())
+	return errors.Join(w.lease.Release(), w.db.Close(), w.lockDB.Close(), w.exporter.Close())
 }

@@ -3,14 +3,9 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -28,16 +23,18 @@ type session struct {
 	*Warehouse
 }
 
-func (w *Warehouse) session() *session { return &session{connect(w.db), w} }
+func (w *Warehouse) session() *session { return &session{Conn: connect(w.db), Warehouse: w} }
+
+var statementLog = sqllog.Target{Name: "warehouse postgres", Code: pgurl.Code}
 
 func connect(db *sql.DB) remote.Conn {
-	return remote.Conn{DB: db, Explain: explain, Identify: identify, Log: sqllog.Target{Name: "warehouse postgres", Code: pgurl.Code}}
+	return remote.Conn{DB: db, Explain: explain, Identify: identify, Log: statementLog}
 }
 
 // identify tells the server's process, as its own log does.
 func identify(ctx context.Context, conn *sql.Conn) (context.Context, func() string) {
 	var pid uint32
-	_ = conn.Raw(func(c any) error { // Else the statement fails.
+	_ = conn.Raw(func(c any) error { // If this fails, so does the statement.
 		pid = c.(*stdlib.Conn).Conn().PgConn().PID()
 		return nil
 	})
@@ -55,8 +52,11 @@ func (s *session) Close() error {
 
 func (s *session) Relations(ctx context.Context, schemas []string) (state.Catalog, error) {
 	query := `SELECT n.nspname, c.relname, coalesce(a.attname, ''), coalesce(format_type(a.atttypid, a.atttypmod), '')
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname IN (` + warehouse.TextList(sqlDialect, schemas) + ") ORDER BY a.attnum"
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname IN (` + warehouse.TextList(sqlDialect, schemas) + `)
+ORDER BY a.attnum`
 	return warehouse.ReadCatalog(ctx, s, query, func(name string) string { return name })
 }
 
@@ -69,34 +69,38 @@ func (s *session) Commit(ctx context.Context, definitions []string, write func()
 		return write()
 	}
 	commit := func(ctx context.Context) error {
-		_, err := s.Exec(ctx, fmt.Sprintf("SELECT cf_fail(%s || left(pg_backend_pid()::text, 0)) WHERE NOT EXISTS (SELECT FROM %s FOR SHARE); COMMIT",
-			sqlDialect.Text(remote.ErrLost.Error()), s.lease.Held()))
+		// The empty piece of the process id keeps the server from calling cf_fail while it plans the statement.
+		fail := "cf_fail(" + sqlDialect.Text(remote.ErrLost.Error()) + " || left(pg_backend_pid()::text, 0))"
+		check := "SELECT " + fail + " WHERE NOT EXISTS (SELECT FROM " + s.lease.Held() + " FOR SHARE)"
+		_, err := s.Exec(ctx, check+"; COMMIT")
 		return warehouse.Final(err)
 	}
-	return s.patiently(ctx, func() error { return s.Transact(ctx, work, commit) })
+	return s.retryWhileBlocked(ctx, func() error { return s.Transact(ctx, work, commit) })
 }
 
+// raw sends a statement through the driver's own connection, for what database/sql cannot do.
 func (s *session) raw(ctx context.Context, statement string, use func(*pgconn.PgConn) error) error {
 	return s.Send(ctx, statement, func(_ context.Context, conn *sql.Conn) error {
 		return conn.Raw(func(c any) error { return use(c.(*stdlib.Conn).Conn().PgConn()) })
 	})
 }
 
-func (s *session) Load(ctx context.Context, table state.Relation, columns []expr.Column, rows warehouse.LocalRows) (loaded int64, err error) {
-	statement := fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT csv)", s.lease.Layout.Quote(table), warehouse.ColumnList(sqlDialect, columns))
-	export := remote.Export{Columns: columns, Rows: rows, Options: "FORMAT csv, HEADER false, FORCE_QUOTE *", HexPrefix: `\x`}
+func (s *session) Load(
+	ctx context.Context, table state.Relation, columns []expr.Column, rows warehouse.LocalRows,
+) (loaded int64, err error) {
+	statement := fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT csv)",
+		s.lease.Layout.Quote(table), warehouse.ColumnList(sqlDialect, columns))
+	export := remote.Export{
+		Columns:   columns,
+		Rows:      rows,
+		Options:   "FORMAT csv, HEADER false, FORCE_QUOTE *",
+		HexPrefix: `\x`,
+	}
 	err = s.exporter.Write(ctx, export, func(paths []string) error {
 		for _, path := range paths {
-			file, err := os.Open(path)
+			count, err := s.copyFile(ctx, statement, path)
+			loaded += count
 			if err != nil {
-				return err
-			}
-			err = s.raw(ctx, statement, func(conn *pgconn.PgConn) error {
-				tag, err := conn.CopyFrom(ctx, file, statement)
-				loaded += tag.RowsAffected()
-				return err
-			})
-			if err = errors.Join(err, file.Close()); err != nil {
 				return err
 			}
 		}
@@ -105,48 +109,16 @@ func (s *session) Load(ctx context.Context, table state.Relation, columns []expr
 	return loaded, err
 }
 
-// ErrUnindexable means that a value is too long for one of its table's indexes.
-var ErrUnindexable = errors.New("a value is too long for an index")
-
-// explain adds what the server says beside its message, and marks what may pass.
-func explain(err error) error {
-	const dependedOn, notUTF8, tooLong, deniedRight = "2BP01", "22021", "54000", "42501"
-	const lockTimedOut = "55P03"
-	// Deadlocks, two that create one index, and a server that stops, starts or is full.
-	passing := []string{"40001", "40P01", "23505", "57P01", "57P02", "57P03", "53300"}
-	failure, fromServer := errors.AsType[*pgconn.PgError](err)
-	if !fromServer {
-		_, ofNetwork := errors.AsType[net.Error](err)
-		if ofNetwork || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, driver.ErrBadConn) {
-			return warehouse.Transient(err)
-		}
+// copyFile runs a COPY FROM STDIN on a file, and returns the number of rows.
+func (s *session) copyFile(ctx context.Context, statement, path string) (count int64, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	err = s.raw(ctx, statement, func(conn *pgconn.PgConn) error {
+		tag, err := conn.CopyFrom(ctx, file, statement)
+		count = tag.RowsAffected()
 		return err
-	}
-	message := failure.Message
-	switch failure.Code {
-	case dependedOn:
-		message = "nothing of yours is dropped, but it stands in the way: " + failure.Detail + ". Drop that, apply, and create it again"
-	case notUTF8:
-		message += "; PostgreSQL's text cannot have NUL, so take it out at the source, or leave its column out with exclude_columns"
-	case lockTimedOut:
-		return errLockTimeout
-	case tooLong:
-		if strings.Contains(failure.Routine, "index") || strings.HasPrefix(failure.Routine, "_bt_") {
-			return fmt.Errorf("%w: %s", ErrUnindexable, message)
-		}
-		if strings.HasSuffix(failure.File, "hio.c") {
-			message += "; a row on PostgreSQL has room for about 300 values of text, which is how a log keeps most. Leave " +
-				"some out with columns or exclude_columns; a second staging block can take those"
-		}
-	case deniedRight:
-		return warehouse.Denied(errors.New(message + "; see the rights in docs/warehouse-postgres.md"))
-	default:
-		if strings.HasPrefix(failure.Code, "22") && failure.Detail != "" {
-			message += ": " + failure.Detail
-		}
-	}
-	if err = errors.New(message); slices.Contains(passing, failure.Code) || strings.HasPrefix(failure.Code, "08") {
-		return warehouse.Transient(err)
-	}
-	return err
+	})
+	return count, errors.Join(err, file.Close())
 }

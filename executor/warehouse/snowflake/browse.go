@@ -18,19 +18,21 @@ import (
 var (
 	queryStart = regexp.MustCompile(`(?is)^(?:\s|--[^\n]*\n|/\*.*?\*/)*(?:(WITH\s+(RECURSIVE\s+)?)|SELECT\b|\()`)
 	// queryToken matches a comment, a string, a name, or the operator that chains statements of any kind.
-	queryToken = regexp.MustCompile(`(?s)(?:--|//)[^\r\n]*|/\*.*?\*/|'(?:[^'\\]|\\.|'')*'|"[^"]*"|[\pL_][\pL\pN_$]*|\$\$.*?\$\$|->>`)
+	queryToken = regexp.MustCompile(`(?s)(?:--|//)[^\r\n]*|/\*.*?\*/` +
+		`|'(?:[^'\\]|\\.|'')*'|"[^"]*"|[\pL_][\pL\pN_$]*|\$\$.*?\$\$|->>`)
 )
 
 // Browse puts the bare names before the query's own WITH, since a subquery would lose its order.
 // Snowflake has no read-only transaction, so the request must be one statement that starts as a query.
 func (s *session) Browse(ctx context.Context, query inspect.Query, result warehouse.Result) error {
-	start, views := queryStart.FindStringSubmatch(query.SQL), remote.Views(sqlDialect, query, "")
+	start := queryStart.FindStringSubmatch(query.SQL)
 	if start == nil || slices.Contains(queryToken.FindAllString(query.SQL, -1), "->>") {
 		return errors.New("query only reads: give it one SELECT statement, without ->>")
 	}
+	views := remote.Views(sqlDialect, query, "")
 	text := "WITH " + views + "\n" + query.SQL
-	if start[1] != "" {
-		text = "WITH " + start[2] + views + ",\n" + query.SQL[len(start[0]):]
+	if with, recursive := start[1], start[2]; with != "" {
+		text = "WITH " + recursive + views + ",\n" + query.SQL[len(start[0]):]
 	}
 	// The driver's own rows would pass each decimal through a binary fraction.
 	ctx = gosnowflake.WithHigherPrecision(gosnowflake.WithArrowBatches(ctx))

@@ -18,40 +18,75 @@ import (
 
 // sessionParameters fix all that the dialect relies on, whatever the account's and the user's defaults are.
 var sessionParameters = map[string]string{
-	"TIMEZONE": "UTC", "TIMESTAMP_TYPE_MAPPING": "TIMESTAMP_NTZ", "WEEK_START": "1", "DEFAULT_NULL_ORDERING": "LAST",
-	"DATE_INPUT_FORMAT": "AUTO", "TIME_INPUT_FORMAT": "AUTO", "TIMESTAMP_INPUT_FORMAT": "AUTO",
-	"QUOTED_IDENTIFIERS_IGNORE_CASE": "false", "TRANSACTION_ABORT_ON_ERROR": "true", "ROWS_PER_RESULTSET": "0",
-	"LOCK_TIMEOUT": "3600", "ABORT_DETACHED_QUERY": "true", "CLIENT_TELEMETRY_ENABLED": "false",
-	"MULTI_STATEMENT_COUNT": "1", "BINARY_INPUT_FORMAT": "HEX", "ERROR_ON_NONDETERMINISTIC_UPDATE": "true",
-	"GO_QUERY_RESULT_FORMAT": "arrow", // In JSON, doubles are cut, and the driver misreads fractions before 1970.
+	"TIMEZONE":                         "UTC",
+	"TIMESTAMP_TYPE_MAPPING":           "TIMESTAMP_NTZ",
+	"WEEK_START":                       "1",
+	"DEFAULT_NULL_ORDERING":            "LAST",
+	"DATE_INPUT_FORMAT":                "AUTO",
+	"TIME_INPUT_FORMAT":                "AUTO",
+	"TIMESTAMP_INPUT_FORMAT":           "AUTO",
+	"QUOTED_IDENTIFIERS_IGNORE_CASE":   "false",
+	"TRANSACTION_ABORT_ON_ERROR":       "true",
+	"ROWS_PER_RESULTSET":               "0",
+	"LOCK_TIMEOUT":                     "3600",
+	"ABORT_DETACHED_QUERY":             "true",
+	"CLIENT_TELEMETRY_ENABLED":         "false",
+	"MULTI_STATEMENT_COUNT":            "1",
+	"BINARY_INPUT_FORMAT":              "HEX",
+	"ERROR_ON_NONDETERMINISTIC_UPDATE": "true",
+	// In JSON, doubles are cut, and the driver misreads fractions before 1970.
+	"GO_QUERY_RESULT_FORMAT": "arrow",
 }
 
 // quiet keeps the driver's log, which can quote statements, off the terminal.
 var quiet = sync.OnceFunc(func() { gosnowflake.GetLogger().SetOutput(io.Discard) })
 
 // driverConfig returns what a connection needs. The driver changes it, so each takes its own.
-func driverConfig(login hclspec.SnowflakeLogin) (config *gosnowflake.Config, err error) {
+func driverConfig(login hclspec.SnowflakeLogin) (*gosnowflake.Config, error) {
 	quiet()
-	if dsn := login.DSN.Reveal(); dsn != "" {
-		if config, err = gosnowflake.ParseDSN(dsn); err != nil || config.Database == "" { // Its errors quote the text.
-			return nil, errors.New("dsn is not a Snowflake connection string; write user@account/database?warehouse=name&role=name" +
-				"&authenticator=programmatic_access_token&token=TOKEN, with each value percent-encoded")
-		}
-	} else {
-		config = &gosnowflake.Config{Account: login.Account, User: login.User, Database: login.Database, Warehouse: login.Warehouse, Role: login.Role,
-			Password: login.Password.Reveal(), Token: login.Token.Reveal()}
-		if err := authenticate(config, login); err != nil {
-			return nil, err
-		}
+	config, err := loginConfig(login)
+	if err != nil {
+		return nil, err
 	}
-	if config.Authenticator != gosnowflake.AuthTypeWorkloadIdentityFederation { // Else the driver probes cloud metadata addresses.
+	// Unless it is told not to, the driver probes cloud metadata addresses. Only a workload identity needs that.
+	if config.Authenticator != gosnowflake.AuthTypeWorkloadIdentityFederation {
 		if err := os.Setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true"); err != nil {
 			return nil, err
 		}
 	}
-	config.DisableTelemetry, config.Application = true, "chronoform" //nolint:staticcheck // The parameter that replaces it counts only from the login on.
+	config.DisableTelemetry = true //nolint:staticcheck // The parameter that replaces it counts only from the login on.
+	config.Application = "chronoform"
+	config.Params = pinParameters(config.Params)
+	return config, nil
+}
+
+// loginConfig returns the settings that the user has given, as a DSN or one by one.
+func loginConfig(login hclspec.SnowflakeLogin) (*gosnowflake.Config, error) {
+	if dsn := login.DSN.Reveal(); dsn != "" {
+		config, err := gosnowflake.ParseDSN(dsn)
+		if err != nil || config.Database == "" { // The parser's errors quote the text.
+			return nil, errors.New("dsn is not a Snowflake connection string; " +
+				"write user@account/database?warehouse=name&role=name" +
+				"&authenticator=programmatic_access_token&token=TOKEN, with each value percent-encoded")
+		}
+		return config, nil
+	}
+	config := &gosnowflake.Config{
+		Account:   login.Account,
+		User:      login.User,
+		Database:  login.Database,
+		Warehouse: login.Warehouse,
+		Role:      login.Role,
+		Password:  login.Password.Reveal(),
+		Token:     login.Token.Reveal(),
+	}
+	return config, authenticate(config, login)
+}
+
+// pinParameters returns sessionParameters, with those of the user's that do not contradict them.
+func pinParameters(given map[string]*string) map[string]*string {
 	parameters := map[string]*string{"client_session_keep_alive": new("true")}
-	for name, value := range config.Params {
+	for name, value := range given {
 		if _, pinned := sessionParameters[strings.ToUpper(name)]; !pinned && !strings.EqualFold(name, "AUTOCOMMIT") {
 			parameters[name] = value
 		}
@@ -59,8 +94,7 @@ func driverConfig(login hclspec.SnowflakeLogin) (config *gosnowflake.Config, err
 	for name, value := range sessionParameters {
 		parameters[name] = &value
 	}
-	config.Params = parameters
-	return config, nil
+	return parameters
 }
 
 func authenticate(config *gosnowflake.Config, login hclspec.SnowflakeLogin) (err error) {
@@ -78,7 +112,8 @@ func readKey(text, passphrase string) (key *rsa.PrivateKey, err error) {
 	block, _ := pem.Decode([]byte(text))
 	switch {
 	case block == nil:
-		return nil, errors.New(`private_key is not in PEM form; give the key itself, as in private_key = file("rsa_key.p8")`)
+		return nil, errors.New("private_key is not in PEM form; " +
+			`give the key itself, as in private_key = file("rsa_key.p8")`)
 	case block.Type == "RSA PRIVATE KEY":
 		key, err = x509.ParsePKCS1PrivateKey(block.Bytes)
 	case block.Type == "ENCRYPTED PRIVATE KEY":
@@ -87,7 +122,8 @@ func readKey(text, passphrase string) (key *rsa.PrivateKey, err error) {
 		key, err = pkcs8.ParsePKCS8PrivateKeyRSA(block.Bytes)
 	}
 	if err != nil {
-		return nil, errors.New("private_key cannot be read; it must be an RSA key in PKCS #8 or #1, with the right private_key_passphrase if it is encrypted")
+		return nil, errors.New("private_key cannot be read; it must be an RSA key in PKCS #8 or #1, " +
+			"with the right private_key_passphrase if it is encrypted")
 	}
 	return key, nil
 }

@@ -61,9 +61,14 @@ var (
 		words  string
 		number int
 	}{
-		{"SQL execution internal error", internalError}, {"has locked table", lockNotGranted}, {"deadlock", lockNotGranted},
-		{"No active warehouse", noWarehouse}, {"cannot be resumed", cannotResume}, {"Insufficient privileges", lacksPrivilege},
-		{"does not exist or not authorized", notAuthorized}, {"Object does not exist, or operation cannot", cannotUse},
+		{"SQL execution internal error", internalError},
+		{"has locked table", lockNotGranted},
+		{"deadlock", lockNotGranted},
+		{"No active warehouse", noWarehouse},
+		{"cannot be resumed", cannotResume},
+		{"Insufficient privileges", lacksPrivilege},
+		{"does not exist or not authorized", notAuthorized},
+		{"Object does not exist, or operation cannot", cannotUse},
 	}
 )
 
@@ -87,10 +92,11 @@ func unwrapped(failure *gosnowflake.SnowflakeError) *gosnowflake.SnowflakeError 
 // explain marks what may pass, and adds the remedy to what will not. The driver has already repeated the requests
 // that got no proper answer.
 func (w *Warehouse) explain(err error) error {
-	failure, fromServer := errors.AsType[*gosnowflake.SnowflakeError](err)
 	if _, ofNetwork := errors.AsType[net.Error](err); ofNetwork {
 		return warehouse.Transient(err)
-	} else if !fromServer {
+	}
+	failure, fromServer := errors.AsType[*gosnowflake.SnowflakeError](err)
+	if !fromServer {
 		return err
 	}
 	failure = unwrapped(failure)
@@ -105,30 +111,34 @@ func (w *Warehouse) explain(err error) error {
 	return failure
 }
 
-// remedy is empty for an error that no statement mends.
+// remedy returns what to do about an error, or "" if nothing is known to help.
 func (w *Warehouse) remedy(number int) string {
-	mend := func(lead string, statements ...string) string {
-		return lead + " Have an administrator run:\n\n  " + strings.Join(statements, ";\n  ") + ";\n"
+	withSQL := func(cause string, statements ...string) string {
+		return cause + " Have an administrator run:\n\n  " + strings.Join(statements, ";\n  ") + ";\n"
 	}
 	c := w.config
-	role, compute := cmp.Or(c.Role, "<the user's default role>"), cmp.Or(c.Warehouse, "<warehouse>")
+	role := cmp.Or(c.Role, "<the user's default role>")
+	compute := cmp.Or(c.Warehouse, "<warehouse>")
 	switch number {
 	case noWarehouse, cannotResume:
-		return mend("The virtual warehouse is suspended, over its resource monitor's quota, not named in warehouse, or not granted.",
-			"GRANT USAGE ON WAREHOUSE "+compute+" TO ROLE "+role, "ALTER WAREHOUSE "+compute+" SET AUTO_RESUME = TRUE",
+		return withSQL("The virtual warehouse is suspended, over its resource monitor's quota, "+
+			"not named in warehouse, or not granted.",
+			"GRANT USAGE ON WAREHOUSE "+compute+" TO ROLE "+role,
+			"ALTER WAREHOUSE "+compute+" SET AUTO_RESUME = TRUE",
 			"ALTER WAREHOUSE "+compute+" RESUME IF SUSPENDED")
 	case lacksPrivilege, cannotUse, notAuthorized:
-		return mend("The role may lack a right. examples/snowflake/grants.sql has the least that each role needs.",
-			"GRANT USAGE, CREATE SCHEMA ON DATABASE "+c.Database+" TO ROLE "+role,
-			"GRANT USAGE, CREATE TABLE, CREATE VIEW, CREATE STAGE ON ALL SCHEMAS IN DATABASE "+c.Database+" TO ROLE "+role)
+		inDatabase := "DATABASE " + c.Database + " TO ROLE " + role
+		return withSQL("The role may lack a right. examples/snowflake/grants.sql has the least that each role needs.",
+			"GRANT USAGE, CREATE SCHEMA ON "+inDatabase,
+			"GRANT USAGE, CREATE TABLE, CREATE VIEW, CREATE STAGE ON ALL SCHEMAS IN "+inDatabase)
 	case roleNotGranted, roleNotAvailable:
-		return mend("The user does not have this role.", "GRANT ROLE "+role+" TO USER "+c.User)
+		return withSQL("The user does not have this role.", "GRANT ROLE "+role+" TO USER "+c.User)
 	case wrongKey:
 		if c.PrivateKey == nil {
 			return ""
 		}
 		public, _ := x509.MarshalPKIXPublicKey(&c.PrivateKey.PublicKey) // An RSA key has no error.
-		return mend("Check account and user. If they are right, the user lacks the public half of private_key.",
+		return withSQL("Check account and user. If they are right, the user lacks the public half of private_key.",
 			"ALTER USER "+c.User+" SET RSA_PUBLIC_KEY_2 = '"+base64.StdEncoding.EncodeToString(public)+"'")
 	case wrongPassword:
 		return "A service user cannot log in with a password. Give it a private_key or a token."

@@ -29,34 +29,40 @@ func (w *Warehouse) useStateSchema() string { return "USE SCHEMA " + w.stateSche
 type session struct {
 	*remote.Conn
 	*Warehouse
-	settled bool
+	// isSetUp means that its connection is known to have its schema and its stage.
+	isSetUp bool
 }
 
 func (s *session) Close() error { return s.Conn.Close() }
 
-// settle gives a new connection the schema that temporary tables need, and its stage.
-func (s *session) settle(ctx context.Context) error {
-	if s.settled || !s.writes {
+// setUp gives a new connection the schema that temporary tables need, and its stage.
+func (s *session) setUp(ctx context.Context) error {
+	if s.isSetUp || !s.writes {
 		return nil
 	}
-	var id any
+	var id any // The driver's connection identifies itself across the sessions that use it.
 	err := s.Use(ctx, func(_ context.Context, conn *sql.Conn) error {
 		return conn.Raw(func(c any) error {
 			id = c
 			return nil
 		})
 	})
-	if _, known := s.ready.Load(id); err == nil && !known {
-		err = s.batch(ctx, []string{s.useStateSchema(), "CREATE OR REPLACE TEMPORARY STAGE " + s.stage()})
+	if err != nil {
+		return err
 	}
-	if s.settled = err == nil; s.settled {
+	if _, isReady := s.ready.Load(id); !isReady {
+		statements := []string{s.useStateSchema(), "CREATE OR REPLACE TEMPORARY STAGE " + s.stage()}
+		if err := s.batch(ctx, statements); err != nil {
+			return err
+		}
 		s.ready.Store(id, true)
 	}
-	return err
+	s.isSetUp = true
+	return nil
 }
 
 func (s *session) Exec(ctx context.Context, statement string) (int64, error) {
-	if err := s.settle(ctx); err != nil {
+	if err := s.setUp(ctx); err != nil {
 		return 0, err
 	}
 	return s.Conn.Exec(ctx, statement)
@@ -76,14 +82,24 @@ func (s *session) batch(ctx context.Context, statements []string) error {
 
 func (s *session) Relations(ctx context.Context, schemas []string) (state.Catalog, error) {
 	query := `SELECT table_schema, table_name, column_name,
-  CASE data_type WHEN 'NUMBER' THEN 'decimal(' || numeric_precision || ',' || numeric_scale || ')' WHEN 'FLOAT' THEN 'double' ELSE data_type END
-FROM information_schema.columns WHERE table_schema IN (` + strings.ToUpper(warehouse.TextList(sqlDialect, schemas)) + ") ORDER BY ordinal_position"
-	return warehouse.ReadCatalog(ctx, s, query, func(name string) string {
-		if lower := strings.ToLower(name); sqlDialect.Ident(lower) == `"`+strings.ReplaceAll(name, `"`, `""`)+`"` {
-			return lower
-		}
-		return strconv.Quote(name) // A name that was quoted in another case is another name.
-	})
+  CASE data_type
+    WHEN 'NUMBER' THEN 'decimal(' || numeric_precision || ',' || numeric_scale || ')'
+    WHEN 'FLOAT' THEN 'double'
+    ELSE data_type
+  END
+FROM information_schema.columns WHERE table_schema IN (` + strings.ToUpper(warehouse.TextList(sqlDialect, schemas)) + `)
+ORDER BY ordinal_position`
+	return warehouse.ReadCatalog(ctx, s, query, foldName)
+}
+
+// foldName returns a stored name as Chronoform writes it. A name that was quoted in another case is another name, so
+// it gets quotes.
+func foldName(stored string) string {
+	lower := strings.ToLower(stored)
+	if sqlDialect.Ident(lower) == `"`+strings.ReplaceAll(stored, `"`, `""`)+`"` {
+		return lower
+	}
+	return strconv.Quote(stored)
 }
 
 // lostMark is in the error of a batch whose lock was lost.
@@ -92,60 +108,77 @@ const lostMark = "chronoform lock lost"
 // fenced sends statements in one request that first extends the lease and checks a condition on the lock,
 // so no pause of this process can come between.
 func (s *session) fenced(ctx context.Context, condition string, statements ...string) error {
-	check := fmt.Sprintf("SELECT TO_BOOLEAN(CASE WHEN COUNT(*) = 1 THEN 'true' ELSE '%s' END) FROM %s AND %s", lostMark, s.lease.Held(), condition)
+	check := fmt.Sprintf("SELECT TO_BOOLEAN(CASE WHEN COUNT(*) = 1 THEN 'true' ELSE '%s' END) FROM %s AND %s",
+		lostMark, s.lease.Held(), condition)
 	return s.batch(context.WithoutCancel(ctx), append([]string{s.lease.Renewal(), check}, statements...))
 }
 
 // Commit also checks that its transaction is still the one that it began: Snowflake aborts one that is
 // idle and in another's way, after which a COMMIT would succeed with nothing.
 func (s *session) Commit(ctx context.Context, definitions []string, write func() error) error {
-	if err := s.settle(ctx); err != nil {
+	if err := s.setUp(ctx); err != nil {
 		return err
 	}
 	if len(definitions) > 0 {
 		if err := s.fenced(ctx, "TRUE", append(slices.Clip(definitions), s.useStateSchema())...); err != nil {
-			_ = s.batch(context.WithoutCancel(ctx), []string{"ROLLBACK", s.useStateSchema()}) // The update may have opened a transaction.
+			// The renewal of the lease may have opened a transaction.
+			_ = s.batch(context.WithoutCancel(ctx), []string{"ROLLBACK", s.useStateSchema()})
 			return err
 		}
 	}
 	var transaction string
-	return s.Transact(ctx, func() error {
-		if err := s.Query(ctx, "SELECT CURRENT_TRANSACTION()", func(r *sql.Rows) error { return r.Scan(&transaction) }); err != nil {
+	work := func() error {
+		err := s.Query(ctx, "SELECT CURRENT_TRANSACTION()", func(r *sql.Rows) error { return r.Scan(&transaction) })
+		if err != nil {
 			return err
 		}
 		return write()
-	}, func(ctx context.Context) error {
+	}
+	commit := func(ctx context.Context) error {
 		return warehouse.Final(s.fenced(ctx, "CURRENT_TRANSACTION() = "+sqlDialect.Text(transaction), "COMMIT"))
-	})
+	}
+	return s.Transact(ctx, work, commit)
 }
 
-func (s *session) Load(ctx context.Context, table state.Relation, columns []expr.Column, rows warehouse.LocalRows) (loaded int64, err error) {
-	place := "@" + s.stage() + "/" + remote.NewID() + "/"
-	values := make([]string, len(columns))
-	for i, column := range columns {
-		text := sqlDialect.Cast(fmt.Sprintf(`$1:"c%d"`, i), datatype.Of(datatype.Text))
-		if values[i] = sqlDialect.Cast(text, column.Type); column.Type.Kind == datatype.Binary {
-			values[i] = "TO_BINARY(" + text + ", 'HEX')"
-		}
-	}
-	err = s.exporter.Write(ctx, remote.Export{Columns: columns, Rows: rows, Options: "FORMAT parquet"}, func(paths []string) error {
-		for _, path := range paths {
-			if _, err := s.Exec(ctx, fmt.Sprintf("PUT %s %s AUTO_COMPRESS = FALSE", sqlDialect.Text("file://"+filepath.ToSlash(path)), place)); err != nil {
-				return err
-			}
-		}
+// Load uploads Parquet files to a folder of their own in the stage, and copies from there.
+func (s *session) Load(
+	ctx context.Context, table state.Relation, columns []expr.Column, rows warehouse.LocalRows,
+) (loaded int64, err error) {
+	folder := "@" + s.stage() + "/" + remote.NewID() + "/"
+	export := remote.Export{Columns: columns, Rows: rows, Options: "FORMAT parquet"}
+	err = s.exporter.Write(ctx, export, func(paths []string) error {
 		if len(paths) == 0 {
 			return nil
 		}
-		statement := fmt.Sprintf("COPY INTO %s (%s) FROM (SELECT %s FROM %s)\nFILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE NULL_IF = ()) PURGE = TRUE",
-			s.lease.Layout.Quote(table), warehouse.ColumnList(sqlDialect, columns), strings.Join(values, ", "), place)
-		return s.Query(ctx, statement, func(rows *sql.Rows) error {
+		for _, path := range paths {
+			file := sqlDialect.Text("file://" + filepath.ToSlash(path))
+			if _, err := s.Exec(ctx, "PUT "+file+" "+folder+" AUTO_COMPRESS = FALSE"); err != nil {
+				return err
+			}
+		}
+		return s.Query(ctx, s.copyStatement(table, columns, folder), func(rows *sql.Rows) error {
 			count, err := rowsLoaded(rows)
 			loaded += count
 			return err
 		})
 	})
 	return loaded, err
+}
+
+func (s *session) copyStatement(table state.Relation, columns []expr.Column, folder string) string {
+	const options = "FILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE NULL_IF = ()) " +
+		"PURGE = TRUE"
+	values := make([]string, len(columns))
+	for i, column := range columns {
+		text := sqlDialect.Cast(fmt.Sprintf(`$1:"c%d"`, i), datatype.Of(datatype.Text))
+		if column.Type.Kind == datatype.Binary {
+			values[i] = "TO_BINARY(" + text + ", 'HEX')"
+		} else {
+			values[i] = sqlDialect.Cast(text, column.Type)
+		}
+	}
+	target := s.lease.Layout.Quote(table) + " (" + warehouse.ColumnList(sqlDialect, columns) + ")"
+	return fmt.Sprintf("COPY INTO %s FROM (SELECT %s FROM %s)\n%s", target, strings.Join(values, ", "), folder, options)
 }
 
 // rowsLoaded reads a row of COPY's result, which has one for each file. The caller compares the sum with what it sent.

@@ -1,4 +1,7 @@
 // Package snowflake is a warehouse on Snowflake. DDL commits by itself there, so none runs in a transaction.
+//
+// It may import the warehouse interface, the planner's dialect and inspect, state, hclspec and internal packages. It
+// knows no source.
 package snowflake
 
 import (
@@ -57,28 +60,37 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Params["AUTOCOMMIT"] = new(strconv.FormatBool(c.autocommit)); c.adjust != nil {
+	config.Params["AUTOCOMMIT"] = new(strconv.FormatBool(c.autocommit))
+	if c.adjust != nil {
 		c.adjust(config)
 	}
 	return gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, *config).Connect(ctx)
 }
 
 // Open logs in. If adjust is not nil, it has the last word on the driver's settings.
-func Open(ctx context.Context, login hclspec.SnowflakeLogin, options warehouse.Options, adjust func(*gosnowflake.Config)) (*Warehouse, error) {
+func Open(
+	ctx context.Context, login hclspec.SnowflakeLogin, options warehouse.Options, adjust func(*gosnowflake.Config),
+) (*Warehouse, error) {
 	config, err := driverConfig(login)
 	if err != nil {
 		return nil, err
 	}
-	w := &Warehouse{db: sql.OpenDB(connector{login, adjust, false}), lockDB: sql.OpenDB(connector{login, adjust, true}),
-		config: config, location: strings.ToLower("snowflake://" + config.Account + "/" + config.Database)}
+	w := &Warehouse{
+		db:       sql.OpenDB(connector{login: login, adjust: adjust}),
+		lockDB:   sql.OpenDB(connector{login: login, adjust: adjust, autocommit: true}),
+		location: strings.ToLower("snowflake://" + config.Account + "/" + config.Database),
+		config:   config,
+	}
 	w.db.SetMaxIdleConns(16)
 	w.exporter.Dir = options.Scratch
-	w.lease = remote.Lease{ID: remote.NewID(), Layout: state.Layout{Dialect: sqlDialect, Prefix: options.Prefix}, Length: cmp.Or(options.Lease, defaultLease),
-		Connect: func() *remote.Conn { return w.connect(w.lockDB) }}
-	conn, err := w.db.Conn(ctx)
-	if err != nil {
-		err = fmt.Errorf("log in to Snowflake: %w\n\nCheck account, user, role and the credential", w.explain(err))
-	} else if err = conn.Close(); err == nil && options.Access == warehouse.Write {
+	w.lease = remote.Lease{
+		ID:      remote.NewID(),
+		Layout:  state.Layout{Dialect: sqlDialect, Prefix: options.Prefix},
+		Length:  cmp.Or(options.Lease, defaultLease),
+		Connect: func() *remote.Conn { return w.connect(w.lockDB) },
+	}
+	err = w.checkLogin(ctx)
+	if err == nil && options.Access == warehouse.Write {
 		err = w.lock(ctx, options)
 	}
 	if err != nil {
@@ -87,10 +99,26 @@ func Open(ctx context.Context, login hclspec.SnowflakeLogin, options warehouse.O
 	return w, nil
 }
 
+// checkLogin opens the first connection, and leaves it in the pool.
+func (w *Warehouse) checkLogin(ctx context.Context) error {
+	conn, err := w.db.Conn(ctx)
+	if err != nil {
+		return fmt.Errorf("log in to Snowflake: %w\n\nCheck account, user, role and the credential", w.explain(err))
+	}
+	return conn.Close()
+}
+
 func (w *Warehouse) connect(db *sql.DB) *remote.Conn {
-	return &remote.Conn{DB: db, Explain: w.explain, Ended: hasEndedSession, Identify: identify,
-		Log:     sqllog.Target{Name: "warehouse snowflake", Syntax: sqllog.Snowflake, Code: code},
-		Prepare: func(ctx context.Context) context.Context { return gosnowflake.WithQueryTag(ctx, warehouse.TagOf(ctx)) }}
+	return &remote.Conn{
+		DB:      db,
+		Explain: w.explain,
+		Prepare: func(ctx context.Context) context.Context {
+			return gosnowflake.WithQueryTag(ctx, warehouse.TagOf(ctx))
+		},
+		Ended:    hasEndedSession,
+		Log:      sqllog.Target{Name: "warehouse snowflake", Syntax: sqllog.Snowflake, Code: code},
+		Identify: identify,
+	}
 }
 
 // identify tells a statement's query id, which the driver sends also if it has failed.
@@ -108,20 +136,25 @@ func identify(ctx context.Context, _ *sql.Conn) (context.Context, func() string)
 
 func (w *Warehouse) lock(ctx context.Context, options warehouse.Options) error {
 	s := &session{Conn: w.connect(w.db), Warehouse: w}
-	table := w.lease.Layout.LockTable()
-	relations, err := s.Relations(ctx, []string{table.Schema})
-	var missing []string
-	if err == nil {
-		missing, err = w.lease.Missing(ctx, s.Conn, relations, options.Create)
-	}
-	if err == nil && missing != nil {
-		err = s.batch(ctx, missing)
-	}
-	if err = cmp.Or(err, s.Close()); err != nil {
+	err := s.createLock(ctx, options.Create)
+	if err := cmp.Or(err, s.Close()); err != nil {
 		return err
 	}
 	w.writes = true
 	return w.lease.Acquire(ctx, options.Holder)
+}
+
+// createLock creates the lock's table unless it exists. Where it may not, the error is warehouse.ErrAbsent.
+func (s *session) createLock(ctx context.Context, mayCreate bool) error {
+	relations, err := s.Relations(ctx, []string{s.lease.Layout.LockTable().Schema})
+	if err != nil {
+		return err
+	}
+	missing, err := s.lease.Missing(ctx, s.Conn, relations, mayCreate)
+	if err != nil || missing == nil {
+		return err
+	}
+	return s.batch(ctx, missing)
 }
 
 // Dialect implements warehouse.Warehouse.

@@ -27,19 +27,20 @@ type arrowRows interface {
 	GetArrowBatches() ([]*gosnowflake.ArrowBatch, error)
 }
 
-// relay spells a result's values as the other warehouses do.
+// relay passes the rows to the result, in the text form that all warehouses show.
 func relay(ctx context.Context, rows arrowRows, result warehouse.Result) error {
 	var columns []expr.Column
 	var scales []int32
 	for i, name := range rows.Columns() {
-		if name == strings.ToUpper(name) { // As on the other warehouses.
+		if name == strings.ToUpper(name) { // The other warehouses show an unquoted name in lower case.
 			name = strings.ToLower(name)
 		}
 		precision, scale, _ := rows.ColumnTypePrecisionScale(i)
 		if rows.ColumnTypeDatabaseTypeName(i) == "TIME" { // The driver tells its scale as a precision.
 			scale = precision
 		}
-		columns, scales = append(columns, expr.Column{Name: name, Type: typeOf(rows, i), Nullable: true}), append(scales, int32(scale))
+		columns = append(columns, expr.Column{Name: name, Type: typeOf(rows, i), Nullable: true})
+		scales = append(scales, int32(scale))
 	}
 	if err := result.Header(columns); err != nil {
 		return err
@@ -54,7 +55,8 @@ func relay(ctx context.Context, rows arrowRows, result warehouse.Result) error {
 			return err
 		}
 		for _, record := range *records {
-			if err := (page{batch, record, columns, scales}).relay(result); err != nil {
+			p := page{batch: batch, record: record, columns: columns, scales: scales}
+			if err := p.relay(result); err != nil {
 				return err
 			}
 		}
@@ -64,9 +66,17 @@ func relay(ctx context.Context, rows arrowRows, result warehouse.Result) error {
 }
 
 var kinds = map[string]datatype.Kind{
-	"BOOLEAN": datatype.Boolean, "REAL": datatype.Double, "BINARY": datatype.Binary, "DATE": datatype.Date, "TIME": datatype.Time,
-	"TIMESTAMP_NTZ": datatype.Timestamp, "TIMESTAMP_LTZ": datatype.TimestampTZ, "TIMESTAMP_TZ": datatype.TimestampTZ,
-	"VARIANT": datatype.JSON, "OBJECT": datatype.JSON, "ARRAY": datatype.JSON,
+	"BOOLEAN":       datatype.Boolean,
+	"REAL":          datatype.Double,
+	"BINARY":        datatype.Binary,
+	"DATE":          datatype.Date,
+	"TIME":          datatype.Time,
+	"TIMESTAMP_NTZ": datatype.Timestamp,
+	"TIMESTAMP_LTZ": datatype.TimestampTZ,
+	"TIMESTAMP_TZ":  datatype.TimestampTZ,
+	"VARIANT":       datatype.JSON,
+	"OBJECT":        datatype.JSON,
+	"ARRAY":         datatype.JSON,
 }
 
 func typeOf(rows arrowRows, column int) datatype.Type {
@@ -97,7 +107,7 @@ func (p page) relay(result warehouse.Result) error {
 		for column := range values {
 			values[column] = sql.NullString{Valid: p.record.Column(column).IsValid(row)}
 			if values[column].Valid {
-				values[column].String = p.spell(column, row)
+				values[column].String = p.textForm(column, row)
 			}
 		}
 		if err := result.Row(values); err != nil {
@@ -107,7 +117,7 @@ func (p page) relay(result warehouse.Result) error {
 	return nil
 }
 
-func (p page) spell(column, row int) string {
+func (p page) textForm(column, row int) string {
 	const timestamp = "2006-01-02 15:04:05.999999999"
 	scale := p.scales[column]
 	switch p.columns[column].Type.Kind {
@@ -120,9 +130,10 @@ func (p page) spell(column, row int) string {
 	case *array.Binary:
 		return "0x" + strings.ToUpper(hex.EncodeToString(values.Value(row)))
 	case *array.Float64:
-		return remote.SpellDouble(strconv.FormatFloat(values.Value(row), 'g', -1, 64))
+		return remote.FormatDouble(strconv.FormatFloat(values.Value(row), 'g', -1, 64))
 	case *array.Time64:
-		return time.Unix(0, decimal.New(int64(values.Value(row)), 9-scale).IntPart()).UTC().Format("15:04:05.999999999")
+		nanoseconds := decimal.New(int64(values.Value(row)), 9-scale).IntPart()
+		return time.Unix(0, nanoseconds).UTC().Format("15:04:05.999999999")
 	case *array.Decimal128:
 		return decimal.NewFromBigInt(values.Value(row).BigInt(), -scale).StringFixed(scale)
 	case *array.Int8, *array.Int16, *array.Int32, *array.Int64:

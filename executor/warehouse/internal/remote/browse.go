@@ -19,8 +19,8 @@ func Views(d dialect.Dialect, query inspect.Query, hint string) string {
 	return strings.Join(entries, ",\n")
 }
 
-// SpellDouble writes a double as all warehouses show it.
-func SpellDouble(text string) string {
+// FormatDouble writes a double as all warehouses show it.
+func FormatDouble(text string) string {
 	value, err := strconv.ParseFloat(text, 64)
 	switch size := math.Abs(value); {
 	case err != nil:

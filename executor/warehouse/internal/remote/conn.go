@@ -1,4 +1,7 @@
 // Package remote is what warehouses on a server do alike: connections, the lock's lease, and files to upload.
+//
+// It knows no server's driver. It may import the warehouse interface and its DuckDB, the planner's dialect and inspect,
+// state, hclspec and internal packages.
 package remote
 
 import (
@@ -14,8 +17,9 @@ import (
 // Conn implements state.Conn. It takes a connection from the pool on first use, so an idle table needs none.
 type Conn struct {
 	DB *sql.DB
-	// Explain turns the driver's errors into the warehouse's. Prepare, if not nil, completes each statement's context.
+	// Explain turns the driver's errors into the warehouse's.
 	Explain func(error) error
+	// Prepare, if not nil, completes each statement's context.
 	Prepare func(context.Context) context.Context
 	// Ended, if not nil, reports whether an error has left a connection useless, though its driver would keep it.
 	Ended func(error) bool
@@ -38,7 +42,8 @@ func (c *Conn) Use(ctx context.Context, use func(context.Context, *sql.Conn) err
 	}
 	if err == nil {
 		return nil
-	} else if ctx.Err() != nil {
+	}
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if c.Ended != nil && c.Ended(err) {
@@ -50,7 +55,8 @@ func (c *Conn) Use(ctx context.Context, use func(context.Context, *sql.Conn) err
 // Send is Use for a function that sends one statement, which it logs.
 func (c *Conn) Send(ctx context.Context, statement string, send func(context.Context, *sql.Conn) error) error {
 	return c.Use(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		started, id := time.Now(), func() string { return "" }
+		started := time.Now()
+		id := func() string { return "" }
 		if c.Identify != nil && sqllog.Enabled(ctx) {
 			ctx, id = c.Identify(ctx, conn)
 		}
@@ -103,24 +109,26 @@ func (c *Conn) Close() error {
 		return nil
 	}
 	err := c.conn.Close()
-	if c.conn = nil; errors.Is(err, sql.ErrConnDone) {
+	c.conn = nil
+	if errors.Is(err, sql.ErrConnDone) {
 		return nil
 	}
 	return err
 }
 
-// Transact runs work between BEGIN and commit. Once begun, a transaction ends for certain, and a commit is never cut short.
+// Transact runs work between BEGIN and commit. Once begun, a transaction ends for certain, and a commit is never cut
+// short.
 func (c *Conn) Transact(ctx context.Context, work func() error, commit func(context.Context) error) error {
-	steady := context.WithoutCancel(ctx)
+	uncancellable := context.WithoutCancel(ctx)
 	_, err := c.Exec(ctx, "BEGIN")
 	if err == nil {
 		err = work()
 	}
 	if err == nil {
-		err = commit(steady)
+		err = commit(uncancellable)
 	}
 	if err != nil && c.conn != nil {
-		if _, failed := c.Exec(steady, "ROLLBACK"); failed != nil {
+		if _, err := c.Exec(uncancellable, "ROLLBACK"); err != nil {
 			c.Discard()
 		}
 	}

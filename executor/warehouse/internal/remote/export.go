@@ -35,14 +35,19 @@ type Export struct {
 	Options, HexPrefix string
 }
 
-// Write calls use with each file, whose columns are c0, c1 and so on, and then removes it.
+// start clears the directory of what an earlier process has left, and opens the embedded DuckDB.
+func (e *Exporter) start(ctx context.Context) (err error) {
+	e.dir = e.Dir()
+	if err := errors.Join(os.RemoveAll(e.dir), os.MkdirAll(e.dir, 0o700)); err != nil {
+		return err
+	}
+	e.db, err = duckdb.Open(ctx, duckdb.Options{}, warehouse.Read)
+	return err
+}
+
+// Write calls use with the files, whose columns are c0, c1 and so on, and then removes them.
 func (e *Exporter) Write(ctx context.Context, export Export, use func(paths []string) error) error {
-	e.once.Do(func() {
-		e.dir = e.Dir()
-		if e.err = errors.Join(os.RemoveAll(e.dir), os.MkdirAll(e.dir, 0o700)); e.err == nil {
-			e.db, e.err = duckdb.Open(ctx, duckdb.Options{}, warehouse.Read)
-		}
-	})
+	e.once.Do(func() { e.err = e.start(ctx) })
 	if e.err != nil {
 		return e.err
 	}
@@ -70,25 +75,37 @@ func (e *Exporter) Write(ctx context.Context, export Export, use func(paths []st
 	return use(paths)
 }
 
+var duck dialect.DuckDB
+
 func (e Export) statement(dir string) string {
-	var d dialect.DuckDB
-	names, values := make([]string, len(e.Columns)), make([]string, len(e.Columns))
+	names := make([]string, len(e.Columns))
+	values := make([]string, len(e.Columns))
 	for i, column := range e.Columns {
 		names[i] = fmt.Sprintf("c%d", i)
-		value := d.ToText(d.Cast(names[i], column.Type), column.Type)
-		switch column.Type.Kind {
-		case datatype.Binary:
-			value = d.Text(e.HexPrefix) + " || hex(" + names[i] + ")"
-		case datatype.Date, datatype.Timestamp, datatype.TimestampTZ:
-			value = fmt.Sprintf(`CASE WHEN contains(%[1]s, '(BC)') THEN replace(%[1]s, ' (BC)', '') || ' BC' ELSE %[1]s END`, value)
-		}
-		if column.Type.Kind == datatype.TimestampTZ {
-			value = "replace(" + value + ", '+00', '+00:00')"
-		}
-		values[i] = value + " AS " + names[i]
+		values[i] = e.textForm(names[i], column.Type) + " AS " + names[i]
 	}
 	return fmt.Sprintf("COPY (SELECT %s FROM (%s) AS t (%s)) TO %s (%s, FILE_SIZE_BYTES '200MB', OVERWRITE_OR_IGNORE)",
-		strings.Join(values, ", "), e.Rows, strings.Join(names, ", "), d.Text(dir), e.Options)
+		strings.Join(values, ", "), e.Rows, strings.Join(names, ", "), duck.Text(dir), e.Options)
+}
+
+// textForm returns the SQL of a column's values as the servers read them.
+func (e Export) textForm(column string, t datatype.Type) string {
+	text := duck.ToText(duck.Cast(column, t), t)
+	switch t.Kind {
+	case datatype.Binary:
+		return duck.Text(e.HexPrefix) + " || hex(" + column + ")"
+	case datatype.Date, datatype.Timestamp:
+		return withEraLast(text)
+	case datatype.TimestampTZ:
+		return "replace(" + withEraLast(text) + ", '+00', '+00:00')"
+	}
+	return text
+}
+
+// withEraLast turns DuckDB's 0044-03-15 (BC) 12:00:00 into 0044-03-15 12:00:00 BC.
+func withEraLast(text string) string {
+	moved := "replace(" + text + ", ' (BC)', '') || ' BC'"
+	return "CASE WHEN contains(" + text + ", '(BC)') THEN " + moved + " ELSE " + text + " END"
 }
 
 // Close removes all that it has written.

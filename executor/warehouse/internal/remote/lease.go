@@ -9,13 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chronoform/chronoform/executor/internal/retry"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/state"
 )
 
 // ErrLost is what an apply gets for any write once another has its lock.
-var ErrLost = errors.New("this apply has lost the warehouse's lock or its transaction, as after a long pause or force-unlock, so this was not written; apply again")
+var ErrLost = errors.New("this apply has lost the warehouse's lock or its transaction, " +
+	"as after a long pause or force-unlock, so this was not written; apply again")
 
 // Lease is this process's hold on the lock. A heartbeat extends it.
 type Lease struct {
@@ -24,16 +26,19 @@ type Lease struct {
 	Length time.Duration
 	// Connect returns a connection for the lock's own statements.
 	Connect func() *Conn
-	// Gone, if not nil, reports whether a lock's process has surely ended. Evict ends what that has left running.
-	Gone  func(ctx context.Context, conn *Conn, id string) (bool, error)
+	// Gone, if not nil, reports whether a lock's process has surely ended.
+	Gone func(ctx context.Context, conn *Conn, id string) (bool, error)
+	// Evict, if not nil, ends what the process of a lost lock has left running.
 	Evict func(ctx context.Context, conn *Conn, id string)
 
+	// stop ends the heartbeat. It is nil unless the lock is held.
 	stop func()
 }
 
 // NewID names a lock.
 func NewID() string { return strings.ToLower(rand.Text()[:12]) }
 
+// with runs a function on a connection of its own.
 func (l *Lease) with(use func(state.Store, *Conn) error) error {
 	conn := l.Connect()
 	return errors.Join(use(state.Store{Conn: conn, Layout: l.Layout}, conn), conn.Close())
@@ -44,7 +49,8 @@ func (l *Lease) Missing(ctx context.Context, conn *Conn, relations state.Catalog
 	table := l.Layout.LockTable()
 	if _, exists := relations[table]; exists {
 		return nil, nil
-	} else if !create {
+	}
+	if !create {
 		return nil, warehouse.ErrAbsent
 	}
 	schemas, err := state.Store{Conn: conn, Layout: l.Layout}.Schemas(ctx)
@@ -54,28 +60,46 @@ func (l *Lease) Missing(ctx context.Context, conn *Conn, relations state.Catalog
 // Acquire takes the lock, which must exist, unless a live process holds it.
 func (l *Lease) Acquire(ctx context.Context, holder string) error {
 	return l.with(func(store state.Store, conn *Conn) error {
-		for {
-			seen, err := store.ReadLock(ctx)
-			free := seen.ID == "" || seen.Expired
-			if err == nil && !free && l.Gone != nil {
-				free, err = l.Gone(ctx, conn, seen.ID)
-			}
+		uncancellable := context.WithoutCancel(ctx)
+		mine := state.Lock{ID: l.ID, Holder: holder}
+		for { // Another process can take the lock between the read and the write.
+			seen, isFree, err := l.readLock(ctx, store, conn)
 			if err != nil {
 				return fmt.Errorf("read the lock: %w", err)
-			} else if !free {
-				return fmt.Errorf("%w: %s has held it since %s UTC, with the id %s and a lease until %s. Wait for it with -lock-timeout; "+
-					"if you are sure that it is dead, run \"chronoform force-unlock %[4]s\"", warehouse.ErrLocked, seen.Holder,
-					datatype.FormatTime(seen.Acquired.Truncate(time.Second)), seen.ID, seen.Expires.Format(time.TimeOnly))
 			}
-			if taken, err := store.TakeLock(context.WithoutCancel(ctx), seen.ID, state.Lock{ID: l.ID, Holder: holder}, l.Length); err != nil {
+			if !isFree {
+				return lockedError(seen)
+			}
+			taken, err := store.TakeLock(uncancellable, seen.ID, mine, l.Length)
+			if err != nil {
 				return fmt.Errorf("take the lock: %w", err)
-			} else if taken {
+			}
+			if taken {
 				l.evict(ctx, conn, seen.ID)
-				l.beat(context.WithoutCancel(ctx))
+				l.startHeartbeat(uncancellable)
 				return nil
 			}
 		}
 	})
+}
+
+// readLock returns the lock, and whether it may be taken.
+func (l *Lease) readLock(ctx context.Context, store state.Store, conn *Conn) (seen state.Lock, isFree bool, err error) {
+	if seen, err = store.ReadLock(ctx); err != nil {
+		return seen, false, err
+	}
+	isFree = seen.ID == "" || seen.Expired
+	if !isFree && l.Gone != nil {
+		isFree, err = l.Gone(ctx, conn, seen.ID)
+	}
+	return seen, isFree, err
+}
+
+func lockedError(lock state.Lock) error {
+	since := datatype.FormatTime(lock.Acquired.Truncate(time.Second))
+	return fmt.Errorf("%w: %s has held it since %s UTC, with the id %s and a lease until %s. "+
+		`Wait for it with -lock-timeout; if you are sure that it is dead, run "chronoform force-unlock %s"`,
+		warehouse.ErrLocked, lock.Holder, since, lock.ID, lock.Expires.Format(time.TimeOnly), lock.ID)
 }
 
 func (l *Lease) evict(ctx context.Context, conn *Conn, id string) {
@@ -84,25 +108,24 @@ func (l *Lease) evict(ctx context.Context, conn *Conn, id string) {
 	}
 }
 
-func (l *Lease) beat(ctx context.Context) {
+func (l *Lease) startHeartbeat(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	l.stop = func() {
 		cancel()
 		<-stopped
 	}
+	renew := func(_ state.Store, conn *Conn) error {
+		_, err := conn.Exec(ctx, l.Renewal())
+		return err
+	}
 	go func() {
 		defer close(stopped)
 		for {
-			select {
-			case <-ctx.Done():
+			if err := retry.Sleep(ctx, l.Length/4); err != nil {
 				return
-			case <-time.After(l.Length / 4):
 			}
-			_ = l.with(func(_ state.Store, conn *Conn) error { // The next beat tries again, and each commit checks for itself.
-				_, err := conn.Exec(ctx, l.Renewal())
-				return err
-			})
+			_ = l.with(renew) // The next beat tries again, and each commit checks the lock for itself.
 		}
 	}()
 }
@@ -150,9 +173,10 @@ func (l *Lease) Break(ctx context.Context, id string) error {
 		case seen.ID != id:
 			return fmt.Errorf("the lock has the id %s, not %s; it is held by %s", seen.ID, id, seen.Holder)
 		}
-		if _, err = store.TakeLock(ctx, id, state.Lock{}, 0); err == nil {
-			l.evict(ctx, conn, id)
+		if _, err := store.TakeLock(ctx, id, state.Lock{}, 0); err != nil {
+			return err
 		}
-		return err
+		l.evict(ctx, conn, id)
+		return nil
 	})
 }
