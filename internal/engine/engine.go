@@ -1,10 +1,13 @@
 // Package engine starts and stops DuckDB.
+//
+// Of the project it may import only planner/dialect.
 package engine
 
 import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
 
 	_ "github.com/duckdb/duckdb-go/v2" // Registers the driver.
 
@@ -22,7 +25,7 @@ type Supplier interface {
 	Stop(*sql.DB) error
 }
 
-// Supply is replaced only by tests, which would else spend a third of their time starting engines.
+// Supply is replaced only by tests, which would otherwise spend a third of their time starting engines.
 var Supply Supplier = Fresh{}
 
 // Fresh starts a new engine each time.
@@ -35,9 +38,13 @@ func (Fresh) Start(ctx context.Context, spill string) (*sql.DB, error) {
 		return nil, err
 	}
 	db.SetMaxIdleConns(0) // A session's temporary tables must end with it.
-	_, err = db.ExecContext(ctx, "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET enable_external_file_cache = false;"+
-		"SET temp_directory = "+dialect.DuckDB{}.Text(spill))
-	if err != nil {
+	settings := []string{
+		"SET GLOBAL TimeZone = 'UTC'",
+		"SET GLOBAL Calendar = 'gregorian'",
+		"SET enable_external_file_cache = false",
+		"SET temp_directory = " + dialect.DuckDB{}.Text(spill),
+	}
+	if _, err := db.ExecContext(ctx, strings.Join(settings, "; ")); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil

@@ -85,15 +85,17 @@ func (c Census) Add(column *state.LogColumn, group string, profile datatype.Prof
 		column.Rest = profile
 		return ""
 	}
+	// The group has the index of its format, three flags, and the indexes of all formats that take its values.
 	parts := strings.Fields(group)
-	n := datatype.Notation{TwoWays: parts[1] == "true", Weak: parts[2] == "true"}
-	if parts[3] == "true" {
+	own, twoWays, isWeak, isThousands, all := parts[0], parts[1], parts[2], parts[3], parts[4:]
+	n := datatype.Notation{TwoWays: twoWays == "true", Weak: isWeak == "true"}
+	if isThousands == "true" {
 		n.Delimiter = c.Delimiter
 	}
-	for _, index := range parts[4:] {
+	for _, index := range all {
 		i, _ := strconv.Atoi(index) // The query has written it.
 		n.Formats = append(n.Formats, c.Formats[i])
-		if index == parts[0] {
+		if index == own {
 			n.Profiles = append(n.Profiles, profile)
 		} else {
 			n.Profiles = append(n.Profiles, datatype.Profile{})

@@ -3,6 +3,8 @@
 // A log keeps such values as their files wrote them, and its record sums up their notations. Settle chooses each
 // column's formats from that record and the project, and Read writes the SQL that gives the plain values. So a reading
 // never depends on the order in which files arrived, and a corrected setting also corrects the past.
+//
+// It may import planner/dialect, state and hclspec.
 package notation
 
 import (
@@ -18,7 +20,7 @@ const (
 
 // These formats are of databases' values. No file is tried in them.
 const (
-	// Money stands for the spellings of ReadMoney.
+	// Money stands for the text forms that ReadMoney takes.
 	Money = "money"
 	// Microseconds stands for a time whose digits beyond that are cut off.
 	Microseconds = "microseconds"
@@ -32,7 +34,9 @@ var (
 	dayFirst   = []string{"%d/%m/%Y", "%d-%m-%Y"}
 	monthFirst = []string{"%m/%d/%Y", "%m-%d-%Y"}
 	// namedDates are read only if the project names them. They are recorded, since it may do so later.
-	namedDates = []string{"%m.%d.%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%y", "%m-%d-%y", "%d.%m.%y", "%d-%b-%y", "%d %b %y"}
+	namedDates = []string{
+		"%m.%d.%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%y", "%m-%d-%y", "%d.%m.%y", "%d-%b-%y", "%d %b %y",
+	}
 )
 
 // Formats lists all that a file's values are tried in, given the date formats that the project names.

@@ -172,6 +172,7 @@ func (c *column) continues(format string) bool {
 	})
 }
 
+// settle chooses a format for each notation. If any values turn out to be text, the whole column is.
 func (c *column) settle() (doubts []Doubt) {
 	if len(c.Notations) == 0 {
 		return nil
@@ -181,7 +182,9 @@ func (c *column) settle() (doubts []Doubt) {
 	for i, n := range c.Notations {
 		format, doubt := c.choose(n)
 		chosen[i] = format
-		isText = isText || format == datatype.AsWritten && doubt == nil && c.declared.Kind == datatype.Unknown
+		if format == datatype.AsWritten && doubt == nil && c.declared.Kind == datatype.Unknown {
+			isText = true
+		}
 		if doubt != nil {
 			doubts = append(doubts, *doubt)
 		}
@@ -254,9 +257,11 @@ func (c *column) shown(formats []string) []string {
 	return c.table.shown(formats)
 }
 
+// chooseSeparator finds the decimal separator of a notation of numbers.
 func (c *column) chooseSeparator(n datatype.Notation) (string, *Doubt) {
 	const summary = "Ambiguous number"
-	first, named := n.Formats[0], c.block.Format.DecimalSeparator
+	first := n.Formats[0]
+	named := c.block.Format.DecimalSeparator
 	isKnownNumber := c.declared.Numeric() || c.WhollyNormalized() && c.continues(first)
 	switch {
 	case slices.Contains(n.Formats, named):
@@ -280,7 +285,8 @@ func (c *column) chooseSeparator(n datatype.Notation) (string, *Doubt) {
 
 // chooseOfTwoSeparators reads values like 1.234 and 1,234.
 func (c *column) chooseOfTwoSeparators(n datatype.Notation) (string, *Doubt) {
-	const summary, remedy = "Ambiguous number", `Settle it with format { decimal_separator = "," } or ".".`
+	const summary = "Ambiguous number"
+	const remedy = `Settle it with format { decimal_separator = "," } or ".".`
 	switch shown := c.shown(n.Formats); {
 	case len(shown) == 1 && (shown[0] == Point || n.Delimiter != ","):
 		return shown[0], nil

@@ -1,6 +1,8 @@
 // Package sqllog writes each statement that is sent to a server to slog's default logger, at the level debug.
 //
 // A record has no literal of the statement and no text of its error, since those can hold secrets and captured values.
+//
+// The package imports only the standard library.
 package sqllog
 
 import (

@@ -37,30 +37,38 @@ func mailTo(ctx context.Context, block *hclspec.Notify, m Message) error {
 // connection uses TLS wherever it is offered, and insists on it before a password leaves this machine.
 func connection(server *url.URL) []mail.Option {
 	host := server.Hostname()
-	local := host == "localhost" || net.ParseIP(host).IsLoopback()
-	options, port := []mail.Option{mail.WithTimeout(patience), mail.WithTLSPolicy(mail.TLSOpportunistic)}, mail.DefaultPortTLS
-	if server.Scheme == "smtps" {
-		options, port = append(options, mail.WithSSL()), mail.DefaultPortSSL
-	} else if server.User != nil && !local {
+	isLocal := host == "localhost" || net.ParseIP(host).IsLoopback()
+	options := []mail.Option{mail.WithTimeout(deliveryTimeout), mail.WithTLSPolicy(mail.TLSOpportunistic)}
+	defaultPort := mail.DefaultPortTLS
+	switch {
+	case server.Scheme == "smtps":
+		options = append(options, mail.WithSSL())
+		defaultPort = mail.DefaultPortSSL
+	case server.User != nil && !isLocal:
 		options = append(options, mail.WithTLSPolicy(mail.TLSMandatory))
 	}
-	if password, _ := server.User.Password(); server.User != nil {
-		options = append(options, mail.WithSMTPAuthCustom(&login{user: server.User.Username(), password: password, host: host}))
+	if server.User != nil {
+		password, _ := server.User.Password()
+		auth := &login{user: server.User.Username(), password: password, host: host}
+		options = append(options, mail.WithSMTPAuthCustom(auth))
 	}
-	written, _ := strconv.Atoi(server.Port()) // It is digits, or absent.
-	return append(options, mail.WithPort(cmp.Or(written, port)))
+	port, _ := strconv.Atoi(server.Port()) // It is digits, or absent.
+	return append(options, mail.WithPort(cmp.Or(port, defaultPort)))
 }
 
-// login takes PLAIN or, where only that is offered, LOGIN. The library's own choice has neither on a local relay without TLS.
+// login takes PLAIN or, where only that is offered, LOGIN. The library's own choice has neither on a local relay
+// without TLS.
 type login struct {
 	smtp.Auth
 	user, password, host string
 }
 
 func (l *login) Start(server *smtp.ServerInfo) (string, []byte, error) {
-	const checkedAlready = true // By connection, which knows all loopback addresses.
-	if l.Auth = smtp.PlainAuth("", l.user, l.password, l.host, checkedAlready); !slices.Contains(server.Auth, "PLAIN") {
-		l.Auth = smtp.LoginAuth(l.user, l.password, l.host, checkedAlready)
+	const allowUnencrypted = true // The function connection has required TLS unless the server is local.
+	if slices.Contains(server.Auth, "PLAIN") {
+		l.Auth = smtp.PlainAuth("", l.user, l.password, l.host, allowUnencrypted)
+	} else {
+		l.Auth = smtp.LoginAuth(l.user, l.password, l.host, allowUnencrypted)
 	}
 	return l.Auth.Start(server)
 }

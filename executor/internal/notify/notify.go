@@ -1,4 +1,6 @@
 // Package notify delivers a message to the place that a notify block names.
+//
+// Of the project it may import only hclspec.
 package notify
 
 import (
@@ -25,12 +27,12 @@ type Facts struct {
 	Created   []hclspec.Address `json:"created,omitempty"`
 }
 
-// patience bounds one delivery, with its retries.
-const patience = 20 * time.Second
+// deliveryTimeout bounds one delivery, with its retries.
+const deliveryTimeout = 20 * time.Second
 
 // Send delivers the message. Its error has no part of the URL but the host.
 func Send(ctx context.Context, block *hclspec.Notify, m Message) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	if block.Type == hclspec.Email {
 		return mailTo(ctx, block, m)

@@ -25,8 +25,10 @@ type payload struct {
 // slackText keeps text from being a mention or a link.
 var slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-// A redirect would turn the POST into a GET, and report success for a message that was dropped.
-var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+// client follows no redirect. That would turn the POST into a GET, and report success for a message that was dropped.
+var client = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 func post(ctx context.Context, address hclspec.Secret, m Message) error {
 	body, err := json.Marshal(payload{Text: slackText.Replace(m.Subject + "\n\n" + m.Body), Facts: m.Facts})
@@ -41,9 +43,10 @@ func post(ctx context.Context, address hclspec.Secret, m Message) error {
 		time.Sleep(pause)
 		status, err = postOnce(ctx, address, body)
 	}
-	if failure, ok := errors.AsType[*url.Error](err); ok {
+	if failure, ok := errors.AsType[*url.Error](err); ok { // Its own message has the URL, which is a secret.
 		return failure.Err
-	} else if err == nil && status >= http.StatusMultipleChoices {
+	}
+	if err == nil && status >= http.StatusMultipleChoices {
 		return fmt.Errorf("the server answers %d %s", status, http.StatusText(status))
 	}
 	return err
