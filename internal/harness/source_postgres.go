@@ -38,8 +38,8 @@ func (s *PostgresSource) Connect(url string, more ...string) {
 	s.declareSource("postgres", url, more...)
 }
 
-// Mend runs the SQL that a message offers as its remedy.
-func (s *PostgresSource) Mend(message string) {
+// RunRemedy runs the SQL that a message offers as its remedy.
+func (s *PostgresSource) RunRemedy(message string) {
 	s.T.Helper()
 	s.DB.AsSuperuser(s.OfferedSQL(message)...)
 }

@@ -65,8 +65,8 @@ func (s *SQLServerSource) Exec(batches ...string) {
 	s.DB.CatchUp()
 }
 
-// Mend runs the SQL that a message offers as its remedy.
-func (s *SQLServerSource) Mend(message string) {
+// RunRemedy runs the SQL that a message offers as its remedy.
+func (s *SQLServerSource) RunRemedy(message string) {
 	s.T.Helper()
 	s.Exec(s.OfferedSQL(message)...)
 }

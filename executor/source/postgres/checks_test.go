@@ -96,7 +96,7 @@ func TestPostgresPrintsTheSQLThatMends(t *testing.T) {
 			message := s.Refused(c.summary)
 			s.Fails()
 			s.DB.AsSuperuser("UPDATE t SET v = 'the application still writes'")
-			s.Mend(message)
+			s.RunRemedy(message)
 			s.Apply()
 			s.DB.AsSuperuser("UPDATE t SET id = 2")
 			s.Apply()

@@ -214,7 +214,7 @@ func TestPostgres18KeyThatIsNotValidated(t *testing.T) {
 ALTER TABLE t ADD CONSTRAINT given NOT NULL id NOT VALID, REPLICA IDENTITY FULL`, harness.Staged("t", `key = ["id"]`))
 	message := s.Refused("Key may be NULL")
 	s.DB.Exec("UPDATE t SET id = ascii(v)")
-	s.Mend(message)
+	s.RunRemedy(message)
 	harness.ExpectOrigin(t, s.Apply(), "staging.t", state.FromLoad)
 	s.ExpectMirror("t")
 }

@@ -23,7 +23,7 @@ func TestPostgresChangesWaitWhileATableIsSetAside(t *testing.T) {
 			script: "ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; " +
 				"CREATE POLICY p ON t USING (true)",
 			message: "Row-level security",
-			remedy:  (*harness.PostgresSource).Mend,
+			remedy:  (*harness.PostgresSource).RunRemedy,
 		},
 		"by its types": {
 			script:  "UPDATE t SET v = 'many' WHERE id = 2; UPDATE t SET v = '2' WHERE id = 2",
@@ -82,7 +82,7 @@ func TestPostgresSlotGivesUpAWaitingTableBeforeItIsLost(t *testing.T) {
 	harness.Contains(t, fmt.Sprint(warnings),
 		"The changes of staging.t wait in the slot",
 		"can no longer keep the changes of staging.t")
-	s.Mend(s.SetsAside("Replica identity lacks the key"))
+	s.RunRemedy(s.SetsAside("Replica identity lacks the key"))
 	s.Recovers(planner.Request{})
 	s.ExpectMirror("calm", "t")
 	s.Expect("SELECT count(*) FROM staging.calm", "11")

@@ -157,7 +157,7 @@ func TestPostgresRestoredBackupNeedsResync(t *testing.T) {
 	if slots := s.Slots("slot_name, confirmed_flush_lsn"); !slices.Contains(slots, ahead) {
 		t.Errorf("%s may have been the original's, and the slots are %v", ahead, slots)
 	}
-	s.Mend(warning)
+	s.RunRemedy(warning)
 	s.DB.Exec("DELETE FROM t")
 	s.Apply()
 	s.ExpectMirror("t")
@@ -187,7 +187,7 @@ func TestPostgresSlotThatCannotBeDecoded(t *testing.T) {
 		s.Apply()
 		s.ExpectBlind("staging.t,2,the publication was altered")
 	} else {
-		s.Mend(s.Refused("cannot get past", "-resync source.shop"))
+		s.RunRemedy(s.Refused("cannot get past", "-resync source.shop"))
 		s.Resync("source.shop")
 	}
 	s.ExpectMirror("t")

@@ -42,7 +42,7 @@ func TestSQLServerDefaultThatCDCLacks(t *testing.T) {
 		return // Only some editions leave the rows as they are.
 	}
 	e.ExpectBlind("staging.t,0,CDC had NULL in a column that cannot be NULL")
-	e.Mend(harness.Messages(o.Diags))
+	e.RunRemedy(harness.Messages(o.Diags))
 	e.Apply()
 	e.Exec("UPDATE t SET v = 'y'")
 	harness.ExpectOrigin(t, e.Apply(), "staging.t", state.FromStream)
@@ -54,7 +54,7 @@ func TestSimulatedDefaultThatCDCLacksAmidALoad(t *testing.T) {
 	e := harness.NewSimulatedSource(t, harness.DuckDB,
 		harness.OneCapturedTable+"ALTER TABLE t ADD rank int NOT NULL DEFAULT 7;", harness.Staged("t"))
 	e.DB.Set(func(s *mssqltest.Settings) { s.DuringScan = func() { e.DB.Exec("UPDATE t SET v = 'x'") } })
-	e.Mend(e.TryApply().Step("source.shop").Error)
+	e.RunRemedy(e.TryApply().Step("source.shop").Error)
 	e.Apply()
 	e.ExpectMirror()
 }
@@ -157,7 +157,7 @@ func TestSimulatedPolicyThatTheLoginCannotSee(t *testing.T) {
 	e.DB.Set(func(s *mssqltest.Settings) { s.Policed = "dbo.t" })
 	failure := e.TryApply().Step("source.shop").Error
 	harness.Contains(t, failure, "has about 2 rows, but only 1 could be read")
-	e.Mend(failure)
+	e.RunRemedy(failure)
 	harness.Contains(t, harness.Messages(e.Apply().Diags), "Row-level security may hide rows: dbo.t")
 }
 
@@ -315,7 +315,7 @@ func TestSimulatedManagedServerGetsItsOwnSQL(t *testing.T) {
 		e.DB.Exec(harness.OneCapturedTable, harness.ReaderRights)
 		e.Connect(e.DB.URL())
 		e.Define(harness.Staged("t"))
-		e.Mend(e.Refused("CDC is off", "@supports_net_changes = 0"))
+		e.RunRemedy(e.Refused("CDC is off", "@supports_net_changes = 0"))
 		e.Apply()
 	}
 }
@@ -330,7 +330,7 @@ func TestSQLServerSecondInstanceKeepsTheOptions(t *testing.T) {
 	e.Define(harness.Staged("u", `exclude_columns = ["card"]`))
 	warning := harness.Messages(e.Apply().Diags)
 	harness.Contains(t, warning, "@supports_net_changes = 1", "@captured_column_list = N'[id], [later]'")
-	e.Mend(warning)
+	e.RunRemedy(warning)
 	e.Apply()
 	e.Expect("SELECT count(later) FROM u", "0")
 }

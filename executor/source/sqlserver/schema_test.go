@@ -72,7 +72,7 @@ func TestSQLServerSecondCaptureInstance(t *testing.T) {
 		e.Exec("ALTER TABLE t ADD n int NOT NULL DEFAULT 7")
 		warning := harness.Messages(e.Apply().Diags)
 		e.DB.Exec("UPDATE t SET v = 'old' WHERE id = 1")
-		e.Mend(warning)
+		e.RunRemedy(warning)
 		e.Exec("UPDATE t SET v = 'both', n = 8 WHERE id = 1")
 		harness.Contains(t, e.Apply().Notes("staging.t"), `column "n" is new`)
 		e.Exec(disableCDC("dbo_t"), "UPDATE t SET v = 'new' WHERE id = 1")
@@ -94,7 +94,7 @@ func TestSQLServerInstanceReplacedWithoutANewColumn(t *testing.T) {
 
 	for _, column := range []string{"a", "b"} { // The second time, both places for an instance are taken.
 		e.Exec("ALTER TABLE t ADD " + column + " int")
-		e.Mend(harness.Messages(e.Apply().Diags))
+		e.RunRemedy(harness.Messages(e.Apply().Diags))
 		e.Apply()
 	}
 	e.ExpectMirror()
@@ -300,7 +300,7 @@ func TestSQLServerPrintsTheSQLThatMends(t *testing.T) {
 			t.Parallel()
 			e := harness.NewSQLServerSource(t, harness.DuckDB, harness.OneCapturedTable, harness.Staged("u", c.block))
 			e.Exec(c.script, "INSERT INTO u VALUES (1, 5)")
-			e.Mend(e.Refused(c.summary))
+			e.RunRemedy(e.Refused(c.summary))
 			e.Apply()
 			e.Expect("SELECT * FROM u", "1,5")
 		})
@@ -315,8 +315,8 @@ func TestSQLServerDatabaseWithoutCDC(t *testing.T) {
 	e.Define(harness.Staged("t", harness.BySnapshots))
 	e.Apply()
 	e.Define(harness.Staged("t"))
-	e.Mend(e.Refused("CDC is off", "sp_cdc_enable_db"))
-	e.Mend(e.Refused("CDC cannot be read"))
+	e.RunRemedy(e.Refused("CDC is off", "sp_cdc_enable_db"))
+	e.RunRemedy(e.Refused("CDC cannot be read"))
 	e.Apply()
 	e.ExpectVersions("staging.t", "1,a,1-", "2,b,1-")
 }

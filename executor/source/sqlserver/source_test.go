@@ -389,7 +389,7 @@ func TestSQLServerSnapshots(t *testing.T) {
 	} {
 		e.DB.Exec("TRUNCATE TABLE u", "INSERT INTO u VALUES "+rows)
 		if warnings := harness.Messages(e.Apply().Diags); i == 0 {
-			e.Mend(warnings)
+			e.RunRemedy(warnings)
 		} else if warnings != "" {
 			t.Error(warnings)
 		}

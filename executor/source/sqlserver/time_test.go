@@ -135,7 +135,7 @@ func TestSimulatedQuietTableOutlastsTheRetention(t *testing.T) {
 		"keeps changes for 72 hours. That is the default")
 
 	e.DB.Exec("GRANT SELECT ON msdb.dbo.cdc_jobs TO $user")
-	e.Mend(harness.Messages(diags))
+	e.RunRemedy(harness.Messages(diags))
 	if _, diags := e.Plan(); len(diags) > 0 {
 		t.Errorf("the retention was raised: %s", harness.Messages(diags))
 	}
@@ -164,7 +164,7 @@ func TestSimulatedStoppedCaptureJob(t *testing.T) {
 	e.Fails("the capture job has read nothing for 10 minutes")
 	e.DB.Exec("CREATE TABLE w (id int PRIMARY KEY)", harness.EnableCDC("w"))
 	e.Define(harness.Staged("t"), harness.Staged("w"))
-	e.Mend(e.TryApply().Step("source.shop").Error)
+	e.RunRemedy(e.TryApply().Step("source.shop").Error)
 	e.Apply()
 	e.Expect("SELECT active_to FROM staging.t WHERE id = 2", datatype.FormatTime(written))
 }
