@@ -21,6 +21,9 @@ const (
 	LayerServing Layer = "serving"
 )
 
+// LayerStage holds the hidden tables in which a serving table keeps partial results. No block or flag can name one.
+const LayerStage Layer = "stage"
+
 // Address names a table or a source, such as staging.invoices. It is in lower case.
 type Address struct {
 	Layer Layer
@@ -52,6 +55,10 @@ func (a Address) MarshalText() ([]byte, error) { return []byte(a.String()), nil 
 
 // UnmarshalText reads the address.
 func (a *Address) UnmarshalText(text []byte) (err error) {
+	if name, hidden := strings.CutPrefix(string(text), string(LayerStage)+"."); hidden {
+		*a = Address{LayerStage, name}
+		return nil
+	}
 	*a, err = ParseAddress(string(text))
 	return err
 }

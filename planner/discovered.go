@@ -14,7 +14,8 @@ func WithDiscovered(config *hclspec.Config, st *state.State) *hclspec.Config {
 	for _, address := range slices.SortedFunc(maps.Keys(st.Logs), hclspec.Address.Compare) {
 		log := st.Logs[address]
 		source := config.Source(log.Source)
-		if log.Discovered && !log.Released && source != nil && source.Discover != nil && !config.Declines(address) && config.Clash(address.Name) == "" {
+		stillDiscovers := source != nil && source.Discover != nil && !config.Declines(address)
+		if log.Discovered && !log.Released && stillDiscovers && config.Clash(address.Name) == "" {
 			config = config.With(source.DiscoveredStaging(address.Name, log.Table))
 		}
 	}
@@ -43,7 +44,8 @@ func (g *Graph) presume(config *hclspec.Config, references map[hclspec.Address][
 	for _, in := range read {
 		if sources != nil && in.Address.Layer == hclspec.LayerStaging && g.index[in.Address] == nil {
 			block := hclspec.Block{Name: in.Address.Name, DeclRange: in.Range, Invalid: true}
-			g.index[in.Address] = &Node{Address: in.Address, Staging: &hclspec.Staging{Block: block, Source: sources[0], Discovered: true}}
+			presumed := &hclspec.Staging{Block: block, Source: sources[0], Discovered: true}
+			g.index[in.Address] = &Node{Address: in.Address, Staging: presumed}
 			references[in.Address] = sources
 		}
 	}
@@ -53,8 +55,11 @@ func (n *Node) presumed() bool { return n.Staging != nil && n.Staging.Discovered
 
 // checkDiscovered reports a presumed table that its sources have not found.
 func (p *planning) checkDiscovered(node *Node) {
-	if node.presumed() && p.selected[node.Address] && !p.request.DataOnly {
-		known := slices.DeleteFunc(slices.Collect(maps.Keys(p.tables)), func(a hclspec.Address) bool { return p.graph.index[a].presumed() })
-		p.errorf(node.declRange(), "Unknown table", "No block declares %s, and no source discovers it.%s", node.Address, hclspec.SuggestAddress(node.Address, known))
+	if !node.presumed() || !p.selected[node.Address] || p.request.DataOnly {
+		return
 	}
+	isPresumed := func(address hclspec.Address) bool { return p.graph.index[address].presumed() }
+	known := slices.DeleteFunc(slices.Collect(maps.Keys(p.tables)), isPresumed)
+	p.errorf(node.declRange(), "Unknown table", "No block declares %s, and no source discovers it.%s",
+		node.Address, hclspec.SuggestAddress(node.Address, known))
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/dialect"
+	"github.com/chronoform/chronoform/planner/internal/bind"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
 )
@@ -32,19 +34,16 @@ func (p *Plan) DryRuns(d dialect.Dialect) (runs []DryRun) {
 		}
 		for _, use := range sqlUses(c.Table) {
 			if c.Redefines() || slices.ContainsFunc(use.call.BareNames(), isStorageName) {
-				runs = append(runs, DryRun{c.Address, use.call.Written(), use.dryRun(d)})
+				runs = append(runs, DryRun{Address: c.Address, Written: use.call.Written(), Query: use.dryRun(d)})
 			}
 		}
 	}
 	return runs
 }
 
-// rowAlias is what the generated SQL calls the table that an expression reads.
-const rowAlias = "r"
-
 func isStorageName(name string) bool {
 	isSystemColumn := dialect.Postgres{}.Fit(name) == name+"_"
-	return name == rowAlias || name == "rowid" || isSystemColumn || strings.HasPrefix(name, state.ReservedPrefix)
+	return name == sql.Row || name == "rowid" || isSystemColumn || strings.HasPrefix(name, state.ReservedPrefix)
 }
 
 // sqlUse is a call of sql(), with the columns that its text can name bare.
@@ -55,9 +54,9 @@ type sqlUse struct {
 
 func sqlUses(t *timeline.Table) (uses []sqlUse) {
 	add := func(visible []expr.Column, trees ...*expr.Node) {
-		for _, call := range sqlCalls(trees...) {
+		for _, call := range bind.SQLCalls(trees...) {
 			if !slices.ContainsFunc(uses, func(u sqlUse) bool { return u.call.Written() == call.Written() }) {
-				uses = append(uses, sqlUse{call, visible})
+				uses = append(uses, sqlUse{call: call, visible: visible})
 			}
 		}
 	}
@@ -101,7 +100,7 @@ func joinedColumns(t *timeline.Table) (columns []expr.Column) {
 func computedColumns(t *timeline.Table) (columns []expr.Column) {
 	for i, value := range t.Values {
 		namesItself := func(call *expr.Node) bool { return slices.Contains(call.BareNames(), t.Columns[i].Name) }
-		if !slices.ContainsFunc(sqlCalls(value), namesItself) {
+		if !slices.ContainsFunc(bind.SQLCalls(value), namesItself) {
 			columns = append(columns, t.Columns[i])
 		}
 	}
@@ -111,11 +110,11 @@ func computedColumns(t *timeline.Table) (columns []expr.Column) {
 // dryRun puts the call into a WHERE, where no warehouse takes an aggregate, a window or a set-returning function.
 // A typed NULL stands for each value but a literal, which some functions need.
 func (u sqlUse) dryRun(d dialect.Dialect) string {
-	row := []string{"1 AS cf_one"}
+	row := sql.List{sql.As(sql.Int(1), sql.Plain("cf_one"))}
 	names := u.call.BareNames()
 	for _, column := range u.visible {
 		if i := slices.Index(names, column.Name); i >= 0 {
-			row = append(row, d.Cast("NULL", column.Type)+" AS "+d.Ident(column.Name))
+			row = append(row, sql.As(sql.NullOf(column.Type), sql.Ident(column.Name)))
 			names = slices.Delete(names, i, i+1)
 		}
 	}
@@ -124,17 +123,21 @@ func (u sqlUse) dryRun(d dialect.Dialect) string {
 	for i, arg := range call.Args {
 		if arg.Op != expr.OpFragment && !isPlainConstant(arg) {
 			value := expr.Column{Name: fmt.Sprintf("cf_value%d", i), Type: arg.Type}
-			row = append(row, d.Cast("NULL", value.Type)+" AS "+d.Ident(value.Name))
+			row = append(row, sql.As(sql.NullOf(value.Type), sql.Ident(value.Name)))
 			call.Args[i] = value.Ref("")
 		}
 	}
-	alias := "cf_row"
-	if call.Qualifies(rowAlias) {
-		alias = rowAlias
+	alias := "cf_row" // With its usual alias, the bare name r would pass as the whole row.
+	if call.Qualifies(sql.Row) {
+		alias = sql.Row
 	}
-	compiled := dialect.Compile(d, &call, func(column *expr.Node) string { return d.Ident(column.Text) })
-	return fmt.Sprintf("SELECT 1 FROM (SELECT %s%s) %s WHERE FALSE AND %s IS NULL",
-		strings.Join(row, ", "), d.Fence(), alias, compiled)
+	leaf := sql.Leaf(func(column *expr.Node) sql.Value { return sql.Ident(column.Text) })
+	return sql.Render(d, sql.Select{
+		Columns: sql.Int(1),
+		From:    sql.Select{Columns: row, Fenced: true},
+		Alias:   alias,
+		Where:   sql.And{sql.Holds(sql.False), sql.IsNull(leaf.Value(&call))},
+	})
 }
 
 // isPlainConstant reports whether a value reads no row, and needs none of the routines that an apply installs.

@@ -44,73 +44,99 @@ func (n *Node) declRange() hcl.Range {
 // NewGraph orders a project. It reports each cycle, and leaves out the edge that closes it.
 func NewGraph(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
 	g := &Graph{index: map[hclspec.Address]*Node{}}
-	references := map[hclspec.Address][]hclspec.Reference{}
-	for _, s := range config.Staging {
-		g.index[s.Address()] = &Node{Address: s.Address(), Staging: s}
-		references[s.Address()] = []hclspec.Reference{s.Source}
+	s := &sorter{graph: g, references: map[hclspec.Address][]hclspec.Reference{}, done: map[hclspec.Address]bool{}}
+	for _, block := range config.Staging {
+		g.index[block.Address()] = &Node{Address: block.Address(), Staging: block}
+		s.references[block.Address()] = []hclspec.Reference{block.Source}
 	}
-	for _, s := range config.Serving {
-		g.index[s.Address()] = &Node{Address: s.Address(), Serving: s}
-		for _, in := range s.Inputs() {
-			references[s.Address()] = append(references[s.Address()], in.Reference)
+	for _, block := range config.Serving {
+		g.index[block.Address()] = &Node{Address: block.Address(), Serving: block}
+		for _, in := range block.Inputs() {
+			s.references[block.Address()] = append(s.references[block.Address()], in.Reference)
 		}
 	}
-	g.presume(config, references)
+	g.presume(config, s.references)
 	for _, check := range config.Checks {
 		if node := g.index[check.Table.Address]; node != nil {
 			node.Checks = append(node.Checks, check)
 		}
 	}
-	tables := slices.SortedFunc(maps.Keys(g.index), hclspec.Address.Compare)
-	done := map[hclspec.Address]bool{}
-	for _, s := range config.Sources {
-		g.index[s.Address()], done[s.Address()] = &Node{Address: s.Address(), Source: s}, true
-		g.Nodes = append(g.Nodes, g.index[s.Address()])
+	tables := distinct(g.addresses())
+	for _, block := range config.Sources {
+		node := &Node{Address: block.Address(), Source: block}
+		g.index[node.Address] = node
+		g.Nodes = append(g.Nodes, node)
+		s.done[node.Address] = true
 	}
 	slices.SortFunc(g.Nodes, func(a, b *Node) int { return a.Address.Compare(b.Address) })
-
-	var diags hcl.Diagnostics
-	var path []string
-	var visit func(hclspec.Address)
-	visit = func(address hclspec.Address) {
-		if done[address] {
-			return
-		}
-		node := g.index[address]
-		path = append(path, address.String())
-		follow := func(ref hclspec.Reference, edges *[]hclspec.Address) {
-			if start := slices.Index(path, ref.Address.String()); start >= 0 {
-				diags = append(diags, diag.Errorf(ref.Range, "Cycle between tables",
-					"A table cannot read itself: %s -> %s. Let one of them read an earlier table instead.%s", strings.Join(path[start:], " -> "), ref.Address, g.checkAmong(path[start:])))
-			} else if g.index[ref.Address] != nil && !slices.Contains(node.Needs(), ref.Address) {
-				visit(ref.Address)
-				*edges = append(*edges, ref.Address)
-			}
-		}
-		for _, ref := range references[address] {
-			follow(ref, &node.Inputs)
-		}
-		for _, check := range node.Checks {
-			if check.References != nil && check.References.Table.Address != address {
-				follow(check.References.Table.Reference, &node.After)
-			}
-		}
-		path, done[address] = path[:len(path)-1], true
-		g.Nodes = append(g.Nodes, node)
-	}
 	for _, address := range tables {
-		visit(address)
+		s.visit(address)
 	}
-	return g, diags
+	return g, s.diags
+}
+
+// sorter adds the tables to a graph, each after all that it needs.
+type sorter struct {
+	graph      *Graph
+	references map[hclspec.Address][]hclspec.Reference
+	done       map[hclspec.Address]bool
+	// path holds the tables that are being visited, each needed by the one before.
+	path  []hclspec.Address
+	diags hcl.Diagnostics
+}
+
+func (s *sorter) visit(address hclspec.Address) {
+	if s.done[address] {
+		return
+	}
+	node := s.graph.index[address]
+	s.path = append(s.path, address)
+	for _, ref := range s.references[address] {
+		if s.follow(node, ref) {
+			node.Inputs = append(node.Inputs, ref.Address)
+		}
+	}
+	for _, check := range node.Checks {
+		if other, ok := otherTable(check); ok && s.follow(node, other) {
+			node.After = append(node.After, other.Address)
+		}
+	}
+	s.path = s.path[:len(s.path)-1]
+	s.done[address] = true
+	s.graph.Nodes = append(s.graph.Nodes, node)
+}
+
+// follow visits what a node refers to, and reports whether that makes a new edge.
+func (s *sorter) follow(node *Node, ref hclspec.Reference) bool {
+	if start := slices.Index(s.path, ref.Address); start >= 0 {
+		cycle := s.path[start:]
+		s.diags = append(s.diags, diag.Errorf(ref.Range, "Cycle between tables",
+			"A table cannot read itself: %s -> %s. Let one of them read an earlier table instead.%s",
+			strings.Join(texts(cycle), " -> "), ref.Address, s.graph.checkAmong(cycle)))
+		return false
+	}
+	if s.graph.index[ref.Address] == nil || slices.Contains(node.Needs(), ref.Address) {
+		return false
+	}
+	s.visit(ref.Address)
+	return true
+}
+
+// otherTable returns the table that a check reads besides its own, if there is one.
+func otherTable(check *hclspec.Check) (hclspec.Reference, bool) {
+	if check.References == nil || check.References.Table.Address == check.Table.Address {
+		return hclspec.Reference{}, false
+	}
+	return check.References.Table.Reference, true
 }
 
 // checkAmong explains the part that a check has in a cycle, if any does.
-func (g *Graph) checkAmong(cycle []string) string {
-	for _, member := range cycle {
-		address, _ := hclspec.ParseAddress(member) // It was one.
+func (g *Graph) checkAmong(cycle []hclspec.Address) string {
+	for _, address := range cycle {
 		for _, check := range g.index[address].Checks {
-			if other := check.References; other != nil && other.Table.Address != address && slices.Contains(cycle, other.Table.Address.String()) {
-				return fmt.Sprintf(` The check %q makes %s wait for %s; put it on a serving "select" of %[2]s.`, check.Name, address, other.Table.Address)
+			if other, ok := otherTable(check); ok && slices.Contains(cycle, other.Address) {
+				return fmt.Sprintf(` The check %q makes %s wait for %s; put it on a serving "select" of %s.`,
+					check.Name, address, other.Address, address)
 			}
 		}
 	}
@@ -123,7 +149,7 @@ type Selection map[hclspec.Address]bool
 // Select returns the tables that the targets stand for; without targets, all. A database has one
 // position for all its staging tables, so they come together.
 func (g *Graph) Select(targets []hclspec.Address) Selection {
-	selected, downstream := Selection{}, map[hclspec.Address]bool{}
+	selected := Selection{}
 	for _, node := range slices.Backward(g.Nodes) {
 		if len(targets) == 0 || selected[node.Address] || slices.Contains(targets, node.Address) {
 			selected[node.Address] = true
@@ -132,8 +158,10 @@ func (g *Graph) Select(targets []hclspec.Address) Selection {
 			}
 		}
 	}
+	downstream := map[hclspec.Address]bool{}
 	for _, node := range g.Nodes {
-		downstream[node.Address] = node.Address.Layer == hclspec.LayerSource && slices.Contains(targets, node.Address) ||
+		isTargetedSource := node.Source != nil && slices.Contains(targets, node.Address)
+		downstream[node.Address] = isTargetedSource ||
 			slices.ContainsFunc(node.Inputs, func(input hclspec.Address) bool { return downstream[input] })
 		withItsDatabase := node.Staging != nil && slices.ContainsFunc(node.Inputs, func(input hclspec.Address) bool {
 			return selected[input] && g.index[input].Source.IsDatabase()

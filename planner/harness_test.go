@@ -48,6 +48,12 @@ func load(t *testing.T, text string) (*hclspec.Config, hcl.Diagnostics) {
 func plan(t *testing.T, text string) (*planner.Plan, hcl.Diagnostics) {
 	t.Helper()
 	config, diags := load(t, text)
+	made, more := planConfig(t, config)
+	return made, append(diags, more...)
+}
+
+func planConfig(t *testing.T, config *hclspec.Config) (*planner.Plan, hcl.Diagnostics) {
+	t.Helper()
 	observation := planner.Observation{Tables: map[hclspec.Address]planner.Arrivals{}}
 	for table, list := range columns {
 		var shape state.Shape
@@ -63,8 +69,7 @@ func plan(t *testing.T, text string) (*planner.Plan, hcl.Diagnostics) {
 		observation.Tables[hclspec.Address{Layer: hclspec.LayerStaging, Name: table}] = planner.Arrivals{Shape: shape}
 	}
 	observed := planner.Observations{{Layer: hclspec.LayerSource, Name: "erp"}: observation}
-	made, more := planner.Make(config, planner.Start{State: state.Empty()}, observed, planner.Request{})
-	return made, append(diags, more...)
+	return planner.Make(config, planner.Start{State: state.Empty()}, observed, planner.Request{})
 }
 
 // serving writes a block called x, with semicolons for line breaks.

@@ -18,21 +18,25 @@ type Start struct {
 
 // AfterMoves finds the moved blocks that have not been applied.
 func AfterMoves(config *hclspec.Config, st *state.State) (Start, hcl.Diagnostics) {
-	start, layout := Start{State: st}, state.Layout{Prefix: config.Settings.SchemaPrefix}
+	start := Start{State: st}
+	layout := state.Layout{Prefix: config.Settings.SchemaPrefix}
 	var diags hcl.Diagnostics
 	for _, block := range config.Moved {
 		m := state.Move{From: block.From.Address, To: config.Destination(block.From.Address)}
-		taken := slices.IndexFunc(layout.Relations(m.To), start.Has)
-		switch {
-		case !manages(start.State, m.From):
+		if !manages(start.State, m.From) {
+			continue
+		}
+		relations := layout.Relations(m.To)
+		switch taken := slices.IndexFunc(relations, start.Has); {
 		case manages(start.State, m.To):
 			diags = append(diags, diag.Errorf(block.To.Range, "Both tables exist",
-				"The warehouse has %s and %s, and a move would lose one. Destroy the one that is not needed in an apply of its own, or delete this block.", m.From, m.To))
+				"The warehouse has %s and %s, and a move would lose one. Destroy the one that is not needed in an "+
+					"apply of its own, or delete this block.", m.From, m.To))
 		case taken >= 0:
 			diags = append(diags, diag.Errorf(block.To.Range, "Name taken in the warehouse",
-				"%s exists, and is not managed under this name. Rename or drop it, or give %s another name.%s", layout.Relations(m.To)[taken], m.To, ifInterrupted(st)))
+				nameTaken+"%s", relations[taken], m.To, ifInterrupted(st)))
 		default:
-			start = Start{start.Moved(layout, m), append(start.Moves, m)}
+			start = Start{State: start.Moved(layout, m), Moves: append(start.Moves, m)}
 		}
 	}
 	return start, diags
@@ -49,7 +53,8 @@ func ifInterrupted(st *state.State) string {
 	if !st.Interrupted {
 		return ""
 	}
-	return " But first: an apply was cut short, or is still running, and may be the cause. The next one undoes what is half done."
+	return " But first: an apply was cut short, or is still running, and may be the cause. " +
+		"The next one undoes what is half done."
 }
 
 // addMoves gives each move its place in the plan, whatever the targets.
@@ -57,11 +62,15 @@ func (p *planning) addMoves(plan *Plan) {
 	for _, m := range p.moves {
 		i := slices.IndexFunc(plan.Tables, func(c *Change) bool { return c.Address == m.To })
 		if i < 0 {
-			i, plan.Tables = 0, slices.Insert(plan.Tables, 0, &Change{Address: m.To, Action: None, Key: p.state.Tables[m.To].Key})
+			i = 0
+			moved := &Change{Address: m.To, Action: None, Key: p.state.Tables[m.To].Key}
+			plan.Tables = slices.Insert(plan.Tables, i, moved)
 		}
 		c := plan.Tables[i]
-		if c.MovedFrom = m.From; c.Action == None || c.Table != nil && !c.Action.Builds() {
-			c.Action, c.Reason = Move, "it was "+m.From.String()
+		c.MovedFrom = m.From
+		if keepsRows := c.Table != nil && !c.Action.Builds(); keepsRows || c.Action == None {
+			c.Action = Move
+			c.Reason = "it was " + m.From.String()
 		}
 	}
 }

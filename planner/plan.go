@@ -1,5 +1,7 @@
-// Package planner decides what an apply will do. It is pure: a configuration, the state and what
-// was observed at the sources go in, and a plan that is plain data comes out.
+// Package planner decides what an apply will do. It is pure: a configuration, the state and what was observed at the
+// sources go in, and a plan that is plain data comes out.
+//
+// It may import the packages below it, state and hclspec, but nothing of the executor. It builds without cgo.
 package planner
 
 import (
@@ -109,11 +111,17 @@ type Change struct {
 	Loss  string   `json:"loss,omitempty"`
 	Edits []Edit   `json:"edits,omitempty"`
 	Notes []string `json:"notes,omitempty"`
+	// EditedChecks names the checks that are new or edited, and so must see the whole table.
+	EditedChecks []string `json:"edited_checks,omitempty"`
 
-	// Table and Definition are nil for a table that is removed, or whose columns are not known yet.
-	Table      *timeline.Table `json:"table,omitempty"`
-	Definition []state.Setting `json:"definition,omitempty"`
-	Lineage    state.Lineage   `json:"lineage,omitzero"`
+	// Table is nil for a table that is removed, or whose columns are not known yet.
+	Table *timeline.Table `json:"table,omitempty"`
+	// Stages holds the changes of the table's hidden stages, each after those that it reads.
+	Stages []*Change `json:"stages,omitempty"`
+	// Definition, Attributes and Lineage are what the table's record will have.
+	Definition []state.Setting  `json:"definition,omitempty"`
+	Attributes state.Attributes `json:"attributes,omitzero"`
+	Lineage    state.Lineage    `json:"lineage,omitzero"`
 	// Text, if not nil, replaces its applied text, as in hclspec.Definitions.
 	Text *string `json:"text,omitempty"`
 	// AdoptsLog means that the build accepts a log that was edited by hand.
@@ -139,6 +147,16 @@ type Edit struct {
 	Passive bool `json:"passive,omitempty"`
 }
 
+// InOrder returns the change with those of its hidden stages, in the order in which an apply makes them: the stages
+// that it needs, the table itself, and then the stages to drop.
+func (c *Change) InOrder() []*Change {
+	needed := slices.IndexFunc(c.Stages, func(stage *Change) bool { return stage.Action == Destroy })
+	if needed < 0 {
+		needed = len(c.Stages)
+	}
+	return slices.Insert(slices.Clone(c.Stages), needed, c)
+}
+
 // Held reports whether the table cannot be brought up to date.
 func (c *Change) Held() bool { return c.Action == None && c.Table == nil }
 
@@ -152,6 +170,20 @@ func (c Capture) HasWork() bool { return len(c.Logs)+len(c.Statements)+len(c.Edi
 func (p *Plan) HasWork() bool {
 	return slices.ContainsFunc(p.Tables, func(c *Change) bool { return c.Action != None }) ||
 		slices.ContainsFunc(p.Sources, Capture.HasWork)
+}
+
+// Format returns the oldest state format that can hold what the plan writes.
+func (p *Plan) Format() int {
+	format := state.FormatVersion
+	for _, capture := range p.Sources {
+		for _, log := range capture.Logs {
+			format = max(format, log.Shape.Format())
+		}
+	}
+	if slices.ContainsFunc(p.Tables, func(c *Change) bool { return c.Table != nil && c.Table.Root != nil }) {
+		return state.NewestFormat
+	}
+	return format
 }
 
 // Request narrows or widens a plan.
@@ -204,7 +236,7 @@ type Observation struct {
 	Statements []string
 }
 
-// Arrivals describes the entries that await one log.
+// Arrivals describes the pending changes of one log.
 type Arrivals struct {
 	Intake
 	// Key is the table's key unless its block names one.

@@ -1,12 +1,15 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
+	"github.com/chronoform/chronoform/planner/internal/bind"
+	"github.com/chronoform/chronoform/planner/internal/rel"
 	"github.com/chronoform/chronoform/state"
 )
 
@@ -16,13 +19,13 @@ func Validate(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
 	return p.graph, p.diags
 }
 
-// Make plans an apply. After an error in the configuration there is no plan. After an error at a
-// source there is one, for the tables that do not read that source. The configuration must include
-// the discovered tables.
+// Make plans an apply. After an error in the configuration there is no plan. After an error at a source there is one,
+// for the tables that do not read that source. The configuration must include the discovered tables.
 func Make(config *hclspec.Config, st Start, observed Observations, request Request) (*Plan, hcl.Diagnostics) {
 	p := newPlanning(config, st, observed, request).blameData()
-	p.selected, p.texts = p.graph.Select(request.Targets), config.Definitions().Tables
-	if request.DataOnly { // See halfApplied.
+	p.selected = p.graph.Select(request.Targets)
+	p.texts = config.Definitions().Tables
+	if request.DataOnly { // An error then stops only its table; see halfApplied.
 		p.diags = nil
 	}
 	p.checkRequest()
@@ -31,8 +34,9 @@ func Make(config *hclspec.Config, st Start, observed Observations, request Reque
 	plan := &Plan{StateID: st.ID, LastRun: st.LastRun, Granularity: config.Settings.Granularity, Request: request}
 	var problems hcl.Diagnostics
 	for _, node := range p.graph.Nodes {
-		if node.Address.Layer != hclspec.LayerSource {
-			if change := p.decide(node); p.selected[node.Address] {
+		if node.Source == nil {
+			change := p.decide(node) // Its readers need its status, even if the plan leaves it out.
+			if p.selected[node.Address] {
 				plan.Tables = append(plan.Tables, change)
 			}
 		} else if p.selected[node.Address] {
@@ -62,15 +66,40 @@ type planning struct {
 	request  Request
 	graph    *Graph
 	selected Selection
-	tables   map[hclspec.Address]*table
-	diags    hcl.Diagnostics
+	// tables holds the graph's, and stages the hidden ones that have been planned so far.
+	tables map[hclspec.Address]*table
+	stages map[hclspec.Address]*table
+	diags  hcl.Diagnostics
+}
+
+// table is what the planner knows of one table.
+type table struct {
+	bind.Typed
+	// block is a staging table's, with its key filled in.
+	block *hclspec.Staging
+	// shape is that of a staging table's log after the capture.
+	shape state.Shape
+	// nested is the whole tree of a serving table that may need several stages. It is nil for a block.
+	nested *rel.Node
+	// errors holds those in its block and in its checks.
+	errors hcl.Diagnostics
+	// hasInvalidCheck means that a check could not even be decoded.
+	hasInvalidCheck bool
+	// lineage and status are set once its action is decided.
+	lineage state.Lineage
+	status
 }
 
 func newPlanning(config *hclspec.Config, st Start, observed Observations, request Request) *planning {
 	p := &planning{
-		config: config, state: st.State, moves: st.Moves, observed: observed, request: request,
-		layout: state.Layout{Prefix: config.Settings.SchemaPrefix},
-		tables: map[hclspec.Address]*table{},
+		config:   config,
+		state:    st.State,
+		moves:    st.Moves,
+		layout:   state.Layout{Prefix: config.Settings.SchemaPrefix},
+		observed: observed,
+		request:  request,
+		tables:   map[hclspec.Address]*table{},
+		stages:   map[hclspec.Address]*table{},
 	}
 	p.graph, p.diags = NewGraph(config)
 	for _, node := range p.graph.Nodes {
@@ -81,19 +110,48 @@ func newPlanning(config *hclspec.Config, st Start, observed Observations, reques
 	return p
 }
 
+// table returns a table of the graph, or a hidden one.
+func (p *planning) table(address hclspec.Address) *table {
+	return cmp.Or(p.tables[address], p.stages[address])
+}
+
+func (p *planning) catalog() bind.Catalog {
+	find := func(address hclspec.Address) *bind.Typed {
+		if t := p.tables[address]; t != nil {
+			return &t.Typed
+		}
+		return nil
+	}
+	return bind.Catalog{Table: find, Warehouse: p.config.Warehouse.Type}
+}
+
+// nest returns the tree that takes the place of a block's own, or nil. A test sets it, to nest blocks in one another.
+var nest = func(*planning, *table) *rel.Node { return nil }
+
+// compile types a table and its checks.
 func (p *planning) compile(node *Node) {
 	before := len(p.diags)
 	var t *table
 	if node.Staging != nil {
 		t = p.compileStaging(node.Staging)
 	} else {
-		t = p.compileServing(node.Serving)
+		typed, diags := bind.Serving(node.Serving, p.catalog())
+		p.diags = append(p.diags, diags...)
+		t = &table{Typed: *typed}
+		t.nested = nest(p, t)
 	}
 	p.tables[node.Address] = t
-	for _, check := range node.Checks {
-		p.compileCheck(check, t)
+	for _, block := range node.Checks {
+		if block.Invalid {
+			t.hasInvalidCheck = true
+			continue
+		}
+		check, diags := bind.Check(block, p.catalog())
+		p.diags = append(p.diags, diags...)
+		t.Checks = append(t.Checks, check)
 	}
-	t.errors = slices.DeleteFunc(slices.Clone(p.diags[before:]), func(d *hcl.Diagnostic) bool { return d.Severity != hcl.DiagError })
+	isWarning := func(d *hcl.Diagnostic) bool { return d.Severity != hcl.DiagError }
+	t.errors = slices.DeleteFunc(slices.Clone(p.diags[before:]), isWarning)
 }
 
 func (p *planning) errorf(at hcl.Range, summary, detail string, args ...any) {

@@ -17,7 +17,9 @@ func TestRandomEditsEndInAFreshBuild(t *testing.T) {
 	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
 		spared := 0
 		for _, seed := range harness.Seeds(w, 3) {
-			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { spared += playEdits(t, w, seed) })
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+				spared += playEdits(t, harness.NewEmptyProject(t, w), seed)
+			})
 		}
 		if spared == 0 && harness.MustCoverAll() && w == harness.DuckDB {
 			t.Error("no reader was refreshed over a rebuilt table")
@@ -26,14 +28,13 @@ func TestRandomEditsEndInAFreshBuild(t *testing.T) {
 }
 
 // playEdits applies a seed's runs, and compares the tables with a fresh build. It returns the sum of sparedReaders.
-func playEdits(t *testing.T, w harness.Warehouse, seed int) (spared int) {
+func playEdits(t *testing.T, p *harness.Project, seed int) (spared int) {
 	s := scenario.RandomEdited.Example(seed)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("%#v", s)
 		}
 	})
-	p := harness.NewEmptyProject(t, w)
 	var o harness.Outcome
 	for run, request := range s.Requests {
 		p.Define(s.DefinitionAt(run))

@@ -9,20 +9,22 @@ import (
 	"github.com/chronoform/chronoform/hclspec"
 )
 
+// checkRequest reports the addresses of flags that name nothing that they apply to.
 func (p *planning) checkRequest() {
 	declared := p.graph.addresses()
-	known := slices.Concat(declared, slices.Collect(maps.Keys(p.state.Tables)), slices.Collect(maps.Keys(p.state.Logs)))
+	known := slices.Concat(declared, managed(p.state))
 	for _, target := range p.request.Targets {
 		if !slices.Contains(known, target) {
-			p.errorf(hcl.Range{}, "Unknown -target", "The project has no %s.%s", target, hclspec.SuggestAddress(target, declared))
+			p.errorf(hcl.Range{}, "Unknown -target",
+				"The project has no %s.%s", target, hclspec.SuggestAddress(target, declared))
 		}
 	}
 	for _, address := range p.request.Rebuild {
 		if p.tables[address] == nil {
-			p.errorf(hcl.Range{}, "Unknown -rebuild", "The project has no table %s.%s", address,
-				hclspec.SuggestAddress(address, slices.Collect(maps.Keys(p.tables))))
-		} else if !p.selected[address] {
-			p.errorf(hcl.Range{}, "-rebuild outside -target", "No -target covers %s. Add -target %[1]s.", address)
+			p.errorf(hcl.Range{}, "Unknown -rebuild", "The project has no table %s.%s",
+				address, hclspec.SuggestAddress(address, slices.Collect(maps.Keys(p.tables))))
+		} else {
+			p.checkTargeted("-rebuild", address)
 		}
 	}
 	for _, address := range p.request.Resync {
@@ -48,8 +50,15 @@ func (p *planning) checkNamesDatabase(flag string, address hclspec.Address, laye
 		}
 	}
 	if !slices.Contains(choices, address) {
-		p.errorf(hcl.Range{}, "Unknown "+flag, "%s is not something that %s applies to: it needs a database source.%s", address, flag, hclspec.SuggestAddress(address, choices))
-	} else if !p.selected[address] {
-		p.errorf(hcl.Range{}, flag+" outside -target", "No -target covers %s. Add -target %[1]s.", address)
+		p.errorf(hcl.Range{}, "Unknown "+flag, "%s is not something that %s applies to: it needs a database source.%s",
+			address, flag, hclspec.SuggestAddress(address, choices))
+		return
+	}
+	p.checkTargeted(flag, address)
+}
+
+func (p *planning) checkTargeted(flag string, address hclspec.Address) {
+	if !p.selected[address] {
+		p.errorf(hcl.Range{}, flag+" outside -target", "No -target covers %s. Add -target %s.", address, address)
 	}
 }

@@ -26,18 +26,21 @@ func Fingerprints(st *state.State) map[hclspec.Address]string {
 
 // Redefined lists the tables and sources whose fingerprints differ.
 func Redefined(then, now map[hclspec.Address]string) []hclspec.Address {
-	both := maps.Clone(now)
-	maps.Copy(both, then)
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(both), hclspec.Address.Compare), func(a hclspec.Address) bool { return then[a] == now[a] })
+	both := distinct(slices.AppendSeq(slices.Collect(maps.Keys(then)), maps.Keys(now)))
+	return slices.DeleteFunc(both, func(a hclspec.Address) bool { return then[a] == now[a] })
 }
 
 // Exceeds tells what a plan would do, besides moving data, that an approved one for the same definitions has not said.
 func (p *Plan) Exceeds(approved *Plan) (excess []string) {
+	approvedStatements := map[hclspec.Address][]string{}
+	for _, capture := range approved.Sources {
+		approvedStatements[capture.Address] = capture.Statements
+	}
 	for _, capture := range p.Sources {
-		i := slices.IndexFunc(approved.Sources, func(c Capture) bool { return c.Address == capture.Address })
 		for _, statement := range capture.Statements {
-			if !approved.Request.Offline && (i < 0 || !slices.Contains(approved.Sources[i].Statements, statement)) {
-				excess = append(excess, fmt.Sprintf("%s would be changed at its server: %s", capture.Address, statement))
+			if !approved.Request.Offline && !slices.Contains(approvedStatements[capture.Address], statement) {
+				excess = append(excess,
+					fmt.Sprintf("%s would be changed at its server: %s", capture.Address, statement))
 			}
 		}
 	}
@@ -46,7 +49,8 @@ func (p *Plan) Exceeds(approved *Plan) (excess []string) {
 		said[c.Address] = c
 	}
 	for _, c := range p.Tables {
-		if said[c.Address] == nil && c.Action == Create && approved.Request.Offline { // Discovered, and known after apply.
+		// A plan without its sources could not know what they would discover.
+		if said[c.Address] == nil && c.Action == Create && approved.Request.Offline {
 			continue
 		}
 		if how := c.exceeds(cmp.Or(said[c.Address], &Change{Action: None})); how != "" {
@@ -57,15 +61,16 @@ func (p *Plan) Exceeds(approved *Plan) (excess []string) {
 }
 
 func (c *Change) exceeds(approved *Change) string {
+	canCompare := c.Table != nil && approved.Table != nil && c.Redefines()
 	switch {
 	case c.Blocked && approved.Redefines():
 		return "cannot be changed, since " + c.Reason
-	case c.Table != nil && approved.Table != nil && c.Redefines() && !slices.EqualFunc(c.Table.Columns, approved.Table.Columns, sameType):
+	case canCompare && !slices.EqualFunc(c.Table.Columns, approved.Table.Columns, sameType):
 		changes := diffSettings(typeSettings(approved.Table.Columns), typeSettings(c.Table.Columns))
 		return "has other columns at its source now: " + describeColumnEdits(changes)
 	case c.Action.Builds() && !approved.Action.Builds(), c.Action == Destroy && approved.Action != Destroy:
 		return fmt.Sprintf("would get a %s: %s", c.Action, c.Reason)
-	case c.Redefines() && !approved.Redefines(), c.Table != nil && approved.Table != nil && c.Redefines() && !slices.Equal(c.Definition, approved.Definition):
+	case c.Redefines() && !approved.Redefines(), canCompare && !slices.Equal(c.Definition, approved.Definition):
 		return "would get another definition: " + c.Reason
 	case c.Loss != "" && approved.Loss == "":
 		return "would lose history: " + c.Loss
@@ -75,9 +80,7 @@ func (c *Change) exceeds(approved *Change) string {
 	return ""
 }
 
-func sameType(a, b expr.Column) bool {
-	return a.Name == b.Name && a.Type == b.Type
-}
+func sameType(a, b expr.Column) bool { return a.Name == b.Name && a.Type == b.Type }
 
 func describeColumnEdits(edits []Edit) string {
 	switch {

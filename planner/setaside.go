@@ -92,7 +92,7 @@ func (p *planning) without(tables []*Node) *planning {
 	observed := maps.Clone(p.observed)
 	for _, node := range tables {
 		source := node.Staging.Source.Address
-		if _, arrived := p.arrivals(node.Staging); !arrived {
+		if _, pending := p.pendingChanges(node.Staging); !pending {
 			continue
 		}
 		observation := observed[source]
@@ -100,12 +100,12 @@ func (p *planning) without(tables []*Node) *planning {
 		maps.Copy(observation.SetAside, observed[source].SetAside)
 		observed[source] = observation
 	}
-	retry := newPlanning(p.config, Start{p.state, p.moves}, observed, p.request)
+	retry := newPlanning(p.config, Start{State: p.state, Moves: p.moves}, observed, p.request)
 	if retry.diags.HasErrors() {
 		return nil
 	}
 	for address, t := range p.tables {
-		if t.errors.HasErrors() && retry.tables[address].untyped {
+		if t.errors.HasErrors() && retry.tables[address].Untyped {
 			return nil
 		}
 	}

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,7 +23,8 @@ func (p *planning) appliedQuery(s *hclspec.Staging) string {
 // queryEdited reports whether the block has another query than the applied one, which release 0.1.0 normalized.
 func (p *planning) queryEdited(s *hclspec.Staging) bool {
 	applied := p.appliedQuery(s)
-	return applied != "" && !hclspec.SameQuery(applied, s.Query) && !hclspec.SameQuery(applied, norm.NFC.String(s.Query))
+	isSame := hclspec.SameQuery(applied, s.Query) || hclspec.SameQuery(applied, norm.NFC.String(s.Query))
+	return applied != "" && !isSame
 }
 
 // withQueryEdit adds the edit of a query that its setting, which is normalized and lacks its space, does not show.
@@ -51,8 +51,8 @@ func normalized(setting string) string {
 func normalizationNotes(edits []Edit) (notes []string) {
 	for _, edit := range edits {
 		if normalized(edit.Old) == normalized(edit.New) {
-			notes = append(notes, fmt.Sprintf("%s differs only in how its letters are encoded. Text now keeps the bytes "+
-				"that are written, as in SQL; release 0.1.0 composed accents, and so matched other rows.", edit.Name))
+			notes = append(notes, edit.Name+" differs only in how its letters are encoded. Text now keeps the bytes "+
+				"that are written, as in SQL; release 0.1.0 composed accents, and so matched other rows.")
 		}
 	}
 	return notes

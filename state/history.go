@@ -19,7 +19,8 @@ type BlindInterval struct {
 // BlindIntervals returns each staging table's, the oldest first.
 func (s Store) BlindIntervals(ctx context.Context) (map[hclspec.Address][]BlindInterval, error) {
 	intervals := map[hclspec.Address][]BlindInterval{}
-	err := s.Conn.Query(ctx, "SELECT address, blind_from, blind_to, reason FROM "+s.name(blindTable)+" ORDER BY run", func(r *sql.Rows) error {
+	query := "SELECT address, blind_from, blind_to, reason FROM " + s.name(blindTable) + " ORDER BY run"
+	err := s.Conn.Query(ctx, query, func(r *sql.Rows) error {
 		var address addressColumn
 		var b BlindInterval
 		err := r.Scan(&address, optionalTime{&b.From}, optionalTime{&b.To}, &b.Reason)
@@ -49,20 +50,29 @@ type PastRun struct {
 	Status   Status
 	Finished time.Time
 	Error    string
-	// Tables counts those that it has worked on. Captured counts the entries that it has logged, and the others the tables' versions.
+	// Tables counts those that it has worked on. Captured counts the entries that it has logged, and the others
+	// the tables' versions.
 	Tables, Captured, Inserted, Deleted int64
 }
 
 // Runs returns at most so many runs, from one back to the first.
 func (s Store) Runs(ctx context.Context, from RunID, limit int) (runs []PastRun, err error) {
-	query := fmt.Sprintf(`SELECT r.run, r.command, r.status, r.started_at, r.finished_at, r.actor, r.version, COALESCE(r.error, ''),
-  COALESCE(s.worked, 0), CAST(COALESCE(s.captured, 0) AS BIGINT), CAST(COALESCE(s.inserted, 0) AS BIGINT), CAST(COALESCE(s.deleted, 0) AS BIGINT)
-FROM %s r LEFT JOIN (SELECT run, COUNT(DISTINCT CASE WHEN NOT %[3]s THEN address END) AS worked, SUM(CASE WHEN %[3]s THEN rows_inserted END) AS captured,
-  SUM(CASE WHEN NOT %[3]s THEN rows_inserted END) AS inserted, SUM(rows_deleted) AS deleted FROM %[2]s GROUP BY run) s ON s.run = r.run
-WHERE r.run <= %[4]d ORDER BY r.run DESC LIMIT %[5]d`, s.name(runsTable), s.name(stepsTable), "(address LIKE 'source.%')", from, limit)
+	const runsWithTotals = `SELECT r.run, r.command, r.status, r.started_at, r.finished_at, r.actor, r.version,
+  COALESCE(r.error, ''), COALESCE(s.worked, 0), CAST(COALESCE(s.captured, 0) AS BIGINT),
+  CAST(COALESCE(s.inserted, 0) AS BIGINT), CAST(COALESCE(s.deleted, 0) AS BIGINT)
+FROM %s r LEFT JOIN (
+  SELECT run,
+    COUNT(DISTINCT CASE WHEN address NOT LIKE 'source.%%' THEN address END) AS worked,
+    SUM(CASE WHEN address LIKE 'source.%%' THEN rows_inserted END) AS captured,
+    SUM(CASE WHEN address NOT LIKE 'source.%%' THEN rows_inserted END) AS inserted,
+    SUM(rows_deleted) AS deleted
+  FROM %s GROUP BY run) s ON s.run = r.run
+WHERE r.run <= %d ORDER BY r.run DESC LIMIT %d`
+	query := fmt.Sprintf(runsWithTotals, s.name(runsTable), s.name(stepsTable), from, limit)
 	err = s.Conn.Query(ctx, query, func(rows *sql.Rows) error {
 		var r PastRun
-		err := rows.Scan(&r.ID, &r.Command, &r.Status, optionalTime{&r.Started}, optionalTime{&r.Finished}, &r.Actor, &r.Version, &r.Error, &r.Tables, &r.Captured, &r.Inserted, &r.Deleted)
+		err := rows.Scan(&r.ID, &r.Command, &r.Status, optionalTime{&r.Started}, optionalTime{&r.Finished},
+			&r.Actor, &r.Version, &r.Error, &r.Tables, &r.Captured, &r.Inserted, &r.Deleted)
 		runs = append(runs, r)
 		return err
 	})
@@ -71,14 +81,18 @@ WHERE r.run <= %[4]d ORDER BY r.run DESC LIMIT %[5]d`, s.name(runsTable), s.name
 
 // Steps returns those of a run, in the order in which they started.
 func (s Store) Steps(ctx context.Context, run RunID) (steps []Step, err error) {
-	query := fmt.Sprintf("SELECT address, action, status, started_at, duration_ms, window_from, window_to, keys_in_scope, rows_read, rows_inserted, rows_deleted, "+
-		"COALESCE(error, '') FROM %s WHERE run = %d ORDER BY started_at, address", s.name(stepsTable), run)
+	query := fmt.Sprintf(`SELECT address, action, status, started_at, duration_ms, window_from, window_to,
+  keys_in_scope, rows_read, rows_inserted, rows_deleted, COALESCE(error, '')
+FROM %s WHERE run = %d ORDER BY started_at, address`, s.name(stepsTable), run)
 	err = s.Conn.Query(ctx, query, func(r *sql.Rows) error {
 		var address addressColumn
+		var milliseconds int64
 		var step Step
-		err := r.Scan(&address, &step.Action, &step.Status, optionalTime{&step.Started}, &step.Duration, optionalTime{&step.Window.From}, optionalTime{&step.Window.To},
+		err := r.Scan(&address, &step.Action, &step.Status, optionalTime{&step.Started}, &milliseconds,
+			optionalTime{&step.Window.From}, optionalTime{&step.Window.To},
 			&step.Keys, &step.Read, &step.Inserted, &step.Deleted, &step.Error)
-		step.Address, step.Duration = address.Address, step.Duration*time.Millisecond
+		step.Address = address.Address
+		step.Duration = time.Duration(milliseconds) * time.Millisecond
 		steps = append(steps, step)
 		return err
 	})
@@ -101,12 +115,15 @@ func (s Store) AddVerification(ctx context.Context, run RunID, v Verification) e
 	if v.Differing.Valid {
 		differing = number(v.Differing.Int64)
 	}
-	return s.exec(ctx, "record the verification of "+v.Address.String(),
-		s.insert(verificationsTable, []string{s.text(v.Address.String()), number(run), instant(v.AsOf), number(v.SourceRows), number(v.WarehouseRows), differing}))
+	row := []string{
+		s.address(v.Address), number(run), instant(v.AsOf), number(v.SourceRows), number(v.WarehouseRows), differing,
+	}
+	return s.exec(ctx, "record the verification of "+v.Address.String(), s.insert(verificationsTable, row))
 }
 
 // Count returns a table's number of rows.
 func (s Store) Count(ctx context.Context, table Relation) (rows int64, err error) {
-	err = s.Conn.Query(ctx, "SELECT COUNT(*) FROM "+s.Layout.Quote(table), func(r *sql.Rows) error { return r.Scan(&rows) })
+	query := "SELECT COUNT(*) FROM " + s.Layout.Quote(table)
+	err = s.Conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&rows) })
 	return rows, err
 }

@@ -49,6 +49,9 @@ func (l Layout) Schemas() []string {
 
 // Timeline is the table with all versions.
 func (l Layout) Timeline(a hclspec.Address) Relation {
+	if a.Layer == hclspec.LayerStage {
+		return l.record("stage_" + a.Name)
+	}
 	return Relation{l.Prefix + string(a.Layer), a.Name}
 }
 

@@ -12,50 +12,74 @@ import (
 // Load reads the state, given the relations that exist. It writes nothing.
 func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
 	st := Empty()
-	st.dialect, st.Relations = s.Layout.Dialect, relations
+	st.dialect = s.Layout.Dialect
+	st.Relations = relations
 	for r := range relations {
 		st.Interrupted = st.Interrupted || s.Layout.IsDraft(r)
 	}
 	if !st.Has(s.Layout.record(formatTable.name)) {
 		return st, nil
 	}
-	var version int
-	err := s.Conn.Query(ctx, "SELECT version, id FROM "+s.name(formatTable), func(r *sql.Rows) error { return r.Scan(&version, &st.ID) })
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("read the state's format: %w", err)
-	case version > NewestFormat:
-		return nil, fmt.Errorf("the warehouse has state format %d, and this Chronoform reads up to %d; upgrade Chronoform", version, NewestFormat)
-	case version < 1:
-		return nil, fmt.Errorf("%s holds no format version; restore the warehouse from a backup", s.Layout.record(formatTable.name))
+	if err := s.loadFormat(ctx, st); err != nil {
+		return nil, err
 	}
-	for _, load := range []func() error{
-		func() error { return loadRecords(ctx, s, tablesTable, st.Tables) },
-		func() error { return loadRecords(ctx, s, logsTable, st.Logs) },
-		func() error { return loadRecords(ctx, s, sourcesTable, st.Checkpoints) },
-		func() error {
-			if !st.Has(s.Layout.record(definitionsTable.name)) { // The next apply creates and fills it.
-				return nil
-			}
-			return loadRecords(ctx, s, definitionsTable, st.Definitions)
-		},
-		func() error { return s.loadFiles(ctx, st) },
-		func() error { return s.loadStamps(ctx, st) },
-		func() error {
-			var intents, running int
-			var newestPlan sql.NullTime
-			err := s.Conn.Query(ctx, fmt.Sprintf("SELECT (SELECT COALESCE(MAX(run), 0) FROM %[1]s), (SELECT MAX(plan_saved_at) FROM %[1]s), "+
-				"(SELECT COUNT(*) FROM %[1]s WHERE status = 'running'), (SELECT COUNT(*) FROM %[2]s)", s.name(runsTable), s.name(intentsTable)),
-				func(r *sql.Rows) error { return r.Scan(&st.LastRun, &newestPlan, &running, &intents) })
-			st.Interrupted, st.Unfinished, st.NewestPlan = st.Interrupted || intents > 0, running > 0, newestPlan.Time
-			return err
-		},
-	} {
-		if err := load(); err != nil {
+	loaders := []func(context.Context, *State) error{s.loadAllRecords, s.loadFiles, s.loadStamps, s.loadRuns}
+	for _, load := range loaders {
+		if err := load(ctx, st); err != nil {
 			return nil, fmt.Errorf("read the state: %w", err)
 		}
 	}
 	return st, nil
+}
+
+func (s Store) loadFormat(ctx context.Context, st *State) error {
+	query := "SELECT version, id FROM " + s.name(formatTable)
+	err := s.Conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&st.Format, &st.ID) })
+	switch {
+	case err != nil:
+		return fmt.Errorf("read the state's format: %w", err)
+	case st.Format > NewestFormat:
+		return fmt.Errorf("the warehouse has state format %d, and this Chronoform reads up to %d; upgrade Chronoform",
+			st.Format, NewestFormat)
+	case st.Format < 1:
+		return fmt.Errorf("%s holds no format version; restore the warehouse from a backup",
+			s.Layout.record(formatTable.name))
+	}
+	return nil
+}
+
+func (s Store) loadAllRecords(ctx context.Context, st *State) error {
+	if err := loadRecords(ctx, s, tablesTable, st.Tables); err != nil {
+		return err
+	}
+	for address, table := range st.Tables {
+		st.Tables[address] = table.withAttributes()
+	}
+	if err := loadRecords(ctx, s, logsTable, st.Logs); err != nil {
+		return err
+	}
+	if err := loadRecords(ctx, s, sourcesTable, st.Checkpoints); err != nil {
+		return err
+	}
+	if !st.Has(s.Layout.record(definitionsTable.name)) { // The next apply creates and fills it.
+		return nil
+	}
+	return loadRecords(ctx, s, definitionsTable, st.Definitions)
+}
+
+func (s Store) loadRuns(ctx context.Context, st *State) error {
+	query := "SELECT last_run, newest_plan, running, (SELECT COUNT(*) FROM " + s.name(intentsTable) + `)
+FROM (SELECT COALESCE(MAX(run), 0) AS last_run, MAX(plan_saved_at) AS newest_plan,
+    COUNT(CASE WHEN status = 'running' THEN 1 END) AS running
+  FROM ` + s.name(runsTable) + ") r"
+	var newestPlan sql.NullTime
+	var running, intents int
+	scan := func(r *sql.Rows) error { return r.Scan(&st.LastRun, &newestPlan, &running, &intents) }
+	err := s.Conn.Query(ctx, query, scan)
+	st.NewestPlan = newestPlan.Time
+	st.Unfinished = running > 0
+	st.Interrupted = st.Interrupted || intents > 0
+	return err
 }
 
 // addressColumn scans an address.
@@ -97,7 +121,8 @@ func (s Store) loadFiles(ctx context.Context, st *State) error {
 }
 
 func (s Store) loadStamps(ctx context.Context, st *State) error {
-	return s.Conn.Query(ctx, "SELECT address, name, signature, sha256 FROM "+s.name(stampsTable), func(r *sql.Rows) error {
+	query := "SELECT address, name, signature, sha256 FROM " + s.name(stampsTable)
+	return s.Conn.Query(ctx, query, func(r *sql.Rows) error {
 		var address addressColumn
 		var name string
 		var stamp Stamp

@@ -29,20 +29,19 @@ func (l Layout) LockDefinitions(hasSchema bool) (statements []string) {
 	if !hasSchema {
 		statements = []string{"CREATE SCHEMA IF NOT EXISTS " + d.Ident(l.LockTable().Schema)}
 	}
-	return append(statements,
-		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %[1]s%[4]s SELECT %[2]s AS id, %[2]s AS holder, %[3]s AS acquired_at, %[3]s AS expires_at", l.Quote(l.LockTable()),
-			none, never, dialect.AsQuery(d)))
+	freeLock := fmt.Sprintf("SELECT %s AS id, %s AS holder, %s AS acquired_at, %s AS expires_at",
+		none, none, never, never)
+	return append(statements, "CREATE TABLE IF NOT EXISTS "+l.Quote(l.LockTable())+dialect.AsQuery(d)+" "+freeLock)
 }
 
 // ReadLock returns the lock as it stands.
 func (s Store) ReadLock(ctx context.Context) (lock Lock, err error) {
+	query := fmt.Sprintf("SELECT id, holder, acquired_at, expires_at, COALESCE(expires_at < %s, TRUE) FROM %s",
+		s.Layout.Dialect.Now(), s.Layout.Quote(s.Layout.LockTable()))
 	rows := 0
-	query := fmt.Sprintf("SELECT id, holder, acquired_at, expires_at, COALESCE(expires_at < %s, TRUE) FROM %s", s.Layout.Dialect.Now(), s.Layout.Quote(s.Layout.LockTable()))
 	err = s.Conn.Query(ctx, query, func(r *sql.Rows) error {
-		var acquired, expires sql.NullTime
-		err := r.Scan(&lock.ID, &lock.Holder, &acquired, &expires, &lock.Expired)
-		lock.Acquired, lock.Expires, rows = acquired.Time, expires.Time, rows+1
-		return err
+		rows++
+		return r.Scan(&lock.ID, &lock.Holder, optionalTime{&lock.Acquired}, optionalTime{&lock.Expires}, &lock.Expired)
 	})
 	if err == nil && rows != 1 {
 		err = fmt.Errorf("%s has %d rows instead of one; drop it while no apply runs", s.Layout.LockTable(), rows)
@@ -52,14 +51,17 @@ func (s Store) ReadLock(ctx context.Context) (lock Lock, err error) {
 
 // TakeLock gives the lock to another, if it is still with the one that was seen. An empty id frees it.
 func (s Store) TakeLock(ctx context.Context, seen string, wanted Lock, lease time.Duration) (taken bool, err error) {
-	rows, err := s.Conn.Exec(ctx, fmt.Sprintf("UPDATE %s SET id = %s, holder = %s, acquired_at = %s, expires_at = %s WHERE id = %s",
-		s.Layout.Quote(s.Layout.LockTable()), s.text(wanted.ID), s.text(wanted.Holder), s.Layout.Dialect.Now(), s.Layout.after(lease), s.text(seen)))
+	l := s.Layout
+	update := fmt.Sprintf("UPDATE %s SET id = %s, holder = %s, acquired_at = %s, expires_at = %s WHERE id = %s",
+		l.Quote(l.LockTable()), s.text(wanted.ID), s.text(wanted.Holder), l.Dialect.Now(), l.after(lease), s.text(seen))
+	rows, err := s.Conn.Exec(ctx, update)
 	return rows == 1, err
 }
 
 // RenewLock writes the statement that extends a lease. It changes no row if the lock was lost.
 func (l Layout) RenewLock(id string, lease time.Duration) string {
-	return fmt.Sprintf("UPDATE %s SET expires_at = %s WHERE id = %s", l.Quote(l.LockTable()), l.after(lease), l.Dialect.Text(id))
+	return fmt.Sprintf("UPDATE %s SET expires_at = %s WHERE id = %s",
+		l.Quote(l.LockTable()), l.after(lease), l.Dialect.Text(id))
 }
 
 func (l Layout) after(d time.Duration) string {

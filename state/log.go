@@ -26,6 +26,9 @@ const (
 // Unchanged stands in a log of files for the value that a key has had before. It is Debezium's.
 const Unchanged = "__debezium_unavailable_value"
 
+// UnchangedUUIDs is Debezium's stand-in for an unchanged array of UUIDs. Release 0.1.0 logged it as a value.
+const UnchangedUUIDs = `["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`
+
 // LogNotation is the column of a Regional log that tells which of an entry's values may be in a regional notation.
 // It is NULL in the entries that are older than the log's first such value.
 const LogNotation = ReservedPrefix + "notation"
@@ -47,13 +50,13 @@ const (
 	FromStream Origin = "stream"
 	// FromTruncate marks the deletes that stand for a TRUNCATE.
 	FromTruncate Origin = "truncate"
-	// FromLoad marks a database table's first rows. The others below mark what a later picture of
-	// the whole table differed by: a regular one, one after a change of schema, one after a gap.
+	// FromLoad marks a database table's first rows. The others below mark what a later snapshot differed by: a
+	// regular one, one after a change of schema, one after a gap.
 	FromLoad     Origin = "load"
 	FromSnapshot Origin = "snapshot"
 	FromReload   Origin = "reload"
 	FromResync   Origin = "resync"
-	// ForAudit marks a picture that is compared, and never logged.
+	// ForAudit marks a snapshot that is compared, and never logged.
 	ForAudit Origin = "audit"
 	// FromRestatement marks what puts a dump's rows back after a late one.
 	FromRestatement Origin = "restatement"
@@ -91,7 +94,8 @@ type Log struct {
 // Abridged tells of the entries that hold a reference in place of a long value that their update left unchanged. Each
 // is followed by another of its key within the same tick.
 type Abridged struct {
-	// Marker starts each reference, and the _arrival of the entry with the value follows. It is random, so no value has it.
+	// Marker starts each reference, and the _arrival of the entry with the value follows. It is random, so no value
+	// has it.
 	Marker  string   `json:"marker"`
 	Columns []string `json:"columns"`
 	// Tick is the longest that the warehouse has had while references were logged.
@@ -159,7 +163,8 @@ type LogColumn struct {
 	Omits bool `json:"omits,omitempty"`
 	// Money means that values may have a currency's sign.
 	Money bool `json:"money,omitempty"`
-	// Finer, unless it is unknown, is the kind of time that its values are of, but for a seventh digit after the second.
+	// Finer, unless it is unknown, is the kind of time that its values are of, but for a seventh digit after the
+	// second.
 	Finer datatype.Kind `json:"finer,omitempty"`
 
 	// Notations describes its values that are regional numbers or dates. If there are any, Rest describes the others,
@@ -213,8 +218,9 @@ func (c LogColumn) merge(later LogColumn) LogColumn {
 		Rereads:   max(c.Rereads, later.Rereads),
 		Verbatim:  c.Verbatim || later.Verbatim,
 		OnlyKnown: c.OnlyKnown || later.OnlyKnown,
+		Finer:     later.Finer,
 	}
-	if merged.Finer = later.Finer; later.Rank == "" { // The later entries lack the column.
+	if later.Rank == "" { // The later entries lack the column.
 		merged.Finer = c.Finer
 	}
 	if len(merged.Notations) > 0 {
@@ -254,12 +260,12 @@ func (s Shape) Names() []string {
 // Merge describes both sets of entries, whose positions must be comparable.
 func (s Shape) Merge(later Shape) Shape {
 	merged := Shape{
-		Excluded:        slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Excluded, later.Excluded)))),
+		Excluded:        sortedUnion(s.Excluded, later.Excluded),
 		Positions:       max(s.Positions, later.Positions),
 		Unpositioned:    s.Unpositioned || later.Unpositioned,
 		LooseBefores:    s.LooseBefores || later.LooseBefores,
 		Regional:        s.Regional || later.Regional,
-		TimeFormats:     slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.TimeFormats, later.TimeFormats)))),
+		TimeFormats:     sortedUnion(s.TimeFormats, later.TimeFormats),
 		Late:            s.Late || later.Late,
 		Truncates:       s.Truncates || later.Truncates,
 		Topic:           cmp.Or(s.Topic, later.Topic),
@@ -274,15 +280,24 @@ func (s Shape) Merge(later Shape) Shape {
 		}
 	}
 	const last = "\xff"
-	slices.SortStableFunc(merged.Columns, func(a, b LogColumn) int { return cmp.Compare(cmp.Or(a.Rank, last), cmp.Or(b.Rank, last)) })
+	slices.SortStableFunc(merged.Columns, func(a, b LogColumn) int {
+		return cmp.Compare(cmp.Or(a.Rank, last), cmp.Or(b.Rank, last))
+	})
 	return merged
+}
+
+func sortedUnion(a, b []string) []string {
+	both := slices.Concat(a, b)
+	slices.Sort(both)
+	return slices.Compact(both)
 }
 
 // Keep returns the shape with the columns for which include is true. A column that was excluded
 // so far is NULL in all entries.
 func (s Shape) Keep(include func(column string) bool) Shape {
 	kept := s
-	kept.Columns, kept.Excluded = nil, nil
+	kept.Columns = nil
+	kept.Excluded = nil
 	for _, name := range slices.Concat(s.Names(), s.Excluded) {
 		if include(name) {
 			kept.Columns = append(kept.Columns, s.columnOrNulls(name))
@@ -301,20 +316,21 @@ func (s Shape) columnOrNulls(name string) LogColumn {
 	return LogColumn{Name: name, Stored: datatype.Of(datatype.Null), Profile: datatype.Profile{Nullable: s.HasValues}}
 }
 
-// commonStorage keeps each value's spelling, so the result is the same in whatever order types meet.
+// commonStorage keeps each value's text form, so the result is the same in whatever order types meet.
 func commonStorage(a, b datatype.Type) datatype.Type {
 	common, _ := datatype.Common(a, b)
-	if a == b || a.Kind == datatype.Null || b.Kind == datatype.Null || a.Exact() && b.Exact() && a.Scale == b.Scale {
+	sameScale := a.Exact() && b.Exact() && a.Scale == b.Scale
+	if a == b || a.Kind == datatype.Null || b.Kind == datatype.Null || sameScale {
 		return common
 	}
 	return datatype.Of(datatype.Text)
 }
 
-// Blind is a time in which a table's changes were not all seen. A picture of the whole table ends it.
+// Blind is a time in which a table's changes were not all seen. A snapshot ends it.
 type Blind struct {
 	Span   Span
 	Reason string
-	// Suspected means that it counts only if that picture differs from the log.
+	// Suspected means that it counts only if that snapshot differs from the log.
 	Suspected bool
 }
 

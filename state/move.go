@@ -26,14 +26,22 @@ func (l Layout) Relations(a hclspec.Address) []Relation {
 
 // Moved returns the state as it is after a move.
 func (s *State) Moved(layout Layout, m Move) *State {
-	moved := *s
-	moved.Tables, moved.Logs, moved.Files, moved.Stamps = rekeyed(s.Tables, m), rekeyed(s.Logs, m), rekeyed(s.Files, m), rekeyed(s.Stamps, m)
-	moved.Definitions, moved.Checkpoints, moved.Relations = rekeyed(s.Definitions, m), maps.Clone(s.Checkpoints), maps.Clone(s.Relations)
+	moved := s.Clone()
+	moved.Tables = rekeyed(s.Tables, m)
+	moved.Logs = rekeyed(s.Logs, m)
+	moved.Files = rekeyed(s.Files, m)
+	moved.Stamps = rekeyed(s.Stamps, m)
+	moved.Definitions = rekeyed(s.Definitions, m)
 	for address, table := range moved.Tables {
-		if _, reads := table.Consumed[m.From]; reads || address == m.To {
-			table.Consumed, table.Unindexed = rekeyed(table.Consumed, m), true
-			moved.Tables[address] = table
+		if address != m.To && !table.names(m.From) {
+			continue
 		}
+		table.Consumed = rekeyed(table.Consumed, m)
+		table.Unindexed = true
+		if table.Owner == m.From {
+			table.Owner = m.To
+		}
+		moved.Tables[address] = table
 	}
 	for address, definition := range moved.Definitions {
 		definition.Text = hclspec.RenameTable(definition.Text, m.From, m.To)
@@ -49,7 +57,13 @@ func (s *State) Moved(layout Layout, m Move) *State {
 			delete(moved.Relations, s.stored(old))
 		}
 	}
-	return &moved
+	return moved
+}
+
+// names reports whether the record has another table's address: as one that it reads, or as its owner.
+func (t Table) names(address hclspec.Address) bool {
+	_, reads := t.Consumed[address]
+	return reads || t.Owner == address
 }
 
 func rekeyed[V any](byAddress map[hclspec.Address]V, m Move) map[hclspec.Address]V {
@@ -65,23 +79,28 @@ func rekeyed[V any](byAddress map[hclspec.Address]V, m Move) map[hclspec.Address
 func (c Checkpoint) moved(m Move) Checkpoint {
 	var position map[string]json.RawMessage
 	var tables map[hclspec.Address]json.RawMessage
-	if json.Unmarshal(c.Position, &position) == nil && json.Unmarshal(position["tables"], &tables) == nil && tables[m.From] != nil {
+	if json.Unmarshal(c.Position, &position) != nil || json.Unmarshal(position["tables"], &tables) != nil {
+		return c
+	}
+	if tables[m.From] != nil {
 		position["tables"] = NewCheckpoint(rekeyed(tables, m)).Position
 		c.Position = NewCheckpoint(position).Position
 	}
 	return c
 }
 
-// SaveMove writes all that differs between the states before and after a move. The history of runs keeps the old address.
+// SaveMove writes all that differs between the states before and after a move. The history of runs keeps the old
+// address.
 func (s Store) SaveMove(ctx context.Context, m Move, before, after *State) error {
 	var statements []string
 	for _, table := range tableRecords {
-		statements = append(statements, s.deletion(table, m.To),
-			fmt.Sprintf("UPDATE %s SET address = %s WHERE address = %s", s.name(table), s.text(m.To.String()), s.text(m.From.String())))
+		rename := fmt.Sprintf("UPDATE %s SET address = %s WHERE address = %s",
+			s.name(table), s.address(m.To), s.address(m.From))
+		statements = append(statements, s.deletion(table, m.To), rename)
 	}
 	err := s.exec(ctx, "move "+m.From.String(), statements...)
 	for address, table := range after.Tables {
-		if _, reads := table.Consumed[m.To]; err == nil && (reads || address == m.To) {
+		if err == nil && (address == m.To || table.names(m.To)) {
 			err = s.SaveTable(ctx, address, table)
 		}
 	}

@@ -59,22 +59,28 @@ type Counts struct {
 // StartRun records a run as running. The caller holds the lock, so any run that still looks as
 // if it were running has died.
 func (s Store) StartRun(ctx context.Context, run Run) error {
-	abandon := fmt.Sprintf("UPDATE %s SET status = %s WHERE status = %s", s.name(runsTable), s.text(string(Interrupted)), s.text(string(Running)))
-	return s.exec(ctx, "record the run", abandon, s.insert(runsTable, []string{
-		number(run.ID), s.text(string(Running)), instant(run.Started), "NULL", s.text(run.Actor), s.text(run.Version), "NULL", s.text(run.Command), instant(run.PlanSaved)}))
+	abandon := fmt.Sprintf("UPDATE %s SET status = %s WHERE status = %s",
+		s.name(runsTable), s.text(string(Interrupted)), s.text(string(Running)))
+	row := []string{
+		number(run.ID), s.text(string(Running)), instant(run.Started), "NULL", s.text(run.Actor), s.text(run.Version),
+		"NULL", s.text(run.Command), instant(run.PlanSaved),
+	}
+	return s.exec(ctx, "record the run", abandon, s.insert(runsTable, row))
 }
 
 // FinishRun records how a run ended.
 func (s Store) FinishRun(ctx context.Context, id RunID, status Status, finished time.Time, message string) error {
-	return s.exec(ctx, "record the end of the run", fmt.Sprintf("UPDATE %s SET status = %s, finished_at = %s, error = %s WHERE run = %d",
-		s.name(runsTable), s.text(string(status)), instant(finished), s.optionalText(message), id))
+	update := fmt.Sprintf("UPDATE %s SET status = %s, finished_at = %s, error = %s WHERE run = %d",
+		s.name(runsTable), s.text(string(status)), instant(finished), s.optionalText(message), id)
+	return s.exec(ctx, "record the end of the run", update)
 }
 
 // RecordStep adds a step to a run.
 func (s Store) RecordStep(ctx context.Context, run RunID, step Step) error {
 	from, to := bounds(step.Window)
 	return s.exec(ctx, "record the step", s.insert(stepsTable, []string{
-		number(run), s.text(step.Address.String()), s.text(step.Action), s.text(string(step.Status)),
+		number(run), s.address(step.Address), s.text(step.Action), s.text(string(step.Status)),
 		instant(step.Started), number(step.Duration.Milliseconds()), from, to,
-		number(step.Keys), number(step.Read), number(step.Inserted), number(step.Deleted), s.optionalText(step.Error)}))
+		number(step.Keys), number(step.Read), number(step.Inserted), number(step.Deleted), s.optionalText(step.Error),
+	}))
 }

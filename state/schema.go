@@ -15,7 +15,8 @@ import (
 const (
 	// FormatVersion is that of a new warehouse.
 	FormatVersion = 1
-	// NewestFormat is that of a warehouse with a log that is Regional or Abridged, which older programs would misread.
+	// NewestFormat is that of a warehouse that older programs would misread: one with a log that is Regional or
+	// Abridged, or with a table that is not one block's.
 	NewestFormat = 2
 )
 
@@ -30,7 +31,7 @@ func (s Shape) Format() int {
 // RaiseFormat records that the warehouse needs a program that reads this format.
 func (s Store) RaiseFormat(ctx context.Context, version int) error {
 	return s.exec(ctx, "raise the state's format",
-		fmt.Sprintf("UPDATE %s SET version = %d WHERE version < %[2]d", s.name(formatTable), version))
+		fmt.Sprintf("UPDATE %s SET version = %d WHERE version < %d", s.name(formatTable), version, version))
 }
 
 type recordColumn struct {
@@ -51,39 +52,63 @@ const (
 
 // Column names are plain words on every warehouse, so statements leave them unquoted.
 var (
+	addressAndRecord = []recordColumn{{"address", text}, {"record", text}}
+
 	formatTable      = recordTable{"format", []recordColumn{{"version", bigint}, {"id", text}}}
-	tablesTable      = recordTable{"tables", []recordColumn{{"address", text}, {"complete_through", timestamp}, {"record", text}}}
-	definitionsTable = recordTable{"definitions", []recordColumn{{"address", text}, {"record", text}}}
-	logsTable        = recordTable{"logs", []recordColumn{{"address", text}, {"record", text}}}
-	sourcesTable     = recordTable{"sources", []recordColumn{{"address", text}, {"record", text}}}
-	blindTable       = recordTable{"blind_intervals", []recordColumn{{"address", text}, {"run", bigint}, {"blind_from", timestamp},
-		{"blind_to", timestamp}, {"differences", bigint}, {"reason", text}}}
-	verificationsTable = recordTable{"verifications", []recordColumn{{"address", text}, {"run", bigint}, {"as_of", timestamp},
-		{"source_rows", bigint}, {"warehouse_rows", bigint}, {"differing_keys", bigint}}}
-	intentsTable = recordTable{"intents", []recordColumn{{"address", text}, {"record", text}}}
-	filesTable   = recordTable{"files", []recordColumn{{"address", text}, {"name", text}, {"sha256", text}, {"run", bigint},
-		{"changes", bigint}, {"first_time", timestamp}, {"last_time", timestamp},
-		{"first_position", text}, {"last_position", text}}}
-	stampsTable  = recordTable{"file_stamps", []recordColumn{{"address", text}, {"name", text}, {"signature", text}, {"sha256", text}}}
-	repeatsTable = recordTable{"repeats", []recordColumn{{"address", text}, {"run", bigint}, {"file_name", text}, {"file_row", bigint},
-		{"arrival", bigint}, {"logged_arrival", bigint}}}
-	runsTable = recordTable{"runs", []recordColumn{{"run", bigint}, {"status", text}, {"started_at", timestamp},
-		{"finished_at", timestamp}, {"actor", text}, {"version", text}, {"error", text}, {"command", text}, {"plan_saved_at", timestamp}}}
-	stepsTable = recordTable{"run_steps", []recordColumn{{"run", bigint}, {"address", text}, {"action", text}, {"status", text},
+	definitionsTable = recordTable{"definitions", addressAndRecord}
+	logsTable        = recordTable{"logs", addressAndRecord}
+	sourcesTable     = recordTable{"sources", addressAndRecord}
+	intentsTable     = recordTable{"intents", addressAndRecord}
+
+	tablesTable = recordTable{"tables", []recordColumn{
+		{"address", text}, {"complete_through", timestamp}, {"record", text},
+	}}
+	blindTable = recordTable{"blind_intervals", []recordColumn{
+		{"address", text}, {"run", bigint}, {"blind_from", timestamp}, {"blind_to", timestamp},
+		{"differences", bigint}, {"reason", text},
+	}}
+	verificationsTable = recordTable{"verifications", []recordColumn{
+		{"address", text}, {"run", bigint}, {"as_of", timestamp},
+		{"source_rows", bigint}, {"warehouse_rows", bigint}, {"differing_keys", bigint},
+	}}
+	filesTable = recordTable{"files", []recordColumn{
+		{"address", text}, {"name", text}, {"sha256", text}, {"run", bigint}, {"changes", bigint},
+		{"first_time", timestamp}, {"last_time", timestamp}, {"first_position", text}, {"last_position", text},
+	}}
+	stampsTable = recordTable{"file_stamps", []recordColumn{
+		{"address", text}, {"name", text}, {"signature", text}, {"sha256", text},
+	}}
+	repeatsTable = recordTable{"repeats", []recordColumn{
+		{"address", text}, {"run", bigint}, {"file_name", text}, {"file_row", bigint},
+		{"arrival", bigint}, {"logged_arrival", bigint},
+	}}
+	runsTable = recordTable{"runs", []recordColumn{
+		{"run", bigint}, {"status", text}, {"started_at", timestamp}, {"finished_at", timestamp},
+		{"actor", text}, {"version", text}, {"error", text}, {"command", text}, {"plan_saved_at", timestamp},
+	}}
+	stepsTable = recordTable{"run_steps", []recordColumn{
+		{"run", bigint}, {"address", text}, {"action", text}, {"status", text},
 		{"started_at", timestamp}, {"duration_ms", bigint}, {"window_from", timestamp}, {"window_to", timestamp},
-		{"keys_in_scope", bigint}, {"rows_read", bigint}, {"rows_inserted", bigint}, {"rows_deleted", bigint}, {"error", text}}}
+		{"keys_in_scope", bigint}, {"rows_read", bigint}, {"rows_inserted", bigint}, {"rows_deleted", bigint},
+		{"error", text},
+	}}
 )
 
 // tableRecords hold what belongs to a table, by its address. Every transaction updates them and deletes from them
 // in this order, since on Snowflake that locks a whole table, and two orders could deadlock.
 var (
-	tableRecords = []recordTable{logsTable, filesTable, repeatsTable, blindTable, definitionsTable, stampsTable, tablesTable}
-	allRecords   = slices.Concat(tableRecords, []recordTable{sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable})
+	tableRecords = []recordTable{
+		logsTable, filesTable, repeatsTable, blindTable, definitionsTable, stampsTable, tablesTable,
+	}
+	allRecords = slices.Concat(tableRecords, []recordTable{
+		sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable,
+	})
 )
 
 // IsWhole reports whether the state exists with all its tables.
 func (l Layout) IsWhole(st *State) bool {
-	return st.ID != "" && !slices.ContainsFunc(allRecords, func(table recordTable) bool { return !st.Has(l.record(table.name)) })
+	isMissing := func(table recordTable) bool { return !st.Has(l.record(table.name)) }
+	return st.ID != "" && !slices.ContainsFunc(allRecords, isMissing)
 }
 
 // Definitions returns the DDL that creates the schemas and the state's tables. It is safe to repeat:
@@ -101,8 +126,11 @@ func (s Store) Definitions(existing []string) []string {
 		for i, c := range table.columns {
 			columns[i] = c.name + " " + dialect.ColumnType(d, datatype.Of(c.kind))
 		}
-		statements = append(statements, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", s.name(table), strings.Join(columns, ", ")))
+		statements = append(statements,
+			fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", s.name(table), strings.Join(columns, ", ")))
 	}
-	return append(statements, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s%s SELECT %s AS version, %s AS id", s.name(formatTable), dialect.AsQuery(d),
-		d.Cast(number(FormatVersion), datatype.Of(bigint)), d.Cast(d.Text(strings.ToLower(rand.Text())), datatype.Of(text))))
+	version := d.Cast(number(FormatVersion), datatype.Of(bigint))
+	id := d.Cast(d.Text(strings.ToLower(rand.Text())), datatype.Of(text))
+	return append(statements, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s%s SELECT %s AS version, %s AS id",
+		s.name(formatTable), dialect.AsQuery(d), version, id))
 }

@@ -1,10 +1,13 @@
-// Package state keeps Chronoform's own records in the warehouse's _chronoform schema. Every write
-// takes the caller's transaction, so that a record commits with the data that it describes.
+// Package state keeps Chronoform's own records in the warehouse's _chronoform schema. Every write takes the caller's
+// transaction, so that a record commits with the data that it describes.
+//
+// It may import hclspec and planner/dialect. It builds without cgo.
 package state
 
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,7 +21,9 @@ type RunID int64
 // State is all that earlier applies recorded, and the relations that exist.
 type State struct {
 	// ID identifies the warehouse's state; empty before the first apply.
-	ID      string
+	ID string
+	// Format is the version of the stored format; 0 before the first apply.
+	Format  int
 	LastRun RunID
 	// Unfinished means that the last run has not recorded its end.
 	Unfinished bool
@@ -55,6 +60,19 @@ func Empty() *State {
 	}
 }
 
+// Clone returns a state whose records can be replaced without a change to this one.
+func (s *State) Clone() *State {
+	clone := *s
+	clone.Tables = maps.Clone(s.Tables)
+	clone.Logs = maps.Clone(s.Logs)
+	clone.Checkpoints = maps.Clone(s.Checkpoints)
+	clone.Files = maps.Clone(s.Files)
+	clone.Stamps = maps.Clone(s.Stamps)
+	clone.Definitions = maps.Clone(s.Definitions)
+	clone.Relations = maps.Clone(s.Relations)
+	return &clone
+}
+
 // Checkpoint is the record of a source.
 type Checkpoint struct {
 	// Retains names what the source keeps for this warehouse, such as a replication slot.
@@ -63,7 +81,8 @@ type Checkpoint struct {
 	Summary string `json:"summary,omitempty"`
 	// SetAside tells why each of these tables was not captured when that was last tried.
 	SetAside map[hclspec.Address]string `json:"set_aside,omitempty"`
-	// Position is a database source's own. What it holds by table address must be in its member "tables", which follows moves.
+	// Position is a database source's own. What it holds by table address must be in its member "tables", which
+	// follows moves.
 	Position json.RawMessage `json:"position"`
 }
 
@@ -140,7 +159,9 @@ func (b Batches) After(run RunID) Batches {
 func (b Batches) Total() Batch {
 	var total Batch
 	for _, batch := range b {
-		total = Batch{Run: batch.Run, Entries: total.Entries + batch.Entries, Span: total.Span.Union(batch.Span)}
+		total.Run = batch.Run
+		total.Entries += batch.Entries
+		total.Span = total.Span.Union(batch.Span)
 	}
 	return total
 }

@@ -55,8 +55,8 @@ func (s Store) SaveCheckpoint(ctx context.Context, address hclspec.Address, chec
 // AddBlind records a blind interval, and how many rows differed at its end.
 func (s Store) AddBlind(ctx context.Context, address hclspec.Address, run RunID, blind Blind, differences int64) error {
 	from, to := bounds(blind.Span)
-	return s.exec(ctx, "record a blind interval of "+address.String(),
-		s.insert(blindTable, []string{s.text(address.String()), number(run), from, to, number(differences), s.text(blind.Reason)}))
+	row := []string{s.address(address), number(run), from, to, number(differences), s.text(blind.Reason)}
+	return s.exec(ctx, "record a blind interval of "+address.String(), s.insert(blindTable, row))
 }
 
 // record is what is stored as JSON, by address.
@@ -64,12 +64,15 @@ type record interface {
 	Table | Log | Checkpoint | Intent | Definition
 }
 
-func save[R record](ctx context.Context, s Store, table recordTable, address hclspec.Address, record R, extra ...string) error {
+// save replaces a record. Extra holds the columns that its table has between the address and the record.
+func save[R record](
+	ctx context.Context, s Store, table recordTable, address hclspec.Address, record R, extra ...string,
+) error {
 	encoded, err := json.Marshal(record)
 	if err != nil {
 		return fmt.Errorf("record %s: %w", address, err)
 	}
-	row := slices.Concat([]string{s.text(address.String())}, extra, []string{s.text(string(encoded))})
+	row := slices.Concat([]string{s.address(address)}, extra, []string{s.text(string(encoded))})
 	return s.exec(ctx, "record "+address.String(), s.deletion(table, address), s.insert(table, row))
 }
 
@@ -78,7 +81,7 @@ func (s Store) AddFiles(ctx context.Context, address hclspec.Address, files []Fi
 	rows := make([][]string, len(files))
 	for i, f := range files {
 		from, to := bounds(f.Span)
-		rows[i] = []string{s.text(address.String()), s.text(f.Name), s.text(f.SHA256), number(f.Run), number(f.Changes),
+		rows[i] = []string{s.address(address), s.text(f.Name), s.text(f.SHA256), number(f.Run), number(f.Changes),
 			from, to, s.optionalText(f.FirstPosition), s.optionalText(f.LastPosition)}
 	}
 	return s.exec(ctx, "record files of "+address.String(), s.inserts(filesTable, rows)...)
@@ -88,7 +91,8 @@ func (s Store) AddFiles(ctx context.Context, address hclspec.Address, files []Fi
 func (s Store) SaveStamps(ctx context.Context, address hclspec.Address, stamps map[string]Stamp) error {
 	var rows [][]string
 	for _, name := range slices.Sorted(maps.Keys(stamps)) {
-		rows = append(rows, []string{s.text(address.String()), s.text(name), s.text(stamps[name].Signature), s.text(stamps[name].SHA256)})
+		stamp := stamps[name]
+		rows = append(rows, []string{s.address(address), s.text(name), s.text(stamp.Signature), s.text(stamp.SHA256)})
 	}
 	return s.exec(ctx, "record file stamps of "+address.String(),
 		append([]string{s.deletion(stampsTable, address)}, s.inserts(stampsTable, rows)...)...)
@@ -115,7 +119,7 @@ func (s Store) exec(ctx context.Context, operation string, statements ...string)
 func (s Store) name(table recordTable) string { return s.Layout.Quote(s.Layout.record(table.name)) }
 
 func (s Store) deletion(table recordTable, address hclspec.Address) string {
-	return "DELETE FROM " + s.name(table) + " WHERE address = " + s.text(address.String())
+	return "DELETE FROM " + s.name(table) + " WHERE address = " + s.address(address)
 }
 
 func (s Store) insert(table recordTable, rows ...[]string) string {
@@ -136,6 +140,8 @@ func (s Store) inserts(table recordTable, rows [][]string) []string {
 }
 
 func (s Store) text(value string) string { return s.Layout.Dialect.Text(value) }
+
+func (s Store) address(a hclspec.Address) string { return s.text(a.String()) }
 
 func (s Store) optionalText(value string) string {
 	if value == "" {

@@ -1,32 +1,37 @@
 package state
 
 import (
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/expr"
 )
 
-// Table is the record of a staging or serving table.
+// Table is the record of a staging table, a serving table or a hidden stage.
 type Table struct {
+	// Definition holds the settings that a plan shows an edit against. Code reads Attributes instead.
 	Definition []Setting     `json:"definition"`
+	Attributes Attributes    `json:"attributes,omitzero"`
 	Columns    []expr.Column `json:"columns"`
 	Key        []string      `json:"key"`
 	Lineage    Lineage       `json:"lineage"`
-	// Built is the run of the last full build, and Changed the last run that changed a row.
-	Built   RunID `json:"built"`
+	// Owner is the serving table that a hidden stage belongs to. It is zero for any other table.
+	Owner hclspec.Address `json:"owner,omitzero"`
+	// Built is the run of the last full build.
+	Built RunID `json:"built"`
+	// Changed is the last run that changed a row.
 	Changed RunID `json:"changed"`
 	// Restated is the last run that may have changed a row in time that was complete.
 	Restated RunID `json:"restated,omitempty"`
-	// Consumed holds each input's Changed as of the last refresh. A staging table's input is its
-	// log, under the table's own address.
+	// Consumed holds, for each table that it reads, that table's Changed as of the last refresh. A staging table reads
+	// its log, under its own address.
 	Consumed map[hclspec.Address]RunID `json:"consumed"`
 	// Journal sums up the entries that the journal table still holds.
 	Journal Batches `json:"journal,omitempty"`
-	// Unjournaled stands for the changes that a build took in, or emptied the journal of, until
-	// the readers that it spared have caught up.
+	// Unjournaled tells of the changes that a build has taken in, or has emptied the journal of. A reader that was not
+	// rebuilt with the table needs it to catch up.
 	Unjournaled Cuts `json:"unjournaled,omitempty"`
 	// CompleteThrough is the last instant that only a late file or a new definition can change.
 	// It is zero while an input has no change at all.
@@ -39,7 +44,7 @@ type Table struct {
 	Unordered bool `json:"unordered,omitempty"`
 }
 
-// Setting returns the value of one attribute of the definition; it is empty if that is not set.
+// Setting returns the value of one attribute of the definition, as HCL; it is empty if that is not set.
 func (t Table) Setting(name string) string {
 	if i := slices.IndexFunc(t.Definition, func(s Setting) bool { return s.Name == name }); i >= 0 {
 		return t.Definition[i].Value
@@ -48,9 +53,7 @@ func (t Table) Setting(name string) string {
 }
 
 // Granularity returns that of a staging table; it is empty for a serving table.
-func (t Table) Granularity() hclspec.Granularity {
-	return hclspec.Granularity(strings.Trim(t.Setting("granularity"), `"`))
-}
+func (t Table) Granularity() hclspec.Granularity { return t.Attributes.Granularity }
 
 // Setting is one attribute of a definition, in canonical form.
 type Setting struct {
@@ -64,16 +67,17 @@ type Setting struct {
 type Lineage struct {
 	// Origin tells the table from every other, and stays with it when it moves.
 	Origin string `json:"origin"`
-	// Rows covers which rows exist when, and Columns each one's values.
+	// Rows is the fingerprint of which rows exist when, and Columns has that of each one's values.
 	Rows    Meaning            `json:"rows"`
 	Columns map[string]Meaning `json:"columns"`
 }
 
-// Meaning is the hash of a definition over the meanings that it reads. Since is the run from which it
-// has held without a break: changes were not journaled for it before, even if it had held once.
+// Meaning is a fingerprint: the hash of a formula over the fingerprints that it reads.
 type Meaning struct {
-	Hash  string `json:"hash"`
-	Since RunID  `json:"since"`
+	Hash string `json:"hash"`
+	// Since is the run from which the hash has held without a break. Even if it held once before, the changes in
+	// between were not journaled for it.
+	Since RunID `json:"since"`
 }
 
 // Checked is the instant through which a run has checked references.
@@ -105,7 +109,7 @@ func (c Cuts) Earliest() time.Time {
 func (t Table) Unread(consumed RunID) Cuts {
 	cuts := t.Unjournaled.After(consumed)
 	for _, batch := range t.Journal.After(consumed) {
-		cuts = append(cuts, Cut{batch.Run, batch.Span.From})
+		cuts = append(cuts, Cut{Run: batch.Run, From: batch.Span.From})
 	}
 	return cuts
 }
@@ -114,4 +118,22 @@ func (t Table) Unread(consumed RunID) Cuts {
 type Definition struct {
 	Text   string                    `json:"text,omitempty"`
 	Source *hclspec.SourceDefinition `json:"source,omitempty"`
+}
+
+// VisibleTables lists the staging and serving tables that have a record, in the order of their addresses.
+func (s *State) VisibleTables() []hclspec.Address {
+	isHidden := func(address hclspec.Address) bool { return address.Layer == hclspec.LayerStage }
+	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.Tables), hclspec.Address.Compare), isHidden)
+}
+
+// Stages lists the hidden stages that are stored for a serving table, in the order of their addresses.
+func (s *State) Stages(owner hclspec.Address) []hclspec.Address {
+	var stages []hclspec.Address
+	for address, record := range s.Tables {
+		if record.Owner == owner {
+			stages = append(stages, address)
+		}
+	}
+	slices.SortFunc(stages, hclspec.Address.Compare)
+	return stages
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// origins returns the staging tables that a table is made of.
-func (a *Auditor) origins(address hclspec.Address) (found []hclspec.Address) {
+// stagingTablesOf returns the staging tables that a table is made of.
+func (a *Auditor) stagingTablesOf(address hclspec.Address) (found []hclspec.Address) {
 	for queue := []hclspec.Address{address}; len(queue) > 0; queue = queue[1:] {
 		if slices.Contains(found, queue[0]) {
 			continue
@@ -28,7 +28,7 @@ func (a *Auditor) origins(address hclspec.Address) (found []hclspec.Address) {
 // start returns the first instant of a staging table's history.
 func (a *Auditor) start(address hclspec.Address) time.Time {
 	record := a.State.Tables[address]
-	if record.Setting("backdate") != "" || a.State.Logs[address].Span.Empty() {
+	if record.Attributes.Backdate || a.State.Logs[address].Span.Empty() {
 		return timeline.Beginning
 	}
 	return record.Granularity().Ceil(a.State.Logs[address].Span.From)
@@ -41,11 +41,13 @@ func (a *Auditor) Caveats(ctx context.Context, tables []hclspec.Address, instant
 			if complete := a.State.Tables[address].CompleteThrough; complete.IsZero() {
 				a.warn("%s is not complete through any instant, since an input has had no change yet.", address)
 			} else if at.After(complete) {
-				a.warn("%s is complete through %s; its later rows may still change.", address, datatype.FormatTime(complete))
+				a.warn("%s is complete through %s; its later rows may still change.",
+					address, datatype.FormatTime(complete))
 			}
-			for _, origin := range a.origins(address) {
-				if start := a.start(origin); at.Before(start) {
-					a.warn("The history of %s starts at %s; before that it has no rows.", origin, datatype.FormatTime(start))
+			for _, staging := range a.stagingTablesOf(address) {
+				if start := a.start(staging); at.Before(start) {
+					a.warn("The history of %s starts at %s; before that it has no rows.",
+						staging, datatype.FormatTime(start))
 				}
 			}
 			if err := a.warnOfBlindness(ctx, address, at, at); err != nil {
@@ -57,24 +59,29 @@ func (a *Auditor) Caveats(ctx context.Context, tables []hclspec.Address, instant
 }
 
 // blindIntervals returns those of the staging tables that a table is made of.
-func (a *Auditor) blindIntervals(ctx context.Context, address hclspec.Address) (list []state.BlindInterval, err error) {
+func (a *Auditor) blindIntervals(ctx context.Context, address hclspec.Address) ([]state.BlindInterval, error) {
 	if a.blind == nil {
-		if a.blind, err = a.BlindIntervals(ctx); err != nil {
+		blind, err := a.BlindIntervals(ctx)
+		if err != nil {
 			return nil, err
 		}
+		a.blind = blind
 	}
-	for _, origin := range a.origins(address) {
-		list = append(list, a.blind[origin]...)
+	var list []state.BlindInterval
+	for _, staging := range a.stagingTablesOf(address) {
+		list = append(list, a.blind[staging]...)
 	}
 	return list, nil
 }
 
-// warnOfBlindness tells of the blind intervals that reach in between two instants. At its ends an interval is not blind.
+// warnOfBlindness tells of the blind intervals that reach in between two instants. At its ends an interval is not
+// blind.
 func (a *Auditor) warnOfBlindness(ctx context.Context, address hclspec.Address, from, to time.Time) error {
 	list, err := a.blindIntervals(ctx, address)
 	for _, b := range list {
 		if b.From.Before(to) && a.State.Tables[b.Address].Granularity().Ceil(b.To).After(from) {
-			a.warn("The changes of %s from %s to %s were not all seen, since %s. In that blind interval its rows may be outdated.",
+			a.warn("The changes of %s from %s to %s were not all seen, since %s. "+
+				"In that blind interval its rows may be outdated.",
 				b.Address, datatype.FormatTime(b.From), datatype.FormatTime(b.To), b.Reason)
 		}
 	}

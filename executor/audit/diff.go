@@ -1,14 +1,12 @@
 package audit
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
-	"github.com/chronoform/chronoform/planner/dialect"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/timeline"
 )
 
@@ -35,47 +33,55 @@ func (d Difference) Row() Row {
 }
 
 // Diff calls use for each key whose row at one instant is not its row at a later one; without that, its open row.
-func (a *Auditor) Diff(ctx context.Context, t Table, f Filter, from time.Time, to *time.Time, use func(Difference) error) error {
-	instants := []time.Time{from}
+func (a *Auditor) Diff(
+	ctx context.Context, t Table, f Filter, from time.Time, to *time.Time, use func(Difference) error,
+) error {
+	instants, end := []time.Time{from}, now
 	if to != nil {
 		instants = append(instants, *to)
+		end = slices.MinFunc([]time.Time{*to, now}, time.Time.Compare)
 	}
 	if err := a.Caveats(ctx, []hclspec.Address{t.Address}, instants...); err != nil {
 		return err
 	}
 	if f.conditions != nil {
-		if _, ever, err := a.collect(ctx, t, selection{where: f.conditions, limit: 1}); err != nil {
+		_, ever, err := a.collect(ctx, t, selection{where: f.conditions, limit: 1})
+		if err != nil {
 			return err
-		} else if ever == 0 {
+		}
+		if ever == 0 {
 			return a.absence(ctx, t, f, "")
 		}
 	}
-	var held Difference
-	release := func() error {
-		d := held
-		if held = (Difference{}); slices.Equal(d.Old, d.New) {
+
+	// A key's two versions come one after the other, so its difference is pending until the next key starts.
+	var pending Difference
+	flush := func() error {
+		d := pending
+		pending = Difference{}
+		if slices.Equal(d.Old, d.New) {
 			return nil
 		}
 		return use(d)
 	}
-	end := *cmp.Or(to, &now)
-	ended := fmt.Sprintf("%s AND %s <= %s", activeAt(from), activeTo, dialect.Timestamp(slices.MinFunc([]time.Time{end, now}, time.Time.Compare)))
-	started := fmt.Sprintf("%s AND %s > %s", activeAt(end), activeFrom, dialect.Timestamp(from))
-	_, err := a.versions(ctx, t, selection{where: append(a.ofKeys(t, f), "("+ended+" OR "+started+")"), order: a.byKey(t)}, func(v Version) error {
-		if held.Row() != nil && !slices.Equal(t.KeyOf(held.Row()), t.KeyOf(v.Row)) {
-			if err := release(); err != nil {
+	ended := sql.And{timeline.ActiveAt(from), sql.Le(activeTo, sql.Instant(end))}
+	started := sql.And{timeline.ActiveAt(end), sql.Gt(activeFrom, sql.Instant(from))}
+	changed := selection{where: sql.And{a.ofKeys(t, f), sql.Or{ended, started}}, order: t.byKey()}
+	_, err := a.versions(ctx, t, changed, func(v Version) error {
+		if pending.Row() != nil && !t.sameKey(pending.Row(), v.Row) {
+			if err := flush(); err != nil {
 				return err
 			}
 		}
 		if v.From.After(from) {
-			held.New = v.Row
+			pending.New = v.Row
 		} else {
-			held.Old = v.Row
+			pending.Old = v.Row
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return release()
+	return flush()
 }

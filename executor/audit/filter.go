@@ -2,7 +2,7 @@ package audit
 
 import (
 	"context"
-	"database/sql"
+	stdsql "database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,14 +11,14 @@ import (
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
-	"github.com/chronoform/chronoform/planner/dialect"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
 )
 
 // Filter picks the rows that have some values.
 type Filter struct {
 	// Text is as it was written.
 	Text       string
-	conditions []string
+	conditions sql.And
 	// onKey means that it reads nothing but key columns.
 	onKey bool
 }
@@ -27,74 +27,59 @@ type Filter struct {
 func (a *Auditor) Filter(ctx context.Context, t Table, pairs []string) (Filter, error) {
 	f := Filter{Text: strings.Join(pairs, " "), onKey: true}
 	for _, pair := range pairs {
-		name, value, ok := strings.Cut(pair, "=")
-		i := slices.Index(t.Names(), hclspec.ColumnName(name))
+		name, text, ok := strings.Cut(pair, "=")
 		if !ok {
-			return f, fmt.Errorf("%q names no column; write COL=VALUE, as in %s=%s", pair, append(slices.Clone(t.Key), t.Names()...)[0], pair)
-		} else if i < 0 {
+			example := slices.Concat(t.Key, t.Names())[0]
+			return f, fmt.Errorf("%q names no column; write COL=VALUE, as in %s=%s", pair, example, pair)
+		}
+		i := slices.Index(t.Names(), hclspec.ColumnName(name))
+		if i < 0 {
 			return f, fmt.Errorf("%s has no column %q.%s", t.Address, name, diag.Suggest(name, t.Names()))
 		}
-		column := t.Columns[i]
-		isText := column.Type.Kind == datatype.Text || column.Type.Kind == datatype.Null
-		wanted := sql.NullString{String: value, Valid: value != "NULL" && (value != "" || isText)}
-		if len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
-			wanted.String = strings.ReplaceAll(value[1:len(value)-1], `""`, `"`)
+		c := t.Columns[i]
+		value, err := a.parseValue(ctx, text, c.Type)
+		if err != nil {
+			return f, fmt.Errorf("%s: %w", c.Name, err)
 		}
-		if wanted.Valid && !isText {
-			if err := a.checkFits(ctx, wanted.String, column.Type); err != nil {
-				return f, fmt.Errorf("%s: %w", column.Name, err)
-			}
-		}
-		condition := a.equals(a.column(column.Name), column.Type, wanted)
-		f.conditions, f.onKey = append(f.conditions, condition), f.onKey && slices.Contains(t.Key, column.Name)
+		f.conditions = append(f.conditions, sql.HasForm(column(c.Name), c.Type, value))
+		f.onKey = f.onKey && slices.Contains(t.Key, c.Name)
 	}
 	return f, nil
 }
 
-func (a *Auditor) checkFits(ctx context.Context, value string, t datatype.Type) error {
-	d, fits := a.Layout.Dialect, false
-	// Read from a column, so that no warehouse tries the cast ahead of its guard.
-	query := fmt.Sprintf("SELECT COALESCE(%s, FALSE) FROM (SELECT MAX(%s) AS cf_value) r", d.Fits("cf_value", t), d.Cast(d.Text(value), datatype.Of(datatype.Text)))
-	if err := a.Conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&fits) }); err != nil || fits {
-		return err
+// parseValue is the inverse of Spell. The warehouse decides whether the value fits its type.
+func (a *Auditor) parseValue(ctx context.Context, text string, t datatype.Type) (stdsql.NullString, error) {
+	isText := t.Kind == datatype.Text || t.Kind == datatype.Null
+	value := stdsql.NullString{String: text, Valid: text != "NULL" && (text != "" || isText)}
+	if len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' {
+		value.String = strings.ReplaceAll(text[1:len(text)-1], `""`, `"`)
 	}
-	return fmt.Errorf("%q is not a %s; write it as query shows it", value, t)
-}
-
-func (a *Auditor) literal(value sql.NullString, t datatype.Type) string {
-	d := a.Layout.Dialect
-	if !value.Valid {
-		return d.Cast("NULL", t)
+	if !value.Valid || isText {
+		return value, nil
 	}
-	return d.FromText(d.Cast(d.Text(value.String), datatype.Of(datatype.Text)), t)
-}
-
-func (a *Auditor) equals(own string, t datatype.Type, value sql.NullString) string {
-	if !value.Valid {
-		return own + " IS NULL"
+	// It is read from a column, so that no warehouse tries the cast ahead of its guard.
+	given := sql.Plain("cf_value")
+	row := sql.Select{Columns: sql.As(sql.Max(sql.Cast(sql.Text(value.String), datatype.Of(datatype.Text))), given)}
+	fits, err := a.holds(ctx, sql.Fits(given, t), row)
+	if err == nil && !fits {
+		err = fmt.Errorf("%q is not a %s; write it as query shows it", value.String, t)
 	}
-	return own + " = " + a.literal(value, t)
-}
-
-func (a *Auditor) hasKey(t Table, key Row) (conditions []string) {
-	for i, column := range t.Pick(t.Key) {
-		conditions = append(conditions, a.equals(a.column(column.Name), column.Type, key[i]))
-	}
-	return conditions
+	return value, err
 }
 
 // ofKeys widens a filter to all versions of the keys that it matches at some time.
-func (a *Auditor) ofKeys(t Table, f Filter) []string {
+func (a *Auditor) ofKeys(t Table, f Filter) sql.Condition {
 	if f.onKey {
 		return f.conditions
 	}
-	d := a.Layout.Dialect
-	var outer, inner []string
-	for _, name := range t.Key {
-		outer, inner = append(outer, a.column(name)), append(inner, "k."+d.Ident(name))
+	key := sql.Idents(t.Key)
+	return sql.Among{
+		Key:   t.Pick(t.Key),
+		Outer: key.Of(sql.Row).Values(),
+		Inner: key.Of("k").Values(),
+		Table: sql.Rows(a.timeline(t), f.conditions),
+		Alias: "k",
 	}
-	matching := fmt.Sprintf("(SELECT * FROM %s WHERE %s) k", a.from(t), all(f.conditions...))
-	return []string{dialect.Among(d, t.Pick(t.Key), outer, inner, matching)}
 }
 
 // absence is the error for a filter that matches nothing at the time asked for. It tells when it does.
@@ -104,15 +89,19 @@ func (a *Auditor) absence(ctx context.Context, t Table, f Filter, when string) e
 	_, err := a.versions(ctx, t, selection{where: f.conditions}, func(v Version) error {
 		if last := len(spans) - 1; last >= 0 && !v.From.After(spans[last].To) {
 			spans[last].To = slices.MaxFunc([]time.Time{spans[last].To, v.To}, time.Time.Compare)
-		} else if spans = append(spans, v); len(spans) > most {
+			return nil
+		}
+		spans = append(spans, v)
+		if len(spans) > most {
 			return errEnough
 		}
 		return nil
 	})
-	subject := strings.TrimSuffix("row with "+f.Text, " with ")
 	if err != nil {
 		return err
-	} else if spans == nil {
+	}
+	subject := strings.TrimSuffix("row with "+f.Text, " with ")
+	if spans == nil {
 		return fmt.Errorf("%s has never had a %s", t.Address, subject)
 	}
 	var lines strings.Builder

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
 )
@@ -27,20 +28,34 @@ type TableStatus struct {
 // Status looks at tables.
 func (a *Auditor) Status(ctx context.Context, tables []Table) (list []TableStatus, err error) {
 	for _, t := range tables {
-		s := TableStatus{Address: t.Address, CompleteThrough: a.State.Tables[t.Address].CompleteThrough, Released: a.State.Logs[t.Address].Released,
-			Damage: timeline.Drift(a.Layout, a.State, t.Address, t.Columns)}
-		source := hclspec.Address{Layer: hclspec.LayerSource, Name: a.State.Logs[t.Address].Source}
-		s.SetAside = a.State.Checkpoints[source].SetAside[t.Address]
-		if s.Blind, err = a.blindIntervals(ctx, t.Address); err == nil && s.Damage == "" {
-			err = a.Rows(ctx, fmt.Sprintf("SELECT COUNT(CASE WHEN %s THEN 1 END), COUNT(*) FROM %s", activeAt(now), a.from(t)), func(row Row) error {
-				s.Rows, s.Versions = number(row[0]), number(row[1])
-				return nil
-			})
-		}
+		s, err := a.status(ctx, t)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.Address, err)
 		}
 		list = append(list, s)
 	}
 	return list, nil
+}
+
+func (a *Auditor) status(ctx context.Context, t Table) (s TableStatus, err error) {
+	log := a.State.Logs[t.Address]
+	source := hclspec.Address{Layer: hclspec.LayerSource, Name: log.Source}
+	s = TableStatus{
+		Address:         t.Address,
+		CompleteThrough: a.State.Tables[t.Address].CompleteThrough,
+		Released:        log.Released,
+		Damage:          timeline.Drift(a.Layout, a.State, t.Address, t.Columns),
+		SetAside:        a.State.Checkpoints[source].SetAside[t.Address],
+	}
+	s.Blind, err = a.blindIntervals(ctx, t.Address)
+	if err != nil || s.Damage != "" {
+		return s, err
+	}
+	counts := sql.Select{Columns: sql.List{sql.CountIf(timeline.ActiveAt(now)), sql.CountAll}, From: a.timeline(t)}
+	err = a.Rows(ctx, a.render(counts), func(row Row) error {
+		s.Rows = number(row[0])
+		s.Versions = number(row[1])
+		return nil
+	})
+	return s, err
 }

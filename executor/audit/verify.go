@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/timeline"
-	"github.com/chronoform/chronoform/state"
 )
 
 // Check is something that is verified of a table.
@@ -71,52 +69,72 @@ func (a *Auditor) Verify(ctx context.Context, t Table, limit int) (findings []Fi
 		return []Finding{{Table: t.Address, Check: Columns, Verdict: Differs, Detail: drift}}, nil
 	}
 	g := timeline.Generator{Layout: a.Layout, Granularity: plan.Granularity}
-	findings = append(findings, a.Faults(ctx, Finding{Table: t.Address, Check: Canonical}, t.Key, g.NonCanonical(t.Schema, limit)))
-	if log, logged := a.State.Logs[t.Address]; logged && !log.Released {
+	canonical := Finding{Table: t.Address, Check: Canonical}
+	findings = append(findings, a.Faults(ctx, canonical, t.Key, g.NonCanonical(t.Schema, limit)))
+	log, logged := a.State.Logs[t.Address]
+	if logged && !log.Released {
 		findings = append(findings, a.countLog(ctx, t.Address, log.Entries))
 	}
-	recomputed := Finding{Table: t.Address, Check: Recomputed}
-	typed, obstacle := Typed(plan, t.Address)
+	typed, reason := Typed(plan, t.Address)
 	if typed == nil {
-		if recomputed.Verdict, recomputed.Detail = Failed, obstacle; a.State.Logs[t.Address].Released {
-			recomputed.Verdict = Skipped
+		untyped := Finding{Table: t.Address, Check: Recomputed, Verdict: Failed, Detail: reason}
+		if log.Released {
+			untyped.Verdict = Skipped
 		}
-		return append(findings, recomputed), ctx.Err()
+		return append(findings, untyped), ctx.Err()
 	}
-	before := a.caughtUpBefore(typed)
+	// The table is computed from its hidden stages, so it is right only if they are.
+	for _, address := range a.State.Stages(t.Address) {
+		stage, _ := Typed(plan, address)
+		if stage == nil {
+			continue
+		}
+		if f := a.recompute(ctx, g, stage, limit); f.Bad() {
+			f.Table = t.Address
+			f.Detail = strings.TrimSuffix(fmt.Sprintf("in %s: %s", g.Timeline(address), f.Detail), ": ")
+			return append(findings, f), ctx.Err()
+		}
+	}
+	return append(findings, a.recompute(ctx, g, typed, limit)), ctx.Err()
+}
+
+// recompute compares a stored table with what its inputs give now, as far as it has taken them in.
+func (a *Auditor) recompute(ctx context.Context, g timeline.Generator, t *timeline.Table, limit int) Finding {
+	f := Finding{Table: t.Address, Check: Recomputed}
+	before := t.Backlog(a.State, g.Granularity).Earliest()
 	if before.Before(timeline.Forever) {
-		recomputed.Detail = "before " + datatype.FormatTime(before) + " only, since it has yet to take in later changes"
+		f.Detail = "before " + datatype.FormatTime(before) + " only, since it has yet to take in later changes"
 	}
-	return append(findings, a.Faults(ctx, recomputed, t.Key, g.Deviations(typed, a.State.Tables[t.Address].Consumed[t.Address], before, limit))), ctx.Err()
+	return a.Faults(ctx, f, t.Key, g.Deviations(t, a.State.Tables[t.Address].Consumed[t.Address], before, limit))
 }
 
-// Typed returns the definition that a table's stored rows follow, or else why there is none.
-func Typed(plan *planner.Plan, address hclspec.Address) (typed *timeline.Table, obstacle string) {
-	i := slices.IndexFunc(plan.Tables, func(c *planner.Change) bool { return c.Address == address })
-	switch {
-	case i < 0:
-		return nil, "it is no longer updated"
-	case plan.Tables[i].Table == nil || plan.Tables[i].Action.Builds():
-		return nil, "it awaits an apply: " + plan.Tables[i].Reason
+// Typed returns the definition that a table's stored rows follow, or else the reason why there is none.
+func Typed(plan *planner.Plan, address hclspec.Address) (typed *timeline.Table, reason string) {
+	for _, table := range plan.Tables {
+		for _, c := range table.InOrder() {
+			if c.Address != address {
+				continue
+			}
+			if c.Table == nil || c.Action.Builds() {
+				return nil, "it awaits an apply: " + c.Reason
+			}
+			return c.Table, ""
+		}
 	}
-	return plan.Tables[i].Table, ""
-}
-
-// caughtUpBefore returns the first instant at which a table's inputs have changes that it lacks, or Forever.
-func (a *Auditor) caughtUpBefore(t *timeline.Table) time.Time {
-	cuts := state.Cuts{{From: timeline.Forever}}
-	for _, in := range t.Inputs() {
-		cuts = append(cuts, a.State.Tables[in.Address].Unread(a.State.Tables[t.Address].Consumed[in.Address])...)
-	}
-	return cuts.Earliest()
+	return nil, "it is no longer updated"
 }
 
 func (a *Auditor) countLog(ctx context.Context, address hclspec.Address, captured int64) Finding {
 	f := Finding{Table: address, Check: LogEntries, Verdict: Agrees}
-	if logged, err := a.Count(ctx, a.Layout.Log(address)); err != nil {
-		f.Verdict, f.Detail = Failed, err.Error()
-	} else if logged != captured {
-		f.Verdict, f.Detail = Differs, fmt.Sprintf("%s has %s, but %s were captured", a.Layout.Log(address), diag.Count(logged, "row"), diag.Number(captured))
+	log := a.Layout.Log(address)
+	logged, err := a.Count(ctx, log)
+	switch {
+	case err != nil:
+		f.Verdict = Failed
+		f.Detail = err.Error()
+	case logged != captured:
+		f.Verdict = Differs
+		f.Detail = fmt.Sprintf("%s has %s, but %s were captured", log, diag.Count(logged, "row"), diag.Number(captured))
 	}
 	return f
 }
@@ -125,12 +143,15 @@ func (a *Auditor) countLog(ctx context.Context, address hclspec.Address, capture
 func (a *Auditor) Faults(ctx context.Context, f Finding, key []string, query string) Finding {
 	f.Verdict = Agrees
 	err := a.Rows(ctx, query, func(row Row) error {
-		f.Verdict, f.Keys = Differs, number(row[0])
-		f.Faults = append(f.Faults, Fault{strings.Join(Pairs(key, row[3:]), " "), instantOf(row[2]), row[1].String})
+		f.Verdict = Differs
+		f.Keys = number(row[0])
+		fault := Fault{Detail: row[1].String, At: instantOf(row[2]), Key: strings.Join(Pairs(key, row[3:]), " ")}
+		f.Faults = append(f.Faults, fault)
 		return nil
 	})
 	if err != nil {
-		f.Verdict, f.Detail = Failed, err.Error()
+		f.Verdict = Failed
+		f.Detail = err.Error()
 	}
 	return f
 }

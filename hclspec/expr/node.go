@@ -91,6 +91,8 @@ type Node struct {
 	// Table is a column's alias in a join, and empty elsewhere.
 	Table string `json:"table,omitempty"`
 	Text  string `json:"text,omitempty"`
+	// ID identifies a column within an operator tree, where Table and Text only describe it. Elsewhere it is 0.
+	ID ColumnID `json:"id,omitempty"`
 	// Nullable is false only if the value is never NULL.
 	Nullable bool `json:"nullable,omitempty"`
 
@@ -99,6 +101,9 @@ type Node struct {
 	// written is where the text of an sql() is in the project. It is nil for other nodes.
 	written *hcl.Range
 }
+
+// ColumnID tells a column from the others that an operator reads or gives.
+type ColumnID int
 
 // Text returns a literal.
 func Text(value string) *Node {
@@ -173,37 +178,12 @@ func Columns(trees ...*Node) []*Node {
 	return Collect(func(n *Node) bool { return n.Op == OpColumn }, trees...)
 }
 
-// Reads reports whether the expression uses a column of the input called alias.
-func (n *Node) Reads(alias string) bool {
-	return n.Op == OpColumn && n.Table == alias ||
-		slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.Reads(alias) })
-}
-
-// ReadsOnly reports whether every column that the expression uses is of the input called alias.
-func (n *Node) ReadsOnly(alias string) bool {
-	return !slices.ContainsFunc(Columns(n), func(c *Node) bool { return c.Table != alias })
-}
-
 // Conjuncts splits a condition at its outermost && operators.
 func (n *Node) Conjuncts() []*Node {
 	if n.Op != OpAnd {
 		return []*Node{n}
 	}
 	return slices.Concat(n.Args[0].Conjuncts(), n.Args[1].Conjuncts())
-}
-
-// Equates splits a condition of the form own == other, where own reads the input called alias and
-// nothing else, and other does not read it.
-func (n *Node) Equates(alias string) (own, other *Node, ok bool) {
-	if n.Op != OpEqual {
-		return nil, nil, false
-	}
-	for i, own := range n.Args {
-		if other := n.Args[1-i]; own.Reads(alias) && own.ReadsOnly(alias) && !other.Reads(alias) {
-			return own, other, true
-		}
-	}
-	return nil, nil, false
 }
 
 // Unwidened looks through an implicit conversion that keeps distinct values distinct.
@@ -234,28 +214,16 @@ func (n *Node) Partial() bool {
 	return narrows || zoned || n.Op == OpSQL || slices.ContainsFunc(n.Args, (*Node).Partial)
 }
 
-// Requires reports whether the condition is never true while all columns of the input called
-// alias are NULL. It errs towards false.
-func (n *Node) Requires(alias string) bool {
-	switch {
-	case n.Op == OpAnd:
-		return n.Args[0].Requires(alias) || n.Args[1].Requires(alias)
-	case n.Op == OpOr:
-		return n.Args[0].Requires(alias) && n.Args[1].Requires(alias)
-	case n.Op == OpNot && n.Args[0].Op == OpIsNull:
-		return n.Args[0].Args[0].nullWithout(alias)
+// Replace returns the expression with each outermost node for which with gives another in its place. The function
+// gives nil for a node that is to stay, whose arguments it is then asked about.
+func (n *Node) Replace(with func(*Node) *Node) *Node {
+	if replacement := with(n); replacement != nil {
+		return replacement
 	}
-	return n.nullWithout(alias)
-}
-
-func (n *Node) nullWithout(alias string) bool {
-	switch n.Op {
-	case OpColumn:
-		return n.Table == alias
-	case OpNullIf, OpContains:
-		return len(n.Args) > 1 && n.Args[0].nullWithout(alias)
-	case OpAnd, OpOr, OpIf, OpIsNull, OpCoalesce, OpGreatest, OpLeast, OpHash, OpSQL:
-		return false
+	replaced := *n
+	replaced.Args = slices.Clone(n.Args)
+	for i, arg := range n.Args {
+		replaced.Args[i] = arg.Replace(with)
 	}
-	return slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.nullWithout(alias) })
+	return &replaced
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -12,10 +13,13 @@ import (
 )
 
 // String writes the expression as canonical HCL, with constants filled in. Over the same inputs,
-// equal text means equal values. The state stores this text to tell when a definition changes.
+// equal text means equal values. The state stores this text, so that a plan can show an edit.
 func (n *Node) String() string {
 	switch n.Op {
 	case OpColumn, OpGroup:
+		if n.ID != 0 {
+			return n.reference() + "#" + strconv.Itoa(int(n.ID))
+		}
 		return n.reference()
 	case OpLiteral:
 		return n.literal()

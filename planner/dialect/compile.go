@@ -84,7 +84,8 @@ func compileLiteral(d Dialect, n *expr.Node) string {
 // compileConversion writes the conversions that all warehouses do alike, and leaves the others to the dialect.
 func compileConversion(d Dialect, n *expr.Node, args []string) string {
 	from := n.Args[0]
-	widensExactLiteral := n.Op == expr.OpWiden && from.Op == expr.OpLiteral && from.Type.Exact() && n.Type.Exact()
+	isExactLiteral := from.Op == expr.OpLiteral && !from.Nullable && from.Type.Exact()
+	widensExactLiteral := n.Op == expr.OpWiden && isExactLiteral && n.Type.Exact()
 	switch {
 	case from.Type.Kind == datatype.Null:
 		return d.Cast("NULL", n.Type)

@@ -119,8 +119,9 @@ func (d Postgres) replaceWithDraft(r Rebuild) string {
 		views = append(views, d.Text(view.String()))
 		queries = append(queries, d.Text(view.Query))
 	}
-	return d.call("cf_replace",
-		d.Text(r.Draft.String()), d.Text(r.Table.Schema), d.Text(r.Table.Name), d.array(views...), d.array(queries...))
+	const texts = "::text[]" // A hidden stage has no views, and an empty array has no type of its own.
+	return d.call("cf_replace", d.Text(r.Draft.String()), d.Text(r.Table.Schema), d.Text(r.Table.Name),
+		d.array(views...)+texts, d.array(queries...)+texts)
 }
 
 // LooseView implements Storage. The query is only text to the view, and runs with the rights of its reader.

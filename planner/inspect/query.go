@@ -1,10 +1,9 @@
-// Package inspect writes the SQL of the commands that read history.
+// Package inspect gives the bare table names in a user's query their rows. It may import timeline and what that
+// imports.
 package inspect
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
-	"github.com/chronoform/chronoform/hclspec/expr"
-	"github.com/chronoform/chronoform/planner/dialect"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
+	"github.com/chronoform/chronoform/planner/internal/temporal"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
 )
@@ -54,39 +53,41 @@ type View struct {
 }
 
 // NewQuery resolves the bare table names in a user's SQL.
-func NewQuery(layout state.Layout, st *state.State, sql string, moment Moment) (Query, error) {
-	q := Query{SQL: sql, At: moment.At}
-	for address := range st.Tables {
+func NewQuery(layout state.Layout, st *state.State, text string, moment Moment) (Query, error) {
+	q := Query{SQL: text, At: moment.At, Named: bareTables(text, st)}
+	for _, address := range st.VisibleTables() {
 		q.Tables = append(q.Tables, address.Name)
 	}
-	named := bareTables(sql, st)
-	q.Named = named
-	if len(named) == 0 && moment != (Moment{}) {
+	if len(q.Named) == 0 && moment != (Moment{}) {
 		q.Warnings = append(q.Warnings, "-at has no effect: it applies to tables named bare, as in FROM invoices. "+
 			"With its schema, as in FROM staging.invoices, a table shows all its versions.")
 	} else if moment.Consistent {
-		least := slices.MinFunc(named, func(a, b hclspec.Address) int {
+		least := slices.MinFunc(q.Named, func(a, b hclspec.Address) int {
 			return st.Tables[a].CompleteThrough.Compare(st.Tables[b].CompleteThrough)
 		})
-		if q.At = new(st.Tables[least].CompleteThrough); q.At.IsZero() {
-			return Query{}, errors.New(least.String() + " has an input without any change yet, so no instant is complete; name a time with -at")
+		q.At = new(st.Tables[least].CompleteThrough)
+		if q.At.IsZero() {
+			return Query{}, fmt.Errorf(
+				"%s has an input without any change yet, so no instant is complete; name a time with -at", least)
 		}
 	}
-	condition := expr.ActiveTo + " = " + dialect.Timestamp(timeline.Forever)
-	if q.At != nil {
-		at := dialect.Timestamp(slices.MinFunc([]time.Time{*q.At, timeline.Forever.Add(-time.Microsecond)}, time.Time.Compare))
-		condition = fmt.Sprintf("%s <= %s AND %[2]s < %s", expr.ActiveFrom, at, expr.ActiveTo)
-	}
-	for _, address := range named {
-		table := st.Tables[address]
-		var columns []string
-		for _, column := range table.Columns {
-			columns = append(columns, layout.Dialect.Ident(column.Name))
+	for _, address := range q.Named {
+		rows := sql.Select{
+			Columns: temporal.Schema{Columns: st.Tables[address].Columns}.Idents(),
+			From:    sql.Table(layout.Timeline(address)),
+			Where:   isActive(q.At),
 		}
-		q.Views = append(q.Views, View{address.Name,
-			fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(columns, ", "), layout.Quote(layout.Timeline(address)), condition)})
+		q.Views = append(q.Views, View{Name: address.Name, Query: sql.Render(layout.Dialect, rows)})
 	}
 	return q, nil
+}
+
+// isActive holds for the versions at an instant, or without one for the open versions.
+func isActive(at *time.Time) sql.Condition {
+	if at == nil {
+		return sql.Eq(temporal.To, temporal.Forever)
+	}
+	return timeline.ActiveAt(*at)
 }
 
 var (
@@ -99,20 +100,19 @@ var (
 
 // bareTables returns the tables whose names occur in the SQL without a schema. A column called like
 // a table counts too, which only makes Consistent earlier.
-func bareTables(sql string, st *state.State) []hclspec.Address {
+func bareTables(text string, st *state.State) []hclspec.Address {
 	words := map[string]bool{}
-	for _, match := range sqlToken.FindAllStringSubmatch(sql, -1) {
+	for _, match := range sqlToken.FindAllStringSubmatch(text, -1) {
 		if match[1] == "" {
 			words[strings.ToLower(strings.Trim(match[2], `"`))] = true
 		}
 	}
-	if nesting.MatchString(sql) {
-		for _, word := range sqlWord.FindAllString(sql, -1) {
+	if nesting.MatchString(text) {
+		for _, word := range sqlWord.FindAllString(text, -1) {
 			words[strings.ToLower(word)] = true
 		}
 	}
-	addresses := slices.SortedFunc(maps.Keys(st.Tables), hclspec.Address.Compare)
-	return slices.DeleteFunc(addresses, func(a hclspec.Address) bool {
+	return slices.DeleteFunc(st.VisibleTables(), func(a hclspec.Address) bool {
 		_, replaced := st.Tables[hclspec.Address{Layer: hclspec.LayerServing, Name: a.Name}]
 		return !words[a.Name] || a.Layer == hclspec.LayerStaging && replaced
 	})

@@ -1,15 +1,14 @@
 package timeline
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
-	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
-	"github.com/chronoform/chronoform/planner/dialect"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
+	"github.com/chronoform/chronoform/planner/internal/rel"
+	"github.com/chronoform/chronoform/planner/internal/temporal"
 )
 
 // Check is a typed check block. It has one of Assert, Unique and References.
@@ -46,94 +45,184 @@ type Violations struct {
 
 // Violations writes a query that needs no temporary table, and so can run in the table's transaction.
 func (g Generator) Violations(t *Table, c Check, scope CheckScope) Violations {
-	b := g.builder(t)
-	table, read := cmp.Or(scope.Draft, g.Quote(g.Timeline(t.Address))), append([]*expr.Node{c.Assert}, c.Unique...)
-	if c.References != nil {
-		read = c.referring()
-	}
-	names := slices.Clone(t.Key)
-	for _, column := range expr.Columns(read...) {
-		if !slices.Contains(names, column.Text) {
-			names = append(names, column.Text)
+	q := checkQuery{Generator: g, table: t, check: c, scope: scope, names: slices.Clone(t.Key)}
+	for _, column := range c.columns() {
+		if !slices.Contains(q.names, column.Text) {
+			q.names = append(q.names, column.Text)
 		}
 	}
-	columns := b.idents(names)
-	extent := to + " = " + forever
-	if c.Over == hclspec.History {
-		extent = to + " > " + dialect.Timestamp(c.Since)
-	}
-	changed := table
-	if scope.Journaled {
-		changed = fmt.Sprintf("(SELECT %s, _cf_new_to AS %s FROM %s r WHERE _cf_run = %d)", columns.plus(from), to, g.Quote(g.Journal(t.Address)), g.Run)
-	}
-	var rows string
-	switch {
-	case c.References != nil:
-		rows = b.orphans(c, table, names, scope)
-	case c.Assert != nil: // In a CASE, so that it is never evaluated for a row outside the extent.
-		rows = b.with("failing", "SELECT %s FROM %s r WHERE %s AND CASE WHEN %[3]s THEN NOT %s END", columns.plus(from), changed, extent, b.compile(c.Assert)[0])
-	default:
-		rows = b.duplicates(c, table, changed, columns, extent)
-	}
-	shown := t.Pick(names)
+	shown := t.Pick(q.names)
 	if c.References == nil || c.Over == hclspec.History { // Else all start at the instant of the check.
-		shown = append(shown, expr.Column{Name: from, Type: datatype.Of(datatype.Timestamp)})
+		shown = append(shown, expr.Column{Name: expr.ActiveFrom, Type: timestampType})
 	}
-	texts := each(shown, func(_ int, column expr.Column) string {
-		return g.Dialect.ToText("r."+g.Dialect.Ident(column.Name), column.Type)
+	columns := sql.List{sql.Window{}.Whole(sql.CountAll)}
+	for _, column := range shown {
+		columns = append(columns, sql.ToText(sql.Ident(column.Name).Of(sql.Row), column.Type))
+	}
+	query := sql.Select{
+		Columns: columns,
+		From:    q.failing(),
+		OrderBy: sql.List{temporal.ByName.Values(c.Unique), sql.Idents(t.Key).Of(sql.Row), temporal.From.Of(sql.Row)},
+		Limit:   Samples,
+	}
+	return Violations{Query: g.render(query), Columns: shown}
+}
+
+// columns returns those of the checked table that the check reads.
+func (c Check) columns() []*expr.Node {
+	if c.References == nil {
+		return expr.Columns(append([]*expr.Node{c.Assert}, c.Unique...)...)
+	}
+	isOthers := func(column *expr.Node) bool { return column.Table != c.Alias }
+	return slices.DeleteFunc(expr.Columns(c.References.On), isOthers)
+}
+
+// checkQuery finds the rows that fail one check.
+type checkQuery struct {
+	Generator
+	table *Table
+	check Check
+	scope CheckScope
+	// names lists the table's key, and the other columns that the check reads.
+	names []string
+}
+
+// failing returns those columns of the failing rows, with the instant from which they fail.
+func (q checkQuery) failing() sql.Source {
+	switch {
+	case q.check.References != nil:
+		return q.orphans()
+	case q.check.Assert == nil:
+		return q.duplicates()
+	}
+	// The assertion is never evaluated for a row outside the extent.
+	fails := sql.OnlyIf(q.inExtent(), sql.Truth(sql.Not(temporal.ByName.All(q.check.Assert))))
+	return sql.Named("failing", sql.Select{
+		Columns: sql.List{sql.Idents(q.names), temporal.From},
+		From:    q.changedRows(),
+		Where:   sql.And{q.inExtent(), sql.Holds(fails)},
 	})
-	order := b.compile(c.Unique...).plus(b.idents(t.Key).plus(from).of("r")...)
-	return Violations{b.finish("SELECT COUNT(*) OVER (), %s\nFROM %s r ORDER BY %s LIMIT %d", texts, rows, order, Samples), shown}
 }
 
-// referring returns the checked table's columns that the condition reads.
-func (c Check) referring() []*expr.Node {
-	return slices.DeleteFunc(expr.Columns(c.References.On), func(column *expr.Node) bool { return column.Table != c.Alias })
+func (q checkQuery) allRows() sql.Source {
+	if q.scope.Draft != "" {
+		return sql.Verbatim(q.scope.Draft)
+	}
+	return q.timeline(q.table.Address)
 }
 
-// duplicates returns the rows that share values with another at some instant of the extent, where a changed row has those.
-func (b *builder) duplicates(c Check, table, changed string, columns fields, extent string) string {
-	values := numberedNames("_cf_u", len(c.Unique))
-	valued := func(rows string) string {
-		return fmt.Sprintf("(SELECT %s FROM %s r WHERE %s)", columns.plus(period).plus(b.compile(c.Unique...).as(values)...), rows, extent)
+func (q checkQuery) changedRows() sql.Source {
+	if q.scope.Journaled {
+		return temporal.Journaled(q.Layout, q.table.Address, sql.Idents(q.names), q.Run)
 	}
-	rows := valued(table) + " r" + where(each(values, func(_ int, value string) string { return value + " IS NOT NULL" })...)
-	if changed != table {
-		rows = fmt.Sprintf("%s r JOIN (SELECT DISTINCT %s FROM %s r) s ON %s", valued(table), values, valued(changed), all(equalities(values.of("r"), values.of("s"))...))
+	return q.allRows()
+}
+
+func (q checkQuery) inExtent() sql.Condition {
+	if q.check.Over == hclspec.History {
+		return sql.Gt(temporal.To, sql.Instant(q.check.Since))
 	}
-	byValues := window(values.of("r"), from)
-	neighbours := b.with("neighbours", `SELECT %s, MAX(%s) OVER (%s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS _cf_reach,
-  LEAD(%s) OVER (%[3]s) AS _cf_next
-FROM %[5]s`, columns.plus(period), to, byValues, from, rows)
-	return b.with("failing", "SELECT %s FROM %s r WHERE _cf_reach > %s OR _cf_next < %s", columns.plus(from), neighbours, from, to)
+	return sql.Eq(temporal.To, temporal.Forever)
+}
+
+// duplicates returns the rows that share their values with another at some instant of the extent. If only changed rows
+// are checked, it looks at their values alone.
+func (q checkQuery) duplicates() sql.Source {
+	columns, values := sql.Idents(q.names), sql.Numbered("_cf_u", len(q.check.Unique))
+	valued := func(rows sql.Source) sql.Source {
+		return sql.Select{
+			Columns: sql.List{columns, temporal.Period, temporal.ByName.Values(q.check.Unique).As(values)},
+			From:    rows,
+			Where:   q.inExtent(),
+		}
+	}
+	reach, next := sql.Plain("_cf_reach"), sql.Plain("_cf_next")
+	byValues := sql.Window{PartitionBy: values.Of(sql.Row), OrderBy: temporal.From}
+	neighbours := sql.Select{
+		Columns: sql.List{
+			columns, temporal.Period,
+			sql.As(byValues.Before(sql.Max(temporal.To)), reach),
+			sql.As(byValues.Lead(temporal.From), next),
+		},
+		From: valued(q.allRows()),
+	}
+	if q.scope.Journaled {
+		changed := sql.Select{Distinct: true, Columns: values, From: valued(q.changedRows())}
+		neighbours.Joins = []sql.Join{{
+			Table: changed,
+			Alias: "s",
+			On:    sql.AllEqual(values.Of(sql.Row), values.Of("s")),
+		}}
+	} else {
+		neighbours.Where = noneIsNull(values.Values())
+	}
+	return sql.Named("failing", sql.Select{
+		Columns: sql.List{columns, temporal.From},
+		From:    sql.Named("neighbours", neighbours),
+		Where:   sql.Or{sql.Gt(reach, temporal.From), sql.Lt(next, temporal.To)},
+	})
+}
+
+func noneIsNull(values sql.Values) sql.And {
+	all := make(sql.And, len(values))
+	for i, value := range values {
+		all[i] = sql.NotNull(value)
+	}
+	return all
 }
 
 // orphans returns the parts of rows that have no match, by an anti join of excerpts of both tables.
-func (b *builder) orphans(c Check, table string, names []string, scope CheckScope) string {
-	t, other := b.table, c.References.Table
-	referenced := b.Quote(b.Timeline(other.Address))
-	if other.Address == t.Address {
-		referenced = table
+func (q checkQuery) orphans() sql.Source {
+	t, c := q.table, q.check
+	var referenced sql.Source = q.timeline(c.References.Table.Address)
+	if c.References.Table.Address == t.Address {
+		referenced = q.allRows()
 	}
-	first, last, passed := scope.Through, dialect.Timestamp(scope.Through), dialect.Timestamp(scope.Passed)
-	if c.Over == hclspec.History {
-		first = slices.MaxFunc([]time.Time{c.Since, scope.Passed}, time.Time.Compare)
+	mayFail := noneIsNull(temporal.ByName.Values(c.columns())) // As with a foreign key, NULL refers to nothing.
+	if c.Over == hclspec.Current && !q.scope.Passed.IsZero() {
+		// An older row keeps its match unless a referenced row has ended.
+		passed, end := sql.Instant(q.scope.Passed), temporal.To.Of("o")
+		ended := sql.Scalar(sql.Select{
+			Columns: sql.CountAll,
+			From:    referenced,
+			Alias:   "o",
+			Where:   sql.And{sql.Gt(end, passed), sql.Le(end, sql.Instant(q.scope.Through))},
+		})
+		mayFail = append(mayFail, sql.Or{sql.Gt(temporal.From, passed), sql.Gt(ended, sql.Int(0))})
 	}
-	var own fields
-	for _, column := range c.referring() { // As with a foreign key, NULL refers to nothing.
-		own = own.plus(b.compile(column)[0] + " IS NOT NULL")
+
+	checked := Input{Schema: t.Schema, Alias: c.Alias}
+	antiJoin := &Table{
+		Schema:   Schema{Columns: t.Pick(q.names), Key: t.Key},
+		Operator: hclspec.Join,
+		From:     checked,
+		Joins:    []JoinStep{*c.References},
+		Values:   checked.Refs(q.names),
 	}
-	if c.Over == hclspec.Current && !scope.Passed.IsZero() { // An older row keeps its match unless a referenced row has ended.
-		own = own.plus(fmt.Sprintf("(%s > %s OR (SELECT COUNT(*) FROM %s o WHERE o.%s > %[2]s AND o.%[4]s <= %[5]s) > 0)", from, passed, referenced, to, last))
+	return antiJoin.stage().Over(temporal.NewScript(q.Layout), func(scan *rel.Scan) sql.Source {
+		if scan.Columns[0].Table == c.Alias {
+			return q.excerpt(q.allRows(), scan, mayFail)
+		}
+		return q.excerpt(referenced, scan, nil)
+	})
+}
+
+// excerpt clips the rows that meet a condition to the time for which references are checked.
+func (q checkQuery) excerpt(rows sql.Source, scan *rel.Scan, where sql.Condition) sql.Source {
+	first := q.scope.Through
+	if q.check.Over == hclspec.History {
+		first = slices.MaxFunc([]time.Time{q.check.Since, q.scope.Passed}, time.Time.Compare)
 	}
-	excerpt := func(rows string, s Schema, filter ...string) string {
-		start, end := dialect.Timestamp(first), dialect.Timestamp(scope.Through.Add(time.Microsecond))
-		return fmt.Sprintf("(SELECT %s FROM %s r%s)", b.idents(s.Names()).plus(later(from, start)+" AS "+from, earlier(to, end)+" AS "+to), rows,
-			where(append(filter, "r."+to+" > "+start, "r."+from+" <= "+last, start+" < "+end)...))
+	start, end := sql.Instant(first), sql.Instant(q.scope.Through.Add(time.Microsecond))
+	period := sql.Values{temporal.Later(temporal.From, start), temporal.Earlier(temporal.To, end)}
+	return sql.Select{
+		Columns: sql.List{sql.Idents(scan.Columns.Names()), period.As(temporal.Period)},
+		From:    rows,
+		Where: sql.And{
+			where,
+			sql.Gt(temporal.To.Of(sql.Row), start),
+			sql.Lt(temporal.From.Of(sql.Row), end),
+			sql.Lt(start, end),
+		},
 	}
-	b.excerpts = map[string]string{c.Alias: excerpt(table, t.Schema, own...), other.Alias: excerpt(referenced, other.Schema)}
-	checked := Input{t.Schema, c.Alias}
-	b.table = &Table{Schema: Schema{Columns: t.Pick(names)}, Operator: hclspec.Join, From: checked, Joins: []JoinStep{*c.References}, Values: checked.Refs(names)}
-	defer func() { b.table = t }()
-	return b.join()
 }

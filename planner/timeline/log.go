@@ -1,50 +1,30 @@
 package timeline
 
 import (
-	"fmt"
+	"strings"
+	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/dialect"
+	"github.com/chronoform/chronoform/planner/internal/changelog"
 	"github.com/chronoform/chronoform/state"
 )
 
 // LogColumns lists the columns of a log's table: the source's, then the log's own.
-func LogColumns(shape state.Shape) []expr.Column {
-	var columns []expr.Column
-	for _, c := range shape.Columns {
-		columns = append(columns, expr.Column{Name: state.LogColumnName(c.Name), Type: c.Stored})
-	}
-	text, bigint := datatype.Of(datatype.Text), datatype.Of(datatype.Bigint)
-	columns = append(columns,
-		expr.Column{Name: state.LogOp, Type: text},
-		expr.Column{Name: state.LogTime, Type: datatype.Of(datatype.Timestamp)},
-		expr.Column{Name: state.LogPosition, Type: shape.Positions.Type()},
-		expr.Column{Name: state.LogArrival, Type: bigint},
-		expr.Column{Name: state.LogRun, Type: bigint},
-		expr.Column{Name: state.LogOrigin, Type: text},
-		expr.Column{Name: state.LogFile, Type: text},
-		expr.Column{Name: state.LogRow, Type: bigint})
-	if shape.Regional {
-		columns = append(columns, expr.Column{Name: state.LogNotation, Type: text})
-	}
-	return columns
-}
-
-func logIndexes(shape state.Shape) []dialect.Index {
-	indexes := []dialect.Index{{{SQL: state.LogRun}}, {{SQL: state.LogTime}}}
-	if !shape.Timed {
-		indexes = append(indexes, dialect.Index{{SQL: state.LogPosition}})
-	}
-	return indexes
-}
+func LogColumns(shape state.Shape) []expr.Column { return changelog.Columns(shape) }
 
 // DefineLog writes the DDL that takes a log from one shape to another; before is nil for a new log.
 func (g Generator) DefineLog(address hclspec.Address, before *state.Shape, after state.Shape) dialect.Definitions {
 	d := g.Dialect
-	change := dialect.LogChange{Log: g.Names(g.Log(address)), Draft: g.Names(g.Draft(g.Run, "log", address)), Backup: g.Names(g.Draft(g.Run, "backup", address)),
-		IsNew: before == nil, Indexes: logIndexes(after)}
+	change := dialect.LogChange{
+		Log:     g.Names(g.Log(address)),
+		Draft:   g.Names(g.Draft(g.Run, "log", address)),
+		Backup:  g.Names(g.Draft(g.Run, "backup", address)),
+		IsNew:   before == nil,
+		Indexes: changelog.Indexes(after),
+	}
 	existing := map[string]datatype.Type{}
 	if before != nil {
 		for _, c := range LogColumns(*before) {
@@ -58,7 +38,12 @@ func (g Generator) DefineLog(address hclspec.Address, before *state.Shape, after
 	}
 	for _, c := range LogColumns(after) {
 		old, exists := existing[c.Name]
-		column := dialect.LogColumn{Name: d.Ident(c.Name), Type: d.TypeName(c.Type), Definition: dialect.ColumnType(d, c.Type), Added: !exists}
+		column := dialect.LogColumn{
+			Name:       d.Ident(c.Name),
+			Type:       d.TypeName(c.Type),
+			Definition: dialect.ColumnType(d, c.Type),
+			Added:      !exists,
+		}
 		if exists && d.TypeName(old) != column.Type {
 			column.Retyped = dialect.Retype(d, column.Name, old, c.Type)
 		}
@@ -67,63 +52,141 @@ func (g Generator) DefineLog(address hclspec.Address, before *state.Shape, after
 	return d.AlterLog(change)
 }
 
-// Repeats keeps a change that several files hold in the log once. Its statements follow the load
-// of a run's files, in the same transaction.
-//
-// Entries that share key, position and commit time are ordered by file name. Where all files agree
-// on them, one copy gives the same timeline as all. Where files disagree, every copy counts, so those
-// set aside earlier return to the log. The order in which files arrive thus never matters.
+// Repeats keeps a change that several files hold in the log once. Its statements follow the load of a run's files, in
+// the same transaction.
 type Repeats struct {
 	// Note records the run's entries that repeat others, and Delete takes them out of the log.
 	Note   string
 	Delete string
 	// Restore logs the earlier repeats of entries that a file now contradicts.
 	Restore string
-	// Guard, the last statement, finds a tie that the last file wins with a row that another file
-	// has too, and follows with more. Only the user knows whether that is a repeat or a return.
+	// Guard, the last statement, finds a file that looks cut short within an instant.
 	Guard string
 }
 
 // Repeats writes the SQL for a run whose files overlap others within a span of commit times.
 func (g Generator) Repeats(address hclspec.Address, log state.Log, run state.RunID, overlap state.Span) Repeats {
-	b := g.builder(nil)
-	table, repeats, owner := g.Quote(g.Log(address)), g.Quote(g.Layout.Repeats()), g.Dialect.Text(address.String())
-	c, facts := b.comparable(log.Shape), fields{"_op", "_position", "_time"}
-	tie, content := c.read(log.Key).plus("_position", "_time"), c.identity(log.Names()).plus(facts...)
-	stored := c.stored().plus(facts...)
-	sightings := func() string {
-		ofFile := tie.plus("_arrival - _row")
-		numbered := b.with("numbered", `SELECT r.*, ROW_NUMBER() OVER (%s) AS _cf_ordinal,
-  COUNT(*) OVER (PARTITION BY %s) AS _cf_in_file, COUNT(*) OVER (PARTITION BY %s) AS _cf_in_all
-FROM %s r WHERE _time BETWEEN %s AND %s`,
-			window(ofFile, "_row"), ofFile, tie, c.extend(table), dialect.Timestamp(overlap.From), dialect.Timestamp(overlap.To))
-		copies := b.with("copies", `SELECT r.*, COUNT(*) OVER (PARTITION BY %[1]s) AS _cf_copies, MIN(_arrival) OVER (PARTITION BY %[1]s) AS _cf_original
-FROM %[2]s r`, content.plus("_cf_ordinal", "_cf_in_file"), numbered)
-		return b.with("sightings", "SELECT r.*, MIN(_cf_copies * _cf_in_file) OVER (PARTITION BY %s) = _cf_in_all AS _cf_agreed FROM %s r", tie, copies)
-	}
-	note := b.finish("SELECT %s, _run, _file, _row, _arrival, _cf_original FROM %s r WHERE _cf_agreed AND _arrival <> _cf_original AND _run = %d",
-		owner, sightings(), run)
-	restore := b.finish(`SELECT %s, x.arrival, %d, x.file_name, x.file_row
-FROM %s r JOIN %s x ON x.address = %s AND x.logged_arrival = r._arrival
-WHERE NOT r._cf_agreed AND NOT EXISTS (SELECT 1 FROM %s l WHERE l._arrival = x.arrival)`,
-		stored.plus("_origin").of("r"), run, sightings(), repeats, owner, table)
-	byName, byRow := window(tie, "_file, _arrival")+wholePartition, window(tie.plus("_arrival - _row"), "_row")+wholePartition
-	contents := b.with("contents", "SELECT r.*, MIN(_arrival) OVER (PARTITION BY %s) AS _cf_content FROM %s r WHERE NOT _cf_agreed",
-		c.read(log.Names()).plus(facts...), sightings())
-	ties := b.with("ties", `SELECT r.*, LAST_VALUE(_cf_content) OVER (%[1]s) AS _cf_won, LAST_VALUE(_file) OVER (%[1]s) AS _cf_winner,
-  LAST_VALUE(_cf_in_file) OVER (%[1]s) AS _cf_in_winner, LAST_VALUE(_cf_content) OVER (%[2]s) AS _cf_own_last, MAX(_run) OVER (%[1]s) AS _cf_run
-FROM %[3]s r`, byName, byRow, contents)
-	text := g.Dialect.Text
-	b.guard(ties+" r"+where("_cf_content = _cf_won", "_cf_own_last <> _cf_won", "_cf_in_file > _cf_in_winner", fmt.Sprintf("_cf_run = %d", run)), "_arrival",
-		"_cf_winner", text(" ends a key's changes at "), b.spell("_time", datatype.Of(datatype.Timestamp)), text(" with data row "),
-		b.spell("_row", datatype.Of(datatype.Bigint)), text(" of "), "_file", text(", which has more changes at that time. "+
-			"If it is an export that was cut short, remove it or let the whole one's name sort last; "+
-			"if the value really came back, export all changes of that time in one file, or add _seq"))
+	g.Run = run
+	repeats := g.LogWriter(address, &log).writer.Repeats(overlap)
 	return Repeats{
-		Guard: b.steps[0].Query,
-		Note:  "INSERT INTO " + repeats + " (address, run, file_name, file_row, arrival, logged_arrival)\n" + note,
-		Delete: fmt.Sprintf("DELETE FROM %s WHERE _run = %d AND _arrival IN (SELECT arrival FROM %s WHERE address = %s AND run = %[2]d)",
-			table, run, repeats, owner),
-		Restore: fmt.Sprintf("INSERT INTO %s (%s, _origin, _arrival, _run, _file, _row)\n%s", table, stored, restore),
+		Note:    g.render(repeats.Note),
+		Delete:  g.render(repeats.Delete),
+		Restore: g.render(repeats.Restore),
+		Guard:   g.render(repeats.Guard),
 	}
+}
+
+// LogWriter writes the SQL that completes a run's entries in a log whose order is state.Shape.Timed. Afterwards every
+// entry has its key and, unless it deletes, all its values; so the fold needs to know of no source. The statements run
+// in the capture's transaction.
+type LogWriter struct {
+	g      Generator
+	writer changelog.Writer
+}
+
+// LogWriter returns the writer for a log, whose record it reads as the capture changes it.
+func (g Generator) LogWriter(address hclspec.Address, log *state.Log) LogWriter {
+	writer := changelog.Writer{Layout: g.Layout, Granularity: g.Granularity, Address: address, Log: log, Run: g.Run}
+	return LogWriter{g: g, writer: writer}
+}
+
+// Moment is a place in a source's history.
+type Moment struct {
+	Time time.Time
+	// Position is empty for a source without any.
+	Position string
+}
+
+// Truncate logs a delete for each key that is alive before an arrival.
+func (w LogWriter) Truncate(arrival int64, at Moment) string {
+	return w.g.render(w.writer.Truncate(arrival, changelog.Moment(at)))
+}
+
+// Net keeps each key's last entry of the run, and moves it to the run's instant.
+func (w LogWriter) Net(at time.Time) (drop, move string) {
+	dropping, moving := w.writer.Net(at)
+	return w.g.render(dropping), w.g.render(moving)
+}
+
+// Redate returns a query for the last commit time up to an instant, and the statement that moves all later entries to
+// that instant.
+func (w LogWriter) Redate(at time.Time) (lastBefore, update string) {
+	finding, moving := w.writer.Redate(at)
+	return w.g.render(finding), w.g.render(moving)
+}
+
+// Workspace is a temporary table that a capture loads before its transaction.
+type Workspace struct {
+	Relation state.Relation
+	Columns  []expr.Column
+	// Definition is the DDL that creates it.
+	Definition string
+}
+
+func (g Generator) workspace(w changelog.Workspace) Workspace {
+	columns := strings.Join(g.definitions(w.Columns), ", ")
+	return Workspace{
+		Relation:   w.Relation,
+		Columns:    w.Columns,
+		Definition: g.Dialect.Temporary() + " " + g.Quote(w.Relation) + " (" + columns + ")",
+	}
+}
+
+// Omissions lists the values that a source left out of the run's entries because they did not change. None of them is
+// NULL. An entry that moved to another key takes them from the entry before it, which deletes the old key and is
+// listed too. Any other entry takes them from its key's last one.
+func (w LogWriter) Omissions() Workspace { return w.g.workspace(w.writer.Omissions()) }
+
+// Fill completes one column's Omissions, by its first three statements in turn.
+type Fill struct {
+	// Update gives a reference to the entries that can do without a copy of a long value.
+	Update string
+	// Insert logs the others again with their values, and Delete takes out what that replaces.
+	Insert, Delete string
+	// Guard finds an entry whose value the log does not have. Discard deletes all such entries.
+	Guard, Discard string
+}
+
+// Fill writes the SQL for one column. The log's record must have the marker of its references.
+func (w LogWriter) Fill(column string) Fill {
+	fill := w.writer.Fill(column)
+	return Fill{
+		Update:  w.g.render(fill.Abridge),
+		Insert:  w.g.render(fill.Insert),
+		Delete:  w.g.render(fill.Delete),
+		Guard:   w.g.render(fill.Guard),
+		Discard: w.g.render(fill.Discard),
+	}
+}
+
+// Image is a snapshot of a whole table, from a database or from a dump. Only its differences are logged.
+type Image struct {
+	Moment
+	Origin state.Origin
+	// File is empty for a database's table.
+	File string
+	// Next is the instant of the first later snapshot in the log, if this one comes late.
+	Next time.Time
+}
+
+func (i Image) snapshot() changelog.Snapshot {
+	return changelog.Snapshot{Moment: changelog.Moment(i.Moment), Origin: i.Origin, File: i.File, Next: i.Next}
+}
+
+// Images holds the rows of the run's snapshots, as entries with their _time and _file.
+func (w LogWriter) Images() Workspace { return w.g.workspace(w.writer.Snapshots()) }
+
+// GuardUnique finds a key that a snapshot has twice. Keys are compared as the table will type them.
+func (w LogWriter) GuardUnique(declared map[string]datatype.Type) string {
+	return w.g.render(w.writer.GuardUnique(declared))
+}
+
+// GuardEmptied finds out whether an empty snapshot would delete rows.
+func (w LogWriter) GuardEmptied(image Image) string {
+	return w.g.render(w.writer.GuardEmptied(image.snapshot()))
+}
+
+// Differences logs what a snapshot differs by from the log at its instant, with the arrivals after the log's last.
+func (w LogWriter) Differences(image Image) string {
+	return w.g.render(w.writer.Differences(image.snapshot()))
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/chronoform/chronoform/hclspec"
-	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/dialect"
+	"github.com/chronoform/chronoform/planner/internal/changelog"
 	"github.com/chronoform/chronoform/state"
 )
 
@@ -17,16 +17,18 @@ func Drift(layout state.Layout, st *state.State, address hclspec.Address, column
 	if st.Tables[address].Unordered {
 		drift = st.Differs
 	}
-	return cmp.Or(
-		drift(layout.Timeline(address), withPeriod(columns)),
-		drift(layout.Current(address), columns),
-		drift(layout.Changes(address), changesColumns(columns)),
-		st.Lacks(layout.Journal(address), columns))
+	var ofViews string
+	if address.Layer != hclspec.LayerStage {
+		ofViews = cmp.Or(drift(layout.Current(address), columns),
+			drift(layout.Changes(address), changesColumns(columns)))
+	}
+	ofTimeline := drift(layout.Timeline(address), withPeriod(columns))
+	return cmp.Or(ofTimeline, ofViews, st.Lacks(layout.Journal(address), columns))
 }
 
 func withPeriod(columns []expr.Column) []expr.Column {
-	instant := datatype.Of(datatype.Timestamp)
-	return slices.Concat(columns, []expr.Column{{Name: from, Type: instant}, {Name: to, Type: instant}})
+	period := []expr.Column{{Name: expr.ActiveFrom, Type: timestampType}, {Name: expr.ActiveTo, Type: timestampType}}
+	return slices.Concat(columns, period)
 }
 
 // LostColumns lists the columns in the warehouse that a table is no longer to have, or to have with another type.
@@ -50,29 +52,40 @@ func (g Generator) Comment(t *Table) string {
 
 // Drop writes the DDL that destroys a table, its views and its journal, and a staging table's log.
 func (g Generator) Drop(address hclspec.Address, st *state.State) dialect.Definitions {
-	d := dialect.Destruction{Table: g.Names(g.Timeline(address)), Views: []dialect.Names{g.Names(g.Current(address)), g.Names(g.Changes(address))}, Journal: g.Names(g.Journal(address))}
+	d := dialect.Destruction{Table: g.Names(g.Timeline(address)), Journal: g.Names(g.Journal(address))}
+	if address.Layer != hclspec.LayerStage {
+		d.Views = []dialect.Names{g.Names(g.Current(address)), g.Names(g.Changes(address))}
+	}
 	if address.Layer == hclspec.LayerStaging && st.Has(g.Log(address)) {
-		d.Log, d.Draft = g.Names(g.Log(address)), g.Names(g.Draft(g.Run, "dropped", address))
+		d.Log = g.Names(g.Log(address))
+		d.Draft = g.Names(g.Draft(g.Run, "dropped", address))
 	}
 	return g.Dialect.Destroy(d)
 }
 
 // Move writes the DDL that renames a table, its views and its journal, and a staging table's log.
 func (g Generator) Move(m state.Move, st *state.State) dialect.Definitions {
+	record := st.Tables[m.From]
+	oldViews := g.views(Schema{Address: m.From, Columns: record.Columns, Key: record.Key})
+	newViews := g.views(Schema{Address: m.To, Columns: record.Columns, Key: record.Key})
+	renamed := g.Relations(m.To)
+
 	var move dialect.Move
-	renamed, record := g.Relations(m.To), st.Tables[m.From]
-	oldViews, newViews := g.views(Schema{m.From, record.Columns, record.Key}), g.views(Schema{m.To, record.Columns, record.Key})
 	for i, old := range g.Relations(m.From) {
-		r := dialect.Renaming{From: g.Names(old), To: g.Names(renamed[i])}
-		switch v := slices.IndexFunc(oldViews, func(v view) bool { return v.relation == old }); {
-		case !st.Has(old):
-		case v >= 0:
-			r.OldQuery, r.NewQuery = oldViews[v].query, newViews[v].query
-			move.Views = append(move.Views, r)
-		default:
-			if move.Tables = append(move.Tables, r); old == g.Log(m.From) {
-				move.Log, move.LogIndexes = r.To, logIndexes(st.Logs[m.From].Shape)
-			}
+		if !st.Has(old) {
+			continue
+		}
+		renaming := dialect.Renaming{From: g.Names(old), To: g.Names(renamed[i])}
+		if v := slices.IndexFunc(oldViews, func(v view) bool { return v.relation == old }); v >= 0 {
+			renaming.OldQuery = oldViews[v].query
+			renaming.NewQuery = newViews[v].query
+			move.Views = append(move.Views, renaming)
+			continue
+		}
+		move.Tables = append(move.Tables, renaming)
+		if old == g.Log(m.From) {
+			move.Log = renaming.To
+			move.LogIndexes = changelog.Indexes(st.Logs[m.From].Shape)
 		}
 	}
 	return g.Dialect.Move(move)

@@ -1,22 +1,28 @@
-// Package timeline writes the SQL that builds and refreshes history tables, once for all warehouses.
-// It runs nothing: each function returns statements for the executor.
+// Package timeline describes typed tables, and returns the SQL that builds and refreshes them. It runs nothing.
+//
+// It is the front of the compiler: the statements come from the packages in planner/internal, and are rendered here
+// for one warehouse. It may import those, internal/sqltree, planner/dialect, state and hclspec.
 package timeline
 
 import (
 	"slices"
-	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
-	"github.com/chronoform/chronoform/state"
+	"github.com/chronoform/chronoform/planner/internal/rel"
+	"github.com/chronoform/chronoform/planner/internal/temporal"
 )
 
 // The ends of time. An open period lasts until Forever.
 var (
-	Beginning = time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC)
-	Forever   = time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
+	Beginning = temporal.Start
+	Forever   = temporal.End
 )
+
+// DoubleSumScale is the number of decimal places at which doubles are added. In fixed point the order of addition does
+// not matter, so an increment gives the same sum as a full build.
+const DoubleSumScale = temporal.DoubleSumScale
 
 // Schema is what readers know of a table. Columns leaves out the period.
 type Schema struct {
@@ -27,29 +33,13 @@ type Schema struct {
 }
 
 // Names lists the columns' names.
-func (s Schema) Names() []string {
-	names := make([]string, len(s.Columns))
-	for i, c := range s.Columns {
-		names[i] = c.Name
-	}
-	return names
-}
+func (s Schema) Names() []string { return temporal.Schema(s).Names() }
 
 // Pick returns the columns with these names, which must exist.
-func (s Schema) Pick(names []string) []expr.Column {
-	all, picked := s.Names(), make([]expr.Column, len(names))
-	for i, name := range names {
-		picked[i] = s.Columns[slices.Index(all, name)]
-	}
-	return picked
-}
+func (s Schema) Pick(names []string) []expr.Column { return temporal.Schema(s).Pick(names) }
 
-func (s Schema) valueNames() []string {
-	return slices.DeleteFunc(s.Names(), func(name string) bool { return slices.Contains(s.Key, name) })
-}
-
-// Table is a typed definition: all that is needed to write its SQL. A staging table has Fold.
-// A serving table has Operator and the fields after it.
+// Table is all that is needed to write a table's SQL. Its rows come from a Fold, from a Root, or else from the block
+// that Operator and the fields after it describe.
 type Table struct {
 	Schema
 	Description string `json:"description,omitempty"`
@@ -59,7 +49,13 @@ type Table struct {
 
 	Checks []Check `json:"checks,omitempty"`
 
+	// Fold is nil unless it is a staging table.
 	Fold *Fold `json:"fold,omitempty"`
+
+	// Root is nil unless the table is one stage of a larger tree: a hidden one, or the last.
+	Root *rel.Node `json:"root,omitempty"`
+	// Upstream lists the staging and serving tables of that tree, if this is its last stage.
+	Upstream []hclspec.Address `json:"upstream,omitempty"`
 
 	Operator hclspec.Operator `json:"operator,omitempty"`
 	From     Input            `json:"from,omitzero"`
@@ -78,7 +74,7 @@ type Table struct {
 	Narrowed bool `json:"narrowed,omitempty"`
 }
 
-// Input is a table that another reads. Alias is empty outside joins.
+// Input is a table that another reads. Alias is empty outside joins and unions.
 type Input struct {
 	Schema
 	Alias string `json:"alias,omitempty"`
@@ -98,82 +94,59 @@ type JoinStep struct {
 	Type  hclspec.JoinType `json:"type"`
 	Table Input            `json:"table"`
 	On    *expr.Node       `json:"on"`
-	// Side is nil unless the step is a full join, or a part of one.
+	// Side is nil unless the step is a full join.
 	Side *expr.Node `json:"side,omitempty"`
 }
 
-// AddedKey returns what tells apart the rows that the step makes of one: the joined table's key columns
-// that the condition does not fix; of a full join, all of them and the side.
-func (s JoinStep) AddedKey() []*expr.Node {
-	if s.Side != nil {
-		return append(s.Table.Refs(s.Table.Key), s.Side)
-	} else if s.Type.Filters() {
-		return nil
-	}
-	return slices.DeleteFunc(s.Table.Refs(s.Table.Key), func(column *expr.Node) bool {
-		return slices.ContainsFunc(s.On.Conjuncts(), func(condition *expr.Node) bool {
-			own, _, ok := condition.Equates(s.Table.Alias)
-			return ok && own.Unwidened().Op == expr.OpColumn && own.Unwidened().Text == column.Text
-		})
-	})
+// The values of a full join's side.
+const (
+	LeftSide  = rel.LeftSide
+	RightSide = rel.RightSide
+	BothSides = rel.BothSides
+)
+
+// Side returns the column that tells which sides of a full join have a row. It belongs to no table.
+func Side(alias string) *expr.Node {
+	return expr.Column{Name: "side", Type: datatype.Of(datatype.Text)}.Ref(alias + "_join")
 }
 
-// Fold tells how a staging table comes from its log.
-type Fold struct {
-	// Sources holds the log's column for each of the table's.
-	Sources []FoldColumn `json:"sources"`
-	// LooseBefores means that the log has before-images without a position.
-	LooseBefores bool `json:"loose_befores,omitempty"`
-	// Positioned and Unpositioned tell whether the log has files' entries with a position, and without.
-	// With neither, commit time and arrival give the order.
-	Positioned   bool `json:"positioned,omitempty"`
-	Unpositioned bool `json:"unpositioned,omitempty"`
-	// Late and Truncates are as in state.Shape.
-	Late      bool `json:"late,omitempty"`
-	Truncates bool `json:"truncates,omitempty"`
-	// Abridged is as in state.Log.
-	Abridged state.Abridged `json:"abridged,omitzero"`
-	// Backdate moves the tick of Start, the log's first instant, to Beginning.
-	Backdate bool      `json:"backdate,omitempty"`
-	Start    time.Time `json:"start,omitzero"`
-	// OnlyLoad means that each entry is a version of its own.
-	OnlyLoad bool `json:"only_load,omitempty"`
-	// Unvetted means that no plan has checked the entries against the columns' types.
-	Unvetted bool `json:"unvetted,omitempty"`
+// Ordering is an entry of order_by.
+type Ordering struct {
+	Value      *expr.Node `json:"value"`
+	Descending bool       `json:"descending,omitempty"`
 }
 
-// FoldColumn is a column of a log.
-type FoldColumn struct {
-	Name   string        `json:"name"`
-	Stored datatype.Type `json:"stored"`
-	// Omits is as in state.LogColumn.
-	Omits bool `json:"omits,omitempty"`
-	// Guessed means that its type in the table was inferred from text.
-	Guessed bool `json:"guessed,omitempty"`
-	// Retyped means that it is text at its database, where each spelling is a value of its own, and has another type here.
-	Retyped bool `json:"retyped,omitempty"`
-	// Doubtful means that a value may not fit the column's type in the table.
-	Doubtful bool `json:"doubtful,omitempty"`
-	// Reading is nil unless some of its values are read from a regional notation.
-	Reading *Reading `json:"reading,omitempty"`
+// Branch is an input of a union. Values holds its expression for each of the union's columns.
+type Branch struct {
+	Input
+	Values []*expr.Node `json:"values"`
 }
 
-// Inputs lists the tables that a serving table reads, the from table first.
+// Inputs lists the tables that a serving table reads, from left to right.
 func (t *Table) Inputs() []Input {
-	if t.Fold != nil {
+	var inputs []Input
+	switch {
+	case t.Fold != nil:
 		return nil
-	}
-	inputs := []Input{t.From}
-	for _, branch := range t.Branches[min(1, len(t.Branches)):] {
-		inputs = append(inputs, branch.Input)
-	}
-	for _, step := range t.Joins {
-		inputs = append(inputs, step.Table)
+	case t.Root != nil:
+		for _, scan := range t.Root.Scans() {
+			inputs = append(inputs,
+				Input{Schema: Schema{Address: scan.Table, Columns: scan.Columns.Plain(), Key: scan.Key}})
+		}
+	case len(t.Branches) > 0:
+		for _, branch := range t.Branches {
+			inputs = append(inputs, branch.Input)
+		}
+	default:
+		inputs = append(inputs, t.From)
+		for _, step := range t.Joins {
+			inputs = append(inputs, step.Table)
+		}
 	}
 	return inputs
 }
 
-// Expressions lists all that a serving table computes. Some may be nil.
+// Expressions lists all that a block computes. Some may be nil.
 func (t *Table) Expressions() []*expr.Node {
 	all := slices.Concat(t.Values, []*expr.Node{t.Where, t.Having})
 	for _, group := range t.GroupBy {
@@ -196,17 +169,4 @@ func (t *Table) Unkeyed() *Table {
 	unkeyed := *t
 	unkeyed.Incremental = hclspec.ByTime
 	return &unkeyed
-}
-
-// keyed reports whether a refresh is narrowed by key.
-func (t *Table) keyed() bool { return t.Incremental.UsesKey() && len(t.IncrementalKey) > 0 }
-
-// shows reports whether the table has a column that is exactly this value.
-func (t *Table) shows(value *expr.Node) bool {
-	return slices.ContainsFunc(t.Values, func(v *expr.Node) bool { return v.String() == value.String() })
-}
-
-// showsVersionsOf reports whether every change of an input row's values changes the output row.
-func (t *Table) showsVersionsOf(in Input) bool {
-	return !slices.ContainsFunc(in.Refs(in.valueNames()), func(column *expr.Node) bool { return !t.shows(column) })
 }

@@ -1,101 +1,142 @@
 package timeline
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
-	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
-	"github.com/chronoform/chronoform/planner/dialect"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
+	"github.com/chronoform/chronoform/planner/internal/rel"
+	"github.com/chronoform/chronoform/planner/internal/temporal"
 	"github.com/chronoform/chronoform/state"
 )
 
-// The queries of this file need no temporary table. Each returns the first keys that are at fault, all as text:
-// the number of all such keys, what is wrong, from when on, and the key's columns.
+// The queries of this file need no temporary table. All but Population return the first keys that are at fault, as
+// text: the number of all such keys, what is wrong, from when on, and the key's columns.
 
-// faults ends a statement, given rows with the key's columns, _cf_fault and _cf_at.
-func (b *builder) faults(rows string, s Schema, limit int) string {
-	key := b.idents(s.Key)
-	first := b.with("first_faults", "SELECT r.*, ROW_NUMBER() OVER (%s) AS _cf_rank FROM %s r", window(key, "_cf_at, _cf_fault"), rows)
-	texts := each(s.Pick(s.Key), func(i int, c expr.Column) string { return b.Dialect.ToText("r."+key[i], c.Type) })
-	order := each(key, func(_ int, name string) string { return "r." + name + " NULLS LAST" })
-	return b.finish("SELECT %s\nFROM %s r WHERE _cf_rank = 1 ORDER BY %s LIMIT %d",
-		fields{"COUNT(*) OVER ()", "_cf_fault", b.Dialect.ToText("_cf_at", datatype.Of(datatype.Timestamp))}.plus(texts...), first, order.plus("_cf_at"), limit)
+var (
+	fault   = sql.Plain("_cf_fault")
+	faultAt = sql.Plain("_cf_at")
+)
+
+// faults writes such a query, given rows with the key's columns, fault and faultAt.
+func (g Generator) faults(rows sql.Source, key []expr.Column, limit int) string {
+	names, rank := temporal.Schema{Columns: key}.Idents(), sql.Plain("_cf_rank")
+	byKey := sql.Window{PartitionBy: names, OrderBy: sql.List{faultAt, fault}}
+	columns := sql.List{sql.Window{}.Whole(sql.CountAll), fault, sql.ToText(faultAt, timestampType)}
+	for i, column := range key {
+		columns = append(columns, sql.ToText(names[i].Of(sql.Row), column.Type))
+	}
+	return g.render(sql.Select{
+		Columns: columns,
+		From: sql.Named("faults",
+			sql.Select{Columns: sql.List{sql.All, sql.As(byKey.RowNumber(), rank)}, From: rows}),
+		Where:   sql.Eq(rank, sql.Int(1)),
+		OrderBy: sql.List{sql.NullsLast(names.Of(sql.Row)), faultAt.Of(sql.Row)},
+		Limit:   limit,
+	})
 }
 
-// NonCanonical finds the keys whose periods are empty, overlap, or touch with equal values.
+// NonCanonical finds the keys whose periods are empty, overlap, or touch with equal values. It uses no operator.
 func (g Generator) NonCanonical(s Schema, limit int) string {
-	b := g.builder(nil)
-	key := b.idents(s.Key)
-	byKey := window(key, period)
-	judged := b.with("judged", `SELECT %[1]s, CASE
-  WHEN %[2]s IS NULL OR %[3]s IS NULL OR %[2]s >= %[3]s THEN 'a period is empty'
-  WHEN MAX(%[3]s) OVER (%[4]s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) > %[2]s THEN 'two versions overlap'
-  WHEN LAG(%[3]s) OVER (%[4]s) = %[2]s AND NOT %[5]s THEN 'two equal versions touch' END AS _cf_fault
-FROM %[6]s r`, key.plus(from+" AS _cf_at"), from, to, byKey, differs(b.idents(s.valueNames()), byKey), g.Quote(g.Timeline(s.Address)))
-	return b.faults("(SELECT * FROM "+judged+" r WHERE _cf_fault IS NOT NULL)", s, limit)
+	schema, from, to := temporal.Schema(s), temporal.From, temporal.To
+	byKey := sql.Window{PartitionBy: schema.KeyIdents(), OrderBy: temporal.Period}
+	isEmpty := sql.Or{sql.IsNull(from), sql.IsNull(to), sql.Ge(from, to)}
+	overlaps := sql.Gt(byKey.Before(sql.Max(to)), from)
+	repeats := sql.And{sql.Eq(byKey.Lag(to), from), sql.Not(schema.Differs(byKey))}
+	verdict := sql.Case{Branches: []sql.Branch{
+		{When: isEmpty, Then: sql.Text("a period is empty")},
+		{When: overlaps, Then: sql.Text("two versions overlap")},
+		{When: repeats, Then: sql.Text("two equal versions touch")},
+	}}
+	judged := sql.Named("judged", sql.Select{
+		Columns: sql.List{schema.KeyIdents(), sql.As(from, faultAt), sql.As(verdict, fault)},
+		From:    g.timeline(s.Address),
+	})
+	return g.faults(sql.Rows(judged, sql.NotNull(fault)), s.Pick(s.Key), limit)
 }
 
-// Deviations computes a table again, and finds the keys whose stored versions are others. It takes a staging table's
-// log through the run that it has consumed, and a serving table's inputs before an instant.
+// Deviations computes a table again, and finds the keys whose stored versions are others. It shares nothing with the
+// scope, the splice and the journal. It takes a staging table's log through the run that it has consumed, and a
+// serving table's inputs before an instant.
 func (g Generator) Deviations(t *Table, consumed state.RunID, before time.Time, limit int) string {
-	unguarded := *t
-	unguarded.Narrowed = false
-	b := g.builder(&unguarded)
-	clipped := func(rows string, s Schema) string {
-		if !before.Before(Forever) {
-			return rows
-		}
-		end := dialect.Timestamp(before)
-		return fmt.Sprintf("(SELECT %s FROM %s r WHERE %s < %s)", b.idents(s.Names()).plus(from, earlier(to, end)+" AS "+to), rows, from, end)
-	}
-	var wanted string
-	if b.excerpts = map[string]string{}; t.Fold != nil {
-		b.logThrough = consumed
-		wanted = b.fold("")
+	var recomputed sql.Source
+	if t.Fold != nil {
+		fold := g.fold(t)
+		fold.Through = consumed
+		recomputed = fold.Versions()
 	} else {
-		for _, in := range t.Inputs() {
-			b.excerpts[in.Alias] = clipped(g.Quote(g.Timeline(in.Address)), in.Schema)
-		}
-		wanted = b.coalesce(b.operator())
+		recomputed = t.stage().CanonicalOver(temporal.NewScript(g.Layout), func(scan *rel.Scan) sql.Source {
+			return clipped(g.timeline(scan.Table), scan.Columns.Names(), before)
+		})
 	}
-	version, key := b.idents(t.Names()).plus(period), b.idents(t.Key)
-	both := b.with("both", "SELECT %[1]s, 1 AS _cf_stored, 0 AS _cf_wanted FROM %[2]s r\nUNION ALL SELECT %[1]s, 0, 1 FROM %[3]s r",
-		version, clipped(g.Quote(g.Timeline(t.Address)), t.Schema), clipped(wanted, t.Schema))
-	unequal := b.with("unequal", "SELECT %s, SUM(_cf_stored) - SUM(_cf_wanted) AS _cf_excess, SUM(_cf_stored) AS _cf_copies FROM %s r\nGROUP BY %s HAVING SUM(_cf_stored) <> SUM(_cf_wanted)",
-		key.plus(from), both, version)
-	return b.faults(b.with("deviating", `SELECT %s, CASE
-  WHEN MAX(_cf_copies) > 1 THEN 'a version is duplicated' WHEN MAX(_cf_excess) < 0 THEN 'a version is missing'
-  WHEN MIN(_cf_excess) > 0 THEN 'a version is extra' ELSE 'a version has other values or another period' END AS _cf_fault
-FROM %s r %s`, key.plus("MIN("+from+") AS _cf_at"), unequal, clause("GROUP BY", key)+" HAVING COUNT(*) > 0"), t.Schema, limit)
+
+	stored, wanted := sql.Plain("_cf_stored"), sql.Plain("_cf_wanted")
+	zero, one := sql.Int(0), sql.Int(1)
+	version, key := sql.List{sql.Idents(t.Names()), temporal.Period}, sql.Idents(t.Key)
+	both := sql.Named("both", sql.UnionAll{
+		sql.Select{
+			Columns: sql.List{version, sql.As(one, stored), sql.As(zero, wanted)},
+			From:    clipped(g.timeline(t.Address), t.Names(), before),
+		},
+		sql.Select{Columns: sql.List{version, zero, one}, From: clipped(recomputed, t.Names(), before)},
+	})
+	excess, copies := sql.Plain("_cf_excess"), sql.Plain("_cf_copies")
+	unequal := sql.Named("unequal", sql.Select{
+		Columns: sql.List{
+			key, temporal.From,
+			sql.As(sql.Subtract(sql.Sum(stored), sql.Sum(wanted)), excess),
+			sql.As(sql.Sum(stored), copies),
+		},
+		From:    both,
+		GroupBy: version,
+		Having:  sql.Ne(sql.Sum(stored), sql.Sum(wanted)),
+	})
+	verdict := sql.Case{
+		Branches: []sql.Branch{
+			{When: sql.Gt(sql.Max(copies), one), Then: sql.Text("a version is duplicated")},
+			{When: sql.Lt(sql.Max(excess), zero), Then: sql.Text("a version is missing")},
+			{When: sql.Gt(sql.Min(excess), zero), Then: sql.Text("a version is extra")},
+		},
+		Else: sql.Text("a version has other values or another period"),
+	}
+	deviating := sql.Named("deviating", sql.Select{
+		Columns: sql.List{key, sql.As(sql.Min(temporal.From), faultAt), sql.As(verdict, fault)},
+		From:    unequal,
+		GroupBy: key,
+		Having:  sql.Gt(sql.CountAll, zero),
+	})
+	return g.faults(deviating, t.Pick(t.Key), limit)
 }
 
-// Disagreements finds the keys whose rows in an image are not their last ones in the log. Its keys are the log's.
+// clipped returns the part of a timeline before an instant.
+func clipped(rows sql.Source, names []string, before time.Time) sql.Source {
+	if !before.Before(Forever) {
+		return rows
+	}
+	end := sql.Instant(before)
+	return sql.Select{
+		Columns: sql.List{sql.Idents(names), temporal.From, sql.As(temporal.Earlier(temporal.To, end), temporal.To)},
+		From:    rows,
+		Where:   sql.Lt(temporal.From, end),
+	}
+}
+
+// Disagreements finds the keys whose rows in a snapshot are not their last ones in the log. Its keys are the log's.
 func (w LogWriter) Disagreements(at time.Time, limit int) string {
-	b, columns := w.b, w.b.logNames(w.log.Names())
-	alive, image := w.alive(columns, "TRUE"), b.Quote(w.Images().Relation)
-	var whens fields
-	for i, name := range w.log.Names() {
-		whens = whens.plus(fmt.Sprintf("WHEN i.%[1]s IS DISTINCT FROM a.%[1]s THEN %s", columns[i], b.Dialect.Text(fmt.Sprintf("the source has another value in %q", name))))
+	var key []expr.Column
+	for _, name := range w.writer.Log.Key {
+		column, _ := w.writer.Log.Column(name)
+		key = append(key, expr.Column{Name: state.LogColumnName(name), Type: column.Stored})
 	}
-	judged := b.with("judged", `SELECT %[1]s, CASE WHEN a._op IS NULL THEN 'only the source has the row' %[2]s END AS _cf_fault
-FROM %[3]s i LEFT JOIN %[4]s a ON %[5]s
-UNION ALL SELECT %[6]s, 'the source lacks the row' FROM %[4]s a WHERE %[7]s`,
-		w.key.of("i"), strings.Join(whens, "\n  "), image, alive, w.sameKey("i", "a"), w.key.of("a"), w.lacksKey(image, "a"))
-	keys := Schema{Columns: LogColumns(w.log.Shape)}
-	for _, name := range w.log.Key {
-		keys.Key = append(keys.Key, state.LogColumnName(name))
+	rows := sql.Select{
+		Columns: sql.List{sql.All, sql.As(sql.Instant(at), faultAt)},
+		From:    w.writer.Disagreements(fault),
 	}
-	return b.faults(fmt.Sprintf("(SELECT r.*, %s AS _cf_at FROM %s r WHERE _cf_fault IS NOT NULL)", dialect.Timestamp(at), judged), keys, limit)
+	return w.g.faults(rows, key, limit)
 }
 
-// Population counts the open rows that a database's staging table will have once it has consumed its log. Of the log it reads only what is new.
+// Population counts the open rows that a database's staging table will have once it has consumed its log. Of the log
+// it reads only what is new.
 func (g Generator) Population(t *Table, consumed state.RunID) string {
-	b := g.builder(t)
-	key := b.idents(t.Key)
-	fresh := b.with("fresh", "SELECT %s, r._op, ROW_NUMBER() OVER (%s) AS _cf_rank FROM %s r WHERE r._run > %d",
-		b.logKey().as(key), window(b.logKey(), "r._time DESC, r._arrival DESC"), g.Quote(g.Log(t.Address)), consumed)
-	return b.finish("SELECT (SELECT COUNT(*) FROM %[1]s r WHERE _cf_rank = 1 AND %[2]s)\n+ (SELECT COUNT(*) FROM %[3]s r WHERE %[4]s = %[5]s AND NOT %[6]s)",
-		fresh, hasValues, g.Quote(g.Timeline(t.Address)), to, forever, dialect.Among(g.Dialect, t.Pick(t.Key), key.of("r"), key.of("f"), fresh+" f"))
+	return g.render(g.fold(t).Population(g.timeline(t.Address), consumed))
 }

@@ -1,14 +1,15 @@
 package timeline
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/dialect"
+	"github.com/chronoform/chronoform/planner/internal/temporal"
 	"github.com/chronoform/chronoform/state"
 )
 
@@ -23,21 +24,44 @@ const (
 	Undeleted Transition = "undeleted"
 )
 
-// view is one of the views that each table has.
+var (
+	textType      = datatype.Of(datatype.Text)
+	timestampType = datatype.Of(datatype.Timestamp)
+)
+
+// The columns that a view of changes has before its table's.
+var (
+	actionColumn    = expr.Column{Name: "_action", Type: textType}
+	changedAtColumn = expr.Column{Name: "_changed_at", Type: timestampType}
+	versionIDColumn = expr.Column{Name: "_version_id", Type: textType}
+)
+
+// view is one of the views of a table.
 type view struct {
 	relation state.Relation
 	query    string
 }
 
+// views returns none for a hidden table.
 func (g Generator) views(s Schema) []view {
-	current := fmt.Sprintf("SELECT %s FROM %s WHERE %s = %s", g.builder(nil).idents(s.Names()), g.Quote(g.Timeline(s.Address)), to, forever)
-	return []view{{g.Current(s.Address), current}, {g.Changes(s.Address), g.changesQuery(s)}}
+	if s.Address.Layer == hclspec.LayerStage {
+		return nil
+	}
+	current := sql.Select{
+		Columns: sql.Idents(s.Names()),
+		From:    g.timeline(s.Address),
+		Where:   sql.Eq(temporal.To, temporal.Forever),
+	}
+	return []view{
+		{relation: g.Current(s.Address), query: g.render(current)},
+		{relation: g.Changes(s.Address), query: g.render(g.changes(s))},
+	}
 }
 
-// changesColumns returns the columns of a view of changes. One of the table's that is called like the view's own ends in more underscores.
+// changesColumns returns the columns of a view of changes. One of the table's that is called like the view's own ends
+// in more underscores.
 func changesColumns(columns []expr.Column) []expr.Column {
-	text := datatype.Of(datatype.Text)
-	all := []expr.Column{{Name: "_action", Type: text}, {Name: "_changed_at", Type: datatype.Of(datatype.Timestamp)}, {Name: "_version_id", Type: text}}
+	all := []expr.Column{actionColumn, changedAtColumn, versionIDColumn}
 	own := Schema{Columns: all}.Names()
 	taken := slices.Concat(own, Schema{Columns: columns}.Names())
 	for _, column := range columns {
@@ -49,47 +73,88 @@ func changesColumns(columns []expr.Column) []expr.Column {
 	return all
 }
 
-// changesQuery has a row where each version starts, and one where it ends without a successor.
-// Its id is made of the key and the start, so it is the same after a rebuild and in another warehouse.
-func (g Generator) changesQuery(s Schema) string {
-	b := g.builder(nil)
-	columns, byKey, table := b.idents(s.Names()), window(b.idents(s.Key), from), g.Quote(g.Timeline(s.Address))
-	start := expr.Column{Name: from, Type: datatype.Of(datatype.Timestamp)}.Ref("")
-	id := b.compile(&expr.Node{Op: expr.OpHash, Type: datatype.Of(datatype.Text), Args: append(Input{Schema: s}.Refs(s.Key), start)})[0]
-	opening := fmt.Sprintf("CASE WHEN _cf_other IS NULL THEN '%s' WHEN _cf_other = %s THEN '%s' ELSE '%s' END", Added, from, Changed, Undeleted)
-	text := func(sql string) string { return g.Dialect.Cast(sql, datatype.Of(datatype.Text)) }
-	names := b.idents(Schema{Columns: changesColumns(s.Columns)}.Names())
-	return fmt.Sprintf(`SELECT %s
-FROM (SELECT %s, LAG(%s) OVER (%s) AS _cf_other FROM %s) r
-UNION ALL SELECT %s
-FROM (SELECT %[2]s, LEAD(%[7]s) OVER (%[4]s) AS _cf_other FROM %[5]s) r
-WHERE %[3]s < %[8]s AND _cf_other IS DISTINCT FROM %[3]s`,
-		fields{text(opening), "r." + from, id}.plus(columns.of("r")...).as(names), columns.plus(period), to, byKey, table,
-		fields{text(g.Dialect.Text(string(Deleted))), to, id}.plus(columns...), from, forever)
+// changes has a row where each version starts, and one where it ends without a successor. A version's id is made of
+// its key and its start, so it is the same after a rebuild and in another warehouse.
+func (g Generator) changes(s Schema) sql.Query {
+	from, to, neighbour := temporal.From, temporal.To, sql.Plain("_cf_other")
+	columns := sql.Idents(s.Names())
+	byKey := sql.Window{PartitionBy: sql.Idents(s.Key), OrderBy: from}
+	with := func(value sql.Value) sql.Source {
+		return sql.Select{
+			Columns: sql.List{columns, temporal.Period, sql.As(value, neighbour)},
+			From:    g.timeline(s.Address),
+		}
+	}
+
+	start := expr.Column{Name: expr.ActiveFrom, Type: timestampType}.Ref("")
+	id := temporal.ByName.Value(&expr.Node{
+		Op:   expr.OpHash,
+		Type: textType,
+		Args: append(Input{Schema: s}.Refs(s.Key), start),
+	})
+	opening := sql.Case{
+		Branches: []sql.Branch{
+			{When: sql.IsNull(neighbour), Then: sql.Text(Added)},
+			{When: sql.Eq(neighbour, from), Then: sql.Text(Changed)},
+		},
+		Else: sql.Text(Undeleted),
+	}
+	starts := append(sql.Values{sql.Cast(opening, textType), from.Of(sql.Row), id}, columns.Of(sql.Row).Values()...)
+	return sql.UnionAll{
+		sql.Select{
+			Columns: starts.As(temporal.Schema{Columns: changesColumns(s.Columns)}.Idents()),
+			From:    with(byKey.Lag(to)),
+		},
+		sql.Select{
+			Columns: sql.List{sql.Cast(sql.Text(Deleted), textType), to, id, columns},
+			From:    with(byKey.Lead(from)),
+			Where:   sql.And{sql.Lt(to, temporal.Forever), sql.IsDistinct(neighbour, to)},
+		},
+	}
 }
 
 // Summary writes the DDL of the view that counts the transitions of these tables by day.
 func (g Generator) Summary(tables []hclspec.Address, st *state.State) string {
-	d, text := g.Dialect, datatype.Of(datatype.Text)
-	b := g.builder(nil)
-	action, at := d.Ident("_action"), d.Ident("_changed_at")
-	selects := fields{fmt.Sprintf("SELECT %s AS address, %s AS %s, %s AS %s WHERE FALSE", b.null(text), b.null(text), action, noTime, at)}
-	for _, address := range tables {
-		selects = append(selects, fmt.Sprintf("SELECT %s AS address, %s, %s FROM %s", d.Cast(d.Text(address.String()), text), action, at, g.Quote(g.Changes(address))))
-	}
-	const widest = 50 // A longer chain may be too deep for a parser.
-	for len(selects) > 1 {
-		selects = each(slices.Collect(slices.Chunk(selects, widest)), func(_ int, chunk fields) string {
-			return "SELECT * FROM (" + strings.Join(chunk, "\nUNION ALL ") + ") r"
+	address, action, at := sql.Plain("address"), sql.Ident(actionColumn.Name), sql.Ident(changedAtColumn.Name)
+	nulls := sql.Values{sql.NullOf(textType), sql.NullOf(textType), sql.NullOf(timestampType)}
+	all := sql.UnionAll{sql.Select{Columns: nulls.As(sql.Columns{address, action, at}), Where: sql.Holds(sql.False)}}
+	for _, table := range tables {
+		all = append(all, sql.Select{
+			Columns: sql.List{sql.As(sql.Cast(sql.Text(table.String()), textType), address), action, at},
+			From:    sql.Table(g.Changes(table)),
 		})
 	}
-	day := d.Cast(at, datatype.Of(datatype.Date))
-	columns := []expr.Column{{Name: "address", Type: text}, {Name: "changed_on", Type: datatype.Of(datatype.Date)}}
-	values := fields{"address", day}
+
+	dateType := datatype.Of(datatype.Date)
+	day := sql.Cast(at, dateType)
+	columns := []expr.Column{{Name: "address", Type: textType}, {Name: "changed_on", Type: dateType}}
+	values := sql.Values{address, day}
 	for _, transition := range []Transition{Added, Changed, Deleted, Undeleted} {
 		columns = append(columns, expr.Column{Name: string(transition), Type: datatype.Of(datatype.Bigint)})
-		values = append(values, fmt.Sprintf("COUNT(CASE WHEN %s = '%s' THEN 1 END)", action, transition))
+		values = append(values, sql.CountIf(sql.Eq(action, sql.Text(transition))))
 	}
-	query := fmt.Sprintf("SELECT %s\nFROM (%s) r\nGROUP BY address, %s", values.as(b.idents(Schema{Columns: columns}.Names())), selects[0], day)
-	return d.LooseView(dialect.View{Names: g.Names(g.StagingChanges()), Query: query, Exists: st.Has(g.StagingChanges())}, b.definitions(columns).String())
+	query := sql.Select{
+		Columns: values.As(temporal.Schema{Columns: columns}.Idents()),
+		From:    shallow(all),
+		GroupBy: sql.List{address, day},
+	}
+	summary := dialect.View{
+		Names:  g.Names(g.StagingChanges()),
+		Query:  g.render(query),
+		Exists: st.Has(g.StagingChanges()),
+	}
+	return g.Dialect.LooseView(summary, strings.Join(g.definitions(columns), ", "))
+}
+
+// shallow regroups a long union, which may be too deep for a parser, into unions of unions.
+func shallow(all sql.UnionAll) sql.UnionAll {
+	const widest = 50
+	for len(all) > widest {
+		var groups sql.UnionAll
+		for group := range slices.Chunk(all, widest) {
+			groups = append(groups, sql.Rows(group))
+		}
+		all = groups
+	}
+	return all
 }

@@ -1,0 +1,185 @@
+package capture
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/chronoform/chronoform/executor/internal/conn"
+	"github.com/chronoform/chronoform/executor/source"
+	"github.com/chronoform/chronoform/executor/warehouse"
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/planner/timeline"
+	"github.com/chronoform/chronoform/state"
+)
+
+// logAppend adds one delivery's entries to one log.
+type logAppend struct {
+	conn.Session
+	run     *conn.Run
+	address hclspec.Address
+	block   *hclspec.Staging
+	entries source.Entries
+	writer  timeline.LogWriter
+	step    *state.Step
+	// log is the record as it will be saved.
+	log state.Log
+	// logged tells by how many entries the log has grown so far.
+	logged int64
+	// discarded means that changes were passed over, for a snapshot to make up for.
+	discarded bool
+	// abridged means that references were logged in place of long values.
+	abridged bool
+}
+
+func newLogAppend(
+	run *conn.Run, s conn.Session, block *hclspec.Staging, log state.Log, entries source.Entries, step *state.Step,
+) *logAppend {
+	a := &logAppend{
+		Session: s,
+		run:     run,
+		address: block.Address(),
+		block:   block,
+		entries: entries,
+		step:    step,
+		log:     log,
+	}
+	a.writer = run.SQL.LogWriter(a.address, &a.log)
+	return a
+}
+
+// prepare fills and checks the temporary tables, before the transaction.
+func (a *logAppend) prepare(ctx context.Context) error {
+	if len(a.entries.Omitted) > 0 {
+		if err := a.loadOmissions(ctx); err != nil {
+			return err
+		}
+	}
+	if len(a.entries.Images) > 0 {
+		return a.loadSnapshots(ctx)
+	}
+	return nil
+}
+
+func (a *logAppend) loadOmissions(ctx context.Context) error {
+	omissions := a.writer.Omissions()
+	if _, err := a.Exec(ctx, omissions.Definition); err != nil {
+		return err
+	}
+	if _, err := a.load(ctx, omissions, source.Uncounted, a.entries.Omissions); err != nil {
+		return err
+	}
+	return a.Analyze(ctx, omissions.Relation)
+}
+
+func (a *logAppend) loadSnapshots(ctx context.Context) error {
+	snapshots := a.writer.Images()
+	if _, err := a.Exec(ctx, snapshots.Definition); err != nil {
+		return err
+	}
+	for i, snapshot := range a.entries.Images {
+		loaded, err := a.load(ctx, snapshots, snapshot.Count, snapshot.Rows)
+		if err != nil {
+			return err
+		}
+		a.entries.Images[i].Count = loaded
+		a.step.Read += loaded
+	}
+	if err := a.Analyze(ctx, snapshots.Relation); err != nil {
+		return err
+	}
+	return a.Guard(ctx, a.writer.GuardUnique(a.block.Types))
+}
+
+// load appends rows to a table, and makes sure that they are as many as their source has announced.
+func (a *logAppend) load(
+	ctx context.Context, into timeline.Workspace, announced int64, batches ...warehouse.LocalRows,
+) (loaded int64, err error) {
+	for _, batch := range batches {
+		rows, err := a.Load(ctx, into.Relation, into.Columns, batch)
+		if err != nil {
+			return 0, err
+		}
+		loaded += rows
+	}
+	if loaded != announced && announced != source.Uncounted {
+		return 0, fmt.Errorf("%d rows were loaded, but the source announced %d; apply again", loaded, announced)
+	}
+	return loaded, nil
+}
+
+// inTurn runs the parts of a transaction, up to the first that fails.
+func inTurn(ctx context.Context, parts ...func(context.Context) error) error {
+	for _, part := range parts {
+		if err := part(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write appends the entries and saves the log's record, within the transaction.
+func (a *logAppend) write(ctx context.Context) error {
+	if err := inTurn(ctx, a.redate, a.loadBatches); err != nil {
+		return err
+	}
+	if err := a.analyzeAfter(ctx, a.logged); err != nil {
+		return err
+	}
+	a.log.Arrivals = max(a.log.Arrivals, a.entries.Arrivals)
+	return inTurn(ctx, a.settleRepeats, a.fillOmissions, a.truncate, a.net, a.logDifferences, a.record)
+}
+
+func (a *logAppend) loadBatches(ctx context.Context) (err error) {
+	log := timeline.Workspace{Relation: a.run.SQL.Log(a.address), Columns: timeline.LogColumns(a.log.Shape)}
+	a.logged, err = a.load(ctx, log, a.entries.Rows, a.entries.Batches...)
+	return err
+}
+
+// analyzeAfter updates the log's statistics if it has grown by a tenth. They cost as much after a small change, which
+// hardly alters them.
+func (a *logAppend) analyzeAfter(ctx context.Context, added int64) error {
+	if added <= a.log.Arrivals/10 {
+		return nil
+	}
+	return a.Analyze(ctx, a.run.SQL.Log(a.address))
+}
+
+// record brings the log's record and the step up to date, and saves all that the state keeps of the entries.
+func (a *logAppend) record(ctx context.Context) error {
+	e := a.entries
+	a.log.Shape = a.log.Merge(state.Shape{Columns: a.log.Columns, Span: e.Span, CompleteThrough: e.CompleteThrough})
+	a.log.Entries += a.logged
+	if a.logged > 0 {
+		a.log.Changed = a.run.ID
+		a.log.OnlyLoad = e.IsLoad && a.log.Entries == a.logged
+		batch := state.Batch{Run: a.run.ID, Entries: max(a.logged-e.Befores, 1), Span: e.Span}
+		a.log.Unfolded = append(a.log.Unfolded, batch)
+	}
+	a.step.Read += e.Rows
+	a.step.Inserted += a.logged
+	a.step.Window = a.step.Window.Union(e.Span)
+
+	for _, blind := range e.Blind {
+		if err := a.Store.AddBlind(ctx, a.address, a.run.ID, blind, 0); err != nil {
+			return err
+		}
+	}
+	if err := a.Store.AddFiles(ctx, a.address, e.Files); err != nil {
+		return err
+	}
+	return a.Store.SaveLog(ctx, a.address, a.log)
+}
+
+// grow runs a statement that adds entries.
+func (a *logAppend) grow(ctx context.Context, statement string) (int64, error) {
+	rows, err := a.Exec(ctx, statement)
+	a.logged += rows
+	return rows, err
+}
+
+// shrink runs a statement that deletes entries.
+func (a *logAppend) shrink(ctx context.Context, statement string) (int64, error) {
+	rows, err := a.Exec(ctx, statement)
+	a.logged -= rows
+	return rows, err
+}

@@ -1,0 +1,191 @@
+// Package capture asks a project's sources what is new, appends that to the change logs, and compares the logs with
+// their sources.
+//
+// It may import the sources, conn and audit, but not apply.
+package capture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/chronoform/chronoform/executor/internal/conn"
+	"github.com/chronoform/chronoform/executor/source"
+	"github.com/chronoform/chronoform/executor/source/files"
+	"github.com/chronoform/chronoform/executor/source/postgres"
+	"github.com/chronoform/chronoform/executor/source/sqlserver"
+	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/planner"
+	"github.com/chronoform/chronoform/state"
+)
+
+// Request tells what to ask of the sources.
+type Request struct {
+	planner.Request
+	Config *hclspec.Config
+	// State is the one that the plan starts from.
+	State *state.State
+	// MayDiscover, if not nil, picks the tables that a discover block may stage now.
+	MayDiscover func(hclspec.Address) bool
+	// Audits is empty unless these tables are to be compared with their sources, and nothing is to be logged.
+	Audits map[hclspec.Address]source.Audit
+}
+
+// Sources are a project's sources as one plan has seen them. They serve that plan's apply, and no other.
+type Sources struct {
+	// Config is the request's, with the tables that were discovered.
+	Config   *hclspec.Config
+	Observed planner.Observations
+
+	conn *conn.Conn
+	open map[hclspec.Address]source.Source
+}
+
+// Observe contacts the sources that the request covers; offline, none. It writes nothing.
+func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
+	s := &Sources{
+		Config:   request.Config,
+		Observed: planner.Observations{},
+		conn:     c,
+		open:     map[hclspec.Address]source.Source{},
+	}
+	if request.Offline {
+		return s
+	}
+	graph, _ := planner.NewGraph(request.Config) // The plan reports its errors.
+	selected := graph.Select(request.Targets)
+	hasUnknownTarget := slices.ContainsFunc(request.Targets, func(t hclspec.Address) bool { return !selected[t] })
+	for _, block := range request.Config.Sources {
+		asked := s.requestTo(block, request, selected)
+		isUsed := len(asked.Tables) > 0 || block.Discover != nil || asked.Checkpoint.Retains != ""
+		mayHaveTarget := hasUnknownTarget && block.Discover != nil
+		if !block.Invalid && isUsed && (selected[block.Address()] || mayHaveTarget) {
+			s.Observed[block.Address()] = s.observe(ctx, block, asked)
+		}
+	}
+	return s
+}
+
+func (s *Sources) observe(ctx context.Context, block *hclspec.Source, asked source.Inquiry) planner.Observation {
+	if block.Unset != nil {
+		return planner.Observation{Problems: block.Unset}
+	}
+	opened := s.newSource(block)
+	s.open[block.Address()] = opened
+	observation := opened.Observe(ctx, asked)
+	for _, problem := range observation.Diagnostics() {
+		problem.Detail = s.Config.Redact(problem.Detail)
+	}
+	s.Config = s.Config.With(observation.Discovered...)
+	return observation
+}
+
+func (s *Sources) newSource(block *hclspec.Source) source.Source {
+	switch {
+	case block.Fixtures != "":
+		return files.NewFixtures(block, s.Config.Path(block.Fixtures), time.Now(), s.conn.Embedded)
+	case block.Type == hclspec.Postgres:
+		return postgres.New(block)
+	case block.Type == hclspec.SQLServer:
+		return sqlserver.New(block)
+	}
+	return files.New(block, s.Config.Path(block.Path), time.Now(), s.conn.Embedded)
+}
+
+// requestTo returns the part of a request that concerns one source.
+func (s *Sources) requestTo(block *hclspec.Source, request Request, selected planner.Selection) source.Inquiry {
+	asked := source.Inquiry{
+		Checkpoint: request.State.Checkpoints[block.Address()],
+		Owner:      s.owner(),
+		Adopt:      slices.Contains(request.Adopt, block.Address()),
+		Resync:     slices.Contains(request.Resync, block.Address()),
+	}
+	for _, staging := range s.Config.Staging {
+		isWanted := selected[staging.Address()] || block.IsDatabase() // A database has one position for all its tables.
+		if staging.Source.Address == block.Address() && isWanted && !staging.Invalid {
+			asked.Tables = append(asked.Tables, request.table(staging))
+		}
+	}
+	known := s.Config
+	asked.Discovered = func(schema, name string) (*source.Table, string) {
+		t := request.table(block.DiscoveredStaging(block.Discover.Name(schema, name), schema+"."+name))
+		if request.declines(known, block, t.Block) {
+			return nil, ""
+		}
+		if clash := known.Clash(t.Block.Name); clash != "" {
+			return nil, clash
+		}
+		if t.Logged() && (t.Log.Source != block.Name || !t.Block.SameOrigin(t.Log.Table)) {
+			return nil, "the log of another table has its name"
+		}
+		known = known.With(t.Block)
+		return &t, ""
+	}
+	return asked
+}
+
+func (r Request) table(staging *hclspec.Staging) source.Table {
+	address := staging.Address()
+	t := source.Table{
+		Block:  staging,
+		Log:    r.State.Logs[address],
+		Files:  r.State.Files[address],
+		Stamps: r.State.Stamps[address],
+		Resync: r.Resyncs(staging),
+	}
+	if len(r.Audits) > 0 {
+		t.Audit = cmp.Or(r.Audits[address], source.AuditNothing)
+	}
+	return t
+}
+
+// declines reports whether a discovered table is left alone, for now or because a removed block names it.
+func (r Request) declines(config *hclspec.Config, block *hclspec.Source, found *hclspec.Staging) bool {
+	if len(r.Audits) > 0 || r.MayDiscover != nil && !r.MayDiscover(found.Address()) {
+		return true
+	}
+	for address, log := range r.State.Logs {
+		if config.Declines(address) && log.Source == block.Name && found.SameOrigin(log.Table) {
+			return true
+		}
+	}
+	return config.Declines(found.Address())
+}
+
+// owner names this warehouse's state by where it is, since a copy has the same id.
+func (s *Sources) owner() source.Owner {
+	return source.Owner{StateID: s.conn.State().ID, Location: s.conn.Location()}
+}
+
+// runOf returns what a source needs to know of the run that captures it.
+func (s *Sources) runOf(run *conn.Run, plan planner.Capture, logs map[hclspec.Address]state.Log) source.Run {
+	return source.Run{
+		ID:       run.ID,
+		Owner:    s.owner(),
+		Logs:     logs,
+		SetAside: plan.SetAside,
+		Spool:    s.conn.Spool(plan.Address.Name),
+	}
+}
+
+// block returns that of a staging table, or nil.
+func (s *Sources) block(address hclspec.Address) *hclspec.Staging {
+	for _, staging := range s.Config.Staging {
+		if staging.Address() == address {
+			return staging
+		}
+	}
+	return nil
+}
+
+// Close releases the sources' connections and their spooled rows.
+func (s *Sources) Close() error {
+	var errs []error
+	for _, opened := range s.open {
+		errs = append(errs, opened.Close())
+	}
+	clear(s.open)
+	return errors.Join(errs...)
+}

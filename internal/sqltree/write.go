@@ -1,0 +1,49 @@
+package sqltree
+
+// Insert adds the rows of a query to a table.
+type Insert struct {
+	Table   Source
+	Columns Item
+	Rows    Query
+}
+
+func (i Insert) statement(r *renderer) string {
+	return "INSERT INTO " + i.Table.source(r) + " (" + i.Columns.item(r) + ")\n" + r.query(i.Rows)
+}
+
+// Delete takes rows out of a table, which has the alias Row.
+type Delete struct {
+	Table Source
+	// Using is nil, or a table with the alias Other that the condition can read too.
+	Using Source
+	Where Condition
+}
+
+// Other is the alias of the second table of a Delete or an Update.
+const Other = "j"
+
+func (d Delete) statement(r *renderer) string {
+	text := "DELETE FROM " + d.Table.source(r) + " AS " + Row
+	if d.Using != nil {
+		text += " USING " + d.Using.source(r) + " AS " + Other
+	}
+	return text + r.clause("WHERE", r.optional(d.Where))
+}
+
+// Update sets one column in rows of a table, which has the alias Row.
+type Update struct {
+	Table Source
+	Set   Column
+	To    Value
+	// From is nil, or a table with the alias Other that the value and the condition can read too.
+	From  Source
+	Where Condition
+}
+
+func (u Update) statement(r *renderer) string {
+	text := "UPDATE " + u.Table.source(r) + " AS " + Row + " SET " + u.Set.item(r) + " = " + u.To.item(r)
+	if u.From != nil {
+		text += " FROM " + u.From.source(r) + " AS " + Other
+	}
+	return text + r.clause("WHERE", r.optional(u.Where))
+}
