@@ -240,7 +240,7 @@ func TestSimulatedLoginsAndEncryption(t *testing.T) {
 	e.DB.Set(func(s *mssqltest.Settings) { s.Token = "an-entra-token" })
 	entra := *address
 	entra.User = url.UserPassword("", "an-entra-token")
-	entra.RawQuery = entra.RawQuery + "&fedauth=ActiveDirectoryServicePrincipalAccessToken"
+	entra.RawQuery += "&fedauth=ActiveDirectoryServicePrincipalAccessToken"
 	for _, text := range []string{
 		certified + ";",
 		"odbc:" + certified,

@@ -52,7 +52,8 @@ func (c *Changes) nextArrival(at timeline.Moment) int64 {
 
 // Add appends an entry, with a text for each of the log's columns; nil is NULL.
 func (c *Changes) Add(op state.Op, at timeline.Moment, values [][]byte) error {
-	row := append(c.row[:0], op...)
+	row := c.row[:0]
+	row = append(row, op...)
 	row = append(row, '\t')
 	row = strconv.AppendInt(row, at.Time.UnixMicro(), 10)
 	row = append(row, '\t')
