@@ -23,6 +23,9 @@ const scriptVariable = "CHRONOFORM_TEST_SCRIPT"
 // databaseVariable names the file in which that script runs. Without one it runs in memory.
 const databaseVariable = "CHRONOFORM_TEST_SCRIPT_DATABASE"
 
+// binaryVariable names another build of the command to measure, such as a release.
+const binaryVariable = "CHRONOFORM_BENCH_BINARY"
+
 // runScript runs the script at a path in a new database.
 func runScript(path, database string) error {
 	script, err := os.ReadFile(path)
@@ -45,7 +48,11 @@ type bench struct {
 }
 
 func newBench(b *testing.B) *bench {
-	m := &bench{B: b, binary: filepath.Join(b.TempDir(), "chronoform"), samples: map[string][]float64{}}
+	m := &bench{B: b, binary: os.Getenv(binaryVariable), samples: map[string][]float64{}}
+	if m.binary != "" {
+		return m
+	}
+	m.binary = filepath.Join(b.TempDir(), "chronoform")
 	build := []string{"build", "-tags", "minicore_disabled", "-o", m.binary, "../cmd/chronoform"}
 	m.run("", ".", exec.CommandContext(b.Context(), "go", build...))
 	return m

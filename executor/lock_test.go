@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -17,8 +16,6 @@ import (
 	"github.com/chronoform/chronoform/internal/harness/snowtest"
 	"github.com/chronoform/chronoform/state"
 )
-
-var lockID = regexp.MustCompile(`force-unlock (\w+)`)
 
 func forceUnlock(p *harness.Project, id string) (err error) {
 	p.Twin().Open(warehouse.Read, func(opened *executor.Project) { err = opened.ForceUnlock(context.Background(), id) })

@@ -125,7 +125,7 @@ func (w Writer) roots(column string) sql.Source {
 	entries := sql.Named("entries", sql.Select{
 		Columns: sql.List{own, omittedMoved.Of("o"), sql.As(byKey.SoFar(sql.Max(sql.OnlyIf(isAnchor, own))), anchor)},
 		From:    w.table(),
-		Joins:   []sql.Join{{Table: keys, Alias: "k", On: log.sameKey(sql.Row, "k")}, omitted},
+		Joins:   []sql.Join{{Table: keys, Alias: "k", On: log.sameKey("k")}, omitted},
 	})
 	links := sql.Named("links", sql.Select{
 		Columns: sql.List{

@@ -137,7 +137,7 @@ func (w Writer) newDiffer(snapshot Snapshot) differ {
 
 // withLogged joins to each row its key's row in the log, if it has one.
 func (d differ) withLogged() []sql.Join {
-	return []sql.Join{{Left: true, Table: d.alive, Alias: loggedAlias, On: d.log.sameKey(sql.Row, loggedAlias)}}
+	return []sql.Join{{Left: true, Table: d.alive, Alias: loggedAlias, On: d.log.sameKey(loggedAlias)}}
 }
 
 // isUnlogged holds for a row whose key the log does not have.
@@ -222,7 +222,7 @@ func (w Writer) Disagreements(fault sql.Column) sql.Source {
 		sql.Select{
 			Columns: sql.List{log.key.Of(sql.Row), sql.As(verdict, fault)},
 			From:    snapshot,
-			Joins:   []sql.Join{{Left: true, Table: alive, Alias: loggedAlias, On: log.sameKey(sql.Row, loggedAlias)}},
+			Joins:   []sql.Join{{Left: true, Table: alive, Alias: loggedAlias, On: log.sameKey(loggedAlias)}},
 		},
 		sql.Select{
 			Columns: sql.List{log.key.Of(sql.Row), sql.Text("the source lacks the row")},

@@ -48,7 +48,10 @@ func (w Writer) keyed() keyed {
 	return k
 }
 
-func (k keyed) sameKey(a, b string) sql.Condition { return sql.Same(k.types, k.key.Of(a), k.key.Of(b)) }
+// sameKey holds where a statement's first table has the same key as the table with this alias.
+func (k keyed) sameKey(alias string) sql.Condition {
+	return sql.Same(k.types, k.key.Of(sql.Row), k.key.Of(alias))
+}
 
 // lacks holds where some entries have none with the key of a statement's first table.
 func (k keyed) lacks(entries sql.Source) sql.Condition {
@@ -131,7 +134,7 @@ func (w Writer) Net(at time.Time) (drop, move sql.Statement) {
 			Where:   w.inRun(),
 			GroupBy: log.key,
 		},
-		Where: sql.And{w.inRun(), sql.Lt(arrival.Of(sql.Row), last.Of(sql.Other)), log.sameKey(sql.Row, sql.Other)},
+		Where: sql.And{w.inRun(), sql.Lt(arrival.Of(sql.Row), last.Of(sql.Other)), log.sameKey(sql.Other)},
 	}
 	move = sql.Update{Table: w.table(), Set: committed, To: sql.Instant(at), Where: w.inRun()}
 	return drop, move

@@ -42,6 +42,7 @@ func (g grouping) indexes(int) []index {
 	return []index{{values: g.key, comparedAs: g.out.Pick(g.out.incrementalKey)}}
 }
 
+//nolint:unparam // The operators that embed it implement an interface by it.
 func (g grouping) lookups(key Row, _ Finder) ([]Lookup, error) {
 	return []Lookup{{Where: g.belongsTo(key)}}, nil
 }
