@@ -43,7 +43,7 @@ func TestRoundTripsTagsAndBounds(t *testing.T) {
 	p.WriteOrders(100, 5, 50)
 
 	reads := regexp.MustCompile(`"(CHANGES|STAGING|SERVING)"\."\w+" (AS )?r\b`)
-	bounds := regexp.MustCompile(`r\.(active_to >=? TIMESTAMP '|_time >=? TIMESTAMP '|_position >= '|_run > \d)`)
+	bounds := regexp.MustCompile(`r\.(active_to >=? TIMESTAMP '|_time >=? \(?TIMESTAMP '|_position >= '|_run > \d)`)
 	trips := map[string]int{}
 	for _, r := range requestsOfAnApply() {
 		if !strings.HasPrefix(r.SQL, "USE SCHEMA") { // That is sent once for a connection.
