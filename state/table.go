@@ -53,7 +53,7 @@ func (t Table) Setting(name string) string {
 }
 
 // Granularity returns that of a staging table; it is empty for a serving table.
-func (t Table) Granularity() hclspec.Granularity { return t.Attributes.Granularity }
+func (t Table) Granularity() hclspec.Granularity { return t.withAttributes().Attributes.Granularity }
 
 // Setting is one attribute of a definition, in canonical form.
 type Setting struct {
