@@ -144,6 +144,50 @@ linters:
             - github.com/chronoform/chronoform/internal/testhooks
             - github.com/chronoform/chronoform/executor/warehouse
             - github.com/chronoform/chronoform/executor/internal/retry
+        apply:
+          list-mode: lax
+          files: ["${base-path}/executor/internal/apply/*", "!$test"]
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/planner
+            - github.com/chronoform/chronoform/internal/sqltree
+            - github.com/chronoform/chronoform/executor/warehouse
+            - github.com/chronoform/chronoform/executor/internal/capture
+            - github.com/chronoform/chronoform/executor/internal/conn
+        bind:
+          list-mode: lax
+          files: ["${base-path}/planner/internal/bind/*", "!$test"]
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/planner/timeline
+            - github.com/chronoform/chronoform/planner/internal/rel
+        notation-and-engine:
+          list-mode: lax
+          files:
+            - ${base-path}/internal/notation/*
+            - ${base-path}/internal/engine/*
+            - "!$test"
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/planner/dialect$
+        helpers:
+          list-mode: lax
+          files:
+            - ${base-path}/executor/internal/brief/*
+            - ${base-path}/executor/internal/notify/*
+            - ${base-path}/executor/internal/pgurl/*
+            - ${base-path}/executor/internal/retry/*
+            - ${base-path}/internal/sqllog/*
+            - "!$test"
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
         oracle:
           list-mode: lax
           files: ["${base-path}/internal/harness/oracle/*", "!$test"]

@@ -1,7 +1,8 @@
 // Package planner decides what an apply will do. It is pure: a configuration, the state and what was observed at the
 // sources go in, and a plan that is plain data comes out.
 //
-// It may import the packages below it, state and hclspec, but nothing of the executor. It builds without cgo.
+// It may import the packages below it, state, hclspec, internal/sqltree and internal/notation, but nothing of the
+// executor. It builds without cgo.
 package planner
 
 import (

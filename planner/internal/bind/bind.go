@@ -1,7 +1,7 @@
 // Package bind types serving blocks and checks against the tables that they read, and reports what is wrong with them
 // at its place. The result is a timeline.Table, whose Tree gives its operators; the keys come from that tree.
 //
-// The package may import timeline, rel and hclspec.
+// The package may import timeline, rel, state and hclspec.
 package bind
 
 import (
