@@ -13,10 +13,10 @@ import (
 
 // pendingChanges returns what awaits a staging table's log, and whether its source has told. It has not if it, or the
 // table, has an error.
-func (p *planning) pendingChanges(s *hclspec.Staging) (Arrivals, bool) {
+func (p *planning) pendingChanges(s *hclspec.Staging) (PendingChanges, bool) {
 	observation := p.observed[s.Source.Address]
 	if observation.Problems.HasErrors() || observation.SetAside[s.Address()] != nil {
-		return Arrivals{}, false
+		return PendingChanges{}, false
 	}
 	pending, ok := observation.Tables[s.Address()]
 	return pending, ok

@@ -54,7 +54,7 @@ func plan(t *testing.T, text string) (*planner.Plan, hcl.Diagnostics) {
 
 func planConfig(t *testing.T, config *hclspec.Config) (*planner.Plan, hcl.Diagnostics) {
 	t.Helper()
-	observation := planner.Observation{Tables: map[hclspec.Address]planner.Arrivals{}}
+	observation := planner.Observation{Tables: map[hclspec.Address]planner.PendingChanges{}}
 	for table, list := range columns {
 		var shape state.Shape
 		for column := range strings.SplitSeq(list, ", ") {
@@ -66,7 +66,10 @@ func planConfig(t *testing.T, config *hclspec.Config) (*planner.Plan, hcl.Diagno
 			logged := state.LogColumn{Name: name, Stored: typ, Profile: datatype.ProfileOf(typ)}
 			shape.Columns = append(shape.Columns, logged)
 		}
-		observation.Tables[hclspec.Address{Layer: hclspec.LayerStaging, Name: table}] = planner.Arrivals{Shape: shape}
+		observation.Tables[hclspec.Address{
+			Layer: hclspec.LayerStaging,
+			Name:  table,
+		}] = planner.PendingChanges{Shape: shape}
 	}
 	observed := planner.Observations{{Layer: hclspec.LayerSource, Name: "erp"}: observation}
 	return planner.Make(config, planner.Start{State: state.Empty()}, observed, planner.Request{})

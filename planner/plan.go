@@ -228,7 +228,7 @@ type Observation struct {
 	// SetAside holds the errors that stop one table each, and leave the others to be captured.
 	SetAside map[hclspec.Address]hcl.Diagnostics
 	// Tables holds the staging tables with something new, or whose columns the source knows.
-	Tables map[hclspec.Address]Arrivals
+	Tables map[hclspec.Address]PendingChanges
 	// Discovered holds the tables that its discover block stages for the first time.
 	Discovered []*hclspec.Staging
 	// Retains tells people what a database keeps of its changes.
@@ -237,8 +237,8 @@ type Observation struct {
 	Statements []string
 }
 
-// Arrivals describes the pending changes of one log.
-type Arrivals struct {
+// PendingChanges describes the pending changes of one log.
+type PendingChanges struct {
 	Intake
 	// Key is the table's key unless its block names one.
 	Key   []string
@@ -257,3 +257,8 @@ type Arrivals struct {
 
 // Observations holds the observation of each source that was contacted.
 type Observations map[hclspec.Address]Observation
+
+// Arrivals is the earlier name of PendingChanges.
+//
+// Deprecated: Use PendingChanges.
+type Arrivals = PendingChanges

@@ -68,12 +68,12 @@ type Lineage struct {
 	// Origin tells the table from every other, and stays with it when it moves.
 	Origin string `json:"origin"`
 	// Rows is the fingerprint of which rows exist when, and Columns has that of each one's values.
-	Rows    Meaning            `json:"rows"`
-	Columns map[string]Meaning `json:"columns"`
+	Rows    Fingerprint            `json:"rows"`
+	Columns map[string]Fingerprint `json:"columns"`
 }
 
-// Meaning is a fingerprint: the hash of a formula over the fingerprints that it reads.
-type Meaning struct {
+// Fingerprint is the hash of a formula over the fingerprints that it reads.
+type Fingerprint struct {
 	Hash string `json:"hash"`
 	// Since is the run from which the hash has held without a break. Even if it held once before, the changes in
 	// between were not journaled for it.
@@ -137,3 +137,8 @@ func (s *State) Stages(owner hclspec.Address) []hclspec.Address {
 	slices.SortFunc(stages, hclspec.Address.Compare)
 	return stages
 }
+
+// Meaning is the earlier name of Fingerprint.
+//
+// Deprecated: Use Fingerprint.
+type Meaning = Fingerprint

@@ -17,15 +17,15 @@ import (
 // Source is one source block, for the length of one plan and its apply.
 type Source interface {
 	// Observe tells which changes the tables' logs lack. It writes nothing.
-	Observe(ctx context.Context, request Inquiry) planner.Observation
+	Observe(ctx context.Context, request Request) planner.Observation
 	// Capture yields the changes that Observe has found, and those that a database has committed since.
 	Capture(ctx context.Context, run Run) (Delivery, error)
 	// Close ends the source's connections and removes its spooled files.
 	Close() error
 }
 
-// Inquiry is the request for an observation: what the warehouse knows of a source, and wants from it.
-type Inquiry struct {
+// Request asks for an observation. It has what the warehouse knows of a source, and wants from it.
+type Request struct {
 	// Tables holds all of a database's staging tables, but maybe only some of a directory's.
 	Tables []Table
 	// Checkpoint is the one that the source's last capture has delivered.
@@ -178,3 +178,8 @@ type Image struct {
 	// Blind is the interval that the snapshot ends, or nil.
 	Blind *state.Blind
 }
+
+// Inquiry is the earlier name of Request.
+//
+// Deprecated: Use Request.
+type Inquiry = Request

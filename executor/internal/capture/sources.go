@@ -68,7 +68,7 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 	return s
 }
 
-func (s *Sources) observe(ctx context.Context, block *hclspec.Source, asked source.Inquiry) planner.Observation {
+func (s *Sources) observe(ctx context.Context, block *hclspec.Source, asked source.Request) planner.Observation {
 	if block.Unset != nil {
 		return planner.Observation{Problems: block.Unset}
 	}
@@ -95,8 +95,8 @@ func (s *Sources) newSource(block *hclspec.Source) source.Source {
 }
 
 // requestTo returns the part of a request that concerns one source.
-func (s *Sources) requestTo(block *hclspec.Source, request Request, selected planner.Selection) source.Inquiry {
-	asked := source.Inquiry{
+func (s *Sources) requestTo(block *hclspec.Source, request Request, selected planner.Selection) source.Request {
+	asked := source.Request{
 		Checkpoint: request.State.Checkpoints[block.Address()],
 		Owner:      s.owner(),
 		Adopt:      slices.Contains(request.Adopt, block.Address()),

@@ -47,7 +47,7 @@ type fixture struct {
 }
 
 // Observe implements source.Source.
-func (s *Fixtures) Observe(ctx context.Context, request source.Inquiry) planner.Observation {
+func (s *Fixtures) Observe(ctx context.Context, request source.Request) planner.Observation {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
 		return planner.Observation{Problems: hcl.Diagnostics{diag.Errorf(s.block.DeclRange, "Fixtures not found",
@@ -90,7 +90,7 @@ func (s *Fixtures) Observe(ctx context.Context, request source.Inquiry) planner.
 var tableOfFile = regexp.MustCompile(`^([^.-]+)\.([^.-]+)-`)
 
 // discoverTables returns the tables that have files, are not staged yet, and that discover would stage.
-func (s *Fixtures) discoverTables(request source.Inquiry, names []string) ([]source.Table, hcl.Diagnostics) {
+func (s *Fixtures) discoverTables(request source.Request, names []string) ([]source.Table, hcl.Diagnostics) {
 	discover := s.database.Discover
 	if discover == nil {
 		return nil, nil
@@ -199,7 +199,7 @@ func (f *fixture) inferKey(sample *file, stem string) hcl.Diagnostics {
 }
 
 // withSchema adds to the pending changes what a database would tell: the key, and the types that its schema has.
-func (f fixture) withSchema(pending planner.Arrivals) planner.Arrivals {
+func (f fixture) withSchema(pending planner.PendingChanges) planner.PendingChanges {
 	pending.Key = f.Block.Key
 	pending.Remarks = f.remarks
 	pending.Shape.Columns = slices.Clone(pending.Shape.Columns)

@@ -18,8 +18,8 @@ import (
 )
 
 // describePending describes a table's new files as a whole, and checks them against each other and the log.
-func (s *Source) describePending(ctx context.Context, t *table) (planner.Arrivals, hcl.Diagnostics) {
-	pending := planner.Arrivals{Intake: planner.Intake{Method: t.method()}, Notes: map[string]string{}}
+func (s *Source) describePending(ctx context.Context, t *table) (planner.PendingChanges, hcl.Diagnostics) {
+	pending := planner.PendingChanges{Intake: planner.Intake{Method: t.method()}, Notes: map[string]string{}}
 	var problems hcl.Diagnostics
 	known := t.Log.Keep(t.Block.Includes)
 	for _, f := range t.pending {

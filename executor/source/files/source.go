@@ -57,9 +57,9 @@ func New(block *hclspec.Source, dir string, now time.Time, engine warehouse.Ware
 
 // Observe implements source.Source. It reads every new file in full, so that a bad one is found
 // before anything is stored.
-func (s *Source) Observe(ctx context.Context, request source.Inquiry) planner.Observation {
+func (s *Source) Observe(ctx context.Context, request source.Request) planner.Observation {
 	result := planner.Observation{
-		Tables:   map[hclspec.Address]planner.Arrivals{},
+		Tables:   map[hclspec.Address]planner.PendingChanges{},
 		SetAside: map[hclspec.Address]hcl.Diagnostics{},
 	}
 	if info, err := os.Stat(s.dir); err != nil || !info.IsDir() {

@@ -53,7 +53,7 @@ type observation struct {
 }
 
 // Observe implements source.Source.
-func (s *Source) Observe(ctx context.Context, request source.Inquiry) planner.Observation {
+func (s *Source) Observe(ctx context.Context, request source.Request) planner.Observation {
 	result, err := transient.Read(ctx, isTransient, func(ctx context.Context) (planner.Observation, error) {
 		s.observed = &observation{Source: s, Observation: catalog.Observation{Block: s.block, Request: request}}
 		return s.observed.observe(ctx)

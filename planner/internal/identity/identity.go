@@ -47,16 +47,16 @@ func hash(parts ...string) string {
 }
 
 // token is how a fingerprint stands in the formulas of its readers.
-func token(m state.Meaning) string { return fmt.Sprintf("m%s_%d", m.Hash, m.Since) }
+func token(m state.Fingerprint) string { return fmt.Sprintf("m%s_%d", m.Hash, m.Since) }
 
 // Lineage returns a table's fingerprints for a run. Each that has not changed keeps the run since which it has held.
 // With afresh, that of the rows starts anew all the same, so that all readers are rebuilt too.
 func (f Formulas) Lineage(table timeline.Schema, recorded state.Lineage, run state.RunID, afresh bool) state.Lineage {
-	lineage := state.Lineage{Origin: recorded.Origin, Columns: map[string]state.Meaning{}}
+	lineage := state.Lineage{Origin: recorded.Origin, Columns: map[string]state.Fingerprint{}}
 	if lineage.Origin == "" {
 		lineage.Origin = fmt.Sprintf("%s.%s, run %d", table.Address.Layer, table.Address.Name, run)
 	}
-	lineage.Rows = state.Meaning{Hash: hash(append(slices.Clone(f.rows), lineage.Origin)...), Since: run}
+	lineage.Rows = state.Fingerprint{Hash: hash(append(slices.Clone(f.rows), lineage.Origin)...), Since: run}
 	if lineage.Rows.Hash == recorded.Rows.Hash && !afresh {
 		lineage.Rows = recorded.Rows
 	}
@@ -65,7 +65,7 @@ func (f Formulas) Lineage(table timeline.Schema, recorded state.Lineage, run sta
 		since[fingerprint.Hash] = fingerprint.Since
 	}
 	for i, column := range table.Columns {
-		fingerprint := state.Meaning{Hash: hash(f.columns[i], typeName(column.Type)), Since: run}
+		fingerprint := state.Fingerprint{Hash: hash(f.columns[i], typeName(column.Type)), Since: run}
 		if held, ok := since[fingerprint.Hash]; ok {
 			fingerprint.Since = held
 		}

@@ -2,7 +2,7 @@
 // instant, and knows nothing of time, of storage or of SQL.
 //
 // Each operator is a type in a file of its own. It derives its columns and keys from those of its inputs, so operators
-// nest to any depth. The package may import hclspec and the packages below that.
+// nest to any depth. The package may import state, hclspec and the packages below that.
 package rel
 
 import (

@@ -44,7 +44,7 @@ func (l Listing) String() string { return l.Schema + "." + l.Name }
 // The source fills in Database, Listings and Clock before it calls Tables.
 type Observation struct {
 	Block   *hclspec.Source
-	Request source.Inquiry
+	Request source.Request
 	// Database is the database's name.
 	Database string
 	Listings []Listing

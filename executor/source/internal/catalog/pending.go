@@ -98,7 +98,7 @@ type Estimate struct {
 
 // AddPending adds to an observation's result what a capture will add to the table's log.
 func (t *Table) AddPending(result *planner.Observation, e Estimate) {
-	pending := planner.Arrivals{
+	pending := planner.PendingChanges{
 		Key:     t.Block.Key,
 		Shape:   t.Drift.Shape,
 		Notes:   t.Drift.Notes,
@@ -113,7 +113,7 @@ func (t *Table) AddPending(result *planner.Observation, e Estimate) {
 		t.describeSnapshot(&pending, e, now)
 	}
 	if result.Tables == nil {
-		result.Tables = map[hclspec.Address]planner.Arrivals{}
+		result.Tables = map[hclspec.Address]planner.PendingChanges{}
 	}
 	result.Tables[t.Block.Address()] = pending
 	if t.IsNew {
@@ -121,7 +121,7 @@ func (t *Table) AddPending(result *planner.Observation, e Estimate) {
 	}
 }
 
-func (t *Table) describeStream(pending *planner.Arrivals, e Estimate, now time.Time) {
+func (t *Table) describeStream(pending *planner.PendingChanges, e Estimate, now time.Time) {
 	pending.Method = state.FromStream
 	pending.Changes = e.Changes
 	pending.Expected = state.Span{
@@ -137,7 +137,7 @@ func (t *Table) describeStream(pending *planner.Arrivals, e Estimate, now time.T
 	}
 }
 
-func (t *Table) describeSnapshot(pending *planner.Arrivals, e Estimate, now time.Time) {
+func (t *Table) describeSnapshot(pending *planner.PendingChanges, e Estimate, now time.Time) {
 	pending.Method = t.SnapshotOrigin
 	pending.Expected = pending.Expected.Union(state.Span{From: now, To: now})
 	if pending.Summary != "" {
