@@ -27,12 +27,15 @@ linters:
           deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
           allow:
             - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/internal/rowfunc
+            - github.com/chronoform/chronoform/internal/sqlast
         dialect:
           list-mode: lax
           files: ["${base-path}/planner/dialect/*", "!$test"]
           deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
           allow:
             - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/internal/rowfunc
         state-and-sqltree:
           list-mode: lax
           files: ["${base-path}/state/*", "${base-path}/internal/sqltree/*", "!$test"]
@@ -92,6 +95,8 @@ linters:
             - github.com/chronoform/chronoform/state$
             - github.com/chronoform/chronoform/internal/sqltree
             - github.com/chronoform/chronoform/internal/notation
+            - github.com/chronoform/chronoform/internal/rowfunc
+            - github.com/chronoform/chronoform/internal/sqlast
             - github.com/chronoform/chronoform/planner/internal
             - github.com/chronoform/chronoform/planner/timeline
         warehouse:
@@ -163,8 +168,12 @@ linters:
           allow:
             - github.com/chronoform/chronoform/hclspec
             - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/internal/sqlast
             - github.com/chronoform/chronoform/planner/timeline
+            - github.com/chronoform/chronoform/planner/internal/bindsql
+            - github.com/chronoform/chronoform/planner/internal/compose
             - github.com/chronoform/chronoform/planner/internal/rel
+            - github.com/chronoform/chronoform/planner/internal/stage
         notation-and-engine:
           list-mode: lax
           files:

@@ -62,7 +62,7 @@ SOAK_CASES ?= 200
 soak:
 	@.ci/postgres
 	CHRONOFORM_TEST_SOAK=1 go test $(HARNESSED) -count 1 -timeout 0 -rapid.seed 0 -rapid.checks $(SOAK_CASES) \
-	  -run '^Test(Random|Crash|FullDisk|Death|PostgresKilled|SimulatedRandom|SimulatedDaylight)|^($(CONFORMANCE))$$/^(postgres|snowflake)$$'
+	  -run '^Test(Random|TPC|Crash|FullDisk|Death|PostgresKilled|SimulatedRandom|SimulatedDaylight)|^($(CONFORMANCE))$$/^(postgres|snowflake)$$'
 	CHRONOFORM_TEST_POSTGRES=$(CHRONOFORM_TEST_POSTGRES_18) go test $(HARNESSED) -count 1 -timeout 0 -rapid.seed 0 \
 	  -rapid.checks $(SOAK_CASES) -run 'Postgres|Snapshot' -skip '^($(CONFORMANCE))$$/^snowflake$$'
 

@@ -98,23 +98,23 @@ func (f *feed) expectEachChangeOnce() {
 
 // applyUntil lets an apply send so many statements, loads and commits, and then nothing. It reports whether that was
 // too few.
-func (f *feed) applyUntil(statements int) (died bool) {
+func applyUntil(p *harness.Project, statements int) (died bool) {
 	var started atomic.Bool
 	var sent atomic.Int64
-	f.Spy = &harness.Spy{Before: func(statement string) (string, error) {
+	p.Spy = &harness.Spy{Before: func(statement string) (string, error) {
 		if started.Load() && sent.Add(1) > int64(statements) {
 			return "", errors.New("gone")
 		}
 		return statement, nil
 	}}
-	defer func() { f.Spy = nil }()
-	f.Open(warehouse.Write, func(opened *executor.Project) {
+	defer func() { p.Spy = nil }()
+	p.Open(warehouse.Write, func(opened *executor.Project) {
 		plan, _ := opened.Plan(context.Background(), planner.Request{})
 		started.Store(true)
 		result, err := opened.Apply(context.Background(), plan, harness.OneAtATime)
 		died = sent.Load() > int64(statements)
 		if !died && (err != nil || result.Status != state.Succeeded) {
-			f.T.Fatalf("%v: %+v", err, result.Steps)
+			p.T.Fatalf("%v: %+v", err, result.Steps)
 		}
 	})
 	return died
@@ -128,7 +128,7 @@ func TestCrashBeforeEachStatementOfARefresh(t *testing.T) {
 		statements, stride := harness.Sample(harness.Either(w == harness.DuckDB, 1, 4))
 		for died := true; died; statements += stride {
 			f.deliver()
-			died = f.applyUntil(statements)
+			died = applyUntil(f.Project, statements)
 			f.expectRecovery(fmt.Sprintf("a crash before statement %d", statements))
 		}
 		f.Expect("SELECT run FROM _chronoform.runs WHERE status = 'running'")
@@ -146,8 +146,39 @@ func TestCrashDuringTheFirstApply(t *testing.T) {
 		for died := true; died; statements += stride {
 			f := newFeed(harness.NewEmptyProject(t, w), harness.Seed())
 			f.deliver()
-			died = f.applyUntil(statements)
+			died = applyUntil(f.Project, statements)
 			f.expectRecovery(fmt.Sprintf("a crash before statement %d", statements))
+		}
+	})
+}
+
+// An apply dies while it replaces a query's hidden stages, or drops them. The next one has other definitions again.
+func TestCrashLeavesNoHiddenTableBehind(t *testing.T) {
+	harness.OnEachWarehouseInSoak(t, func(t *testing.T, w harness.Warehouse) {
+		staging := harness.Staging("t", `"id"`)
+		query := func(aggregate string) string {
+			text := fmt.Sprintf("select id, (select %s(id) from t o where o.g = t.g) as n from t", aggregate)
+			return harness.Serving("sql", "x", fmt.Sprintf("query = %q", text))
+		}
+		const stages = "SELECT count(*) FROM information_schema.tables WHERE lower(table_name) LIKE '%stage%'"
+		p := harness.NewProject(t, w, staging)
+		p.File("t-1.csv", harness.CounterHeader, "I,2024-01-01,1,7", "I,2024-01-02,2,7")
+		for _, interrupted := range []string{query("sum"), ""} {
+			statements, stride := harness.Sample(5)
+			for died := true; died; statements += stride {
+				p.Define(staging, query("max"))
+				p.Apply()
+				p.Expect("SELECT id, n FROM x", "1,2", "2,2")
+				p.Expect(stages, "2") // One stage, and its journal.
+
+				p.Define(staging, interrupted)
+				died = applyUntil(p, statements)
+				if statements%2 == 0 {
+					p.Define(staging)
+					p.Apply()
+					p.Expect(stages, "0")
+				}
+			}
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/chronoform/chronoform/executor/internal/conn"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/internal/engine"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/inspect"
 	"github.com/chronoform/chronoform/state"
@@ -139,3 +140,6 @@ func (p *Project) Browse(ctx context.Context, query inspect.Query, result wareho
 		return s.Browse(ctx, query, result)
 	})
 }
+
+// SQLParser is the embedded DuckDB's, for hclspec.Options.
+var SQLParser hclspec.SQLParser = engine.Parser{}

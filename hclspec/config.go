@@ -1,7 +1,7 @@
 // Package hclspec reads a project's HCL files into a Config. It reports every problem that it
 // can find at once, each with its place and its remedy.
 //
-// Each type of block has a file of its own. Of this module, the package imports only the packages below it.
+// Each type of block has a file of its own. Of this module, the package imports only sqlast and the packages below it.
 package hclspec
 
 import (
@@ -21,12 +21,13 @@ type Config struct {
 	Moved     []*Moved
 	Removed   []*Removed
 	Notify    []*Notify
-	// Files holds the text of the project's files by name. For snippets in diagnostics, use Masked.
+	// Files holds the text of the project's files and of its queries, by name. For snippets in diagnostics, use Masked.
 	Files map[string][]byte
 	// Invalid means that an error prevents opening the warehouse or any source.
 	Invalid bool
 	// secrets holds the texts that Redact and Masked hide, the longest first.
 	secrets []string
+	parser  SQLParser
 }
 
 // Source returns the source block with the name, or nil.

@@ -28,6 +28,8 @@ type decoder struct {
 	options   Options
 	constants *constants
 	diags     hcl.Diagnostics
+	// pinned means that the blocks are frozen ones.
+	pinned bool
 	// failures counts the errors met. A bad variable or local is reported once, but counts at each use, so that every
 	// block that uses it becomes invalid.
 	failures int

@@ -74,13 +74,14 @@ func (c *Config) Definitions() Definitions {
 // Pinned returns the project with other definitions in place of its own. The label takes the place of a file's name
 // in diagnostics: with "applied", they speak of "applied serving.paid".
 func (c *Config) Pinned(definitions Definitions, label string) (*Config, hcl.Diagnostics) {
-	d := &decoder{config: &Config{
+	d := &decoder{pinned: true, config: &Config{
 		Dir:       c.Dir,
 		Settings:  Settings{Granularity: definitions.Granularity, SchemaPrefix: c.Settings.SchemaPrefix},
 		Warehouse: c.Warehouse,
 		Notify:    c.Notify,
 		Files:     maps.Clone(c.Files),
 		secrets:   c.secrets,
+		parser:    c.parser,
 	}}
 	d.decodeConstants(nil, nil)
 	for _, address := range slices.SortedFunc(maps.Keys(definitions.Sources), Address.Compare) {
@@ -166,6 +167,7 @@ func (c *Config) Emptied(tables []Address) *Config {
 		Files:     c.Files,
 		Invalid:   c.Invalid,
 		secrets:   c.secrets,
+		parser:    c.parser,
 	}
 	for _, declared := range c.Sources {
 		s := *declared

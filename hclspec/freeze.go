@@ -21,7 +21,7 @@ import (
 var (
 	referenceAttributes = []string{"source", "from", "to", "table"}
 	rowAttributes       = []string{
-		"where", "on", "having", "assert", "group_by", "order_by", "columns", "key", "unique",
+		"where", "on", "having", "assert", "group_by", "order_by", "columns", "key", "unique", "include_columns",
 	}
 )
 
@@ -113,7 +113,11 @@ func RenameTable(frozen string, from, to Address) string {
 			block.Labels[last] = to.Name
 			r.renamed = true
 		}
-		text += writeBlock(block.Type, block.Labels, block.Body, r.value)
+		if block.Type == string(LayerServing) && block.Labels[0] == string(SQL) {
+			text += r.queryBlock(block)
+		} else {
+			text += writeBlock(block.Type, block.Labels, block.Body, r.value)
+		}
 	}
 	if !r.renamed {
 		return frozen
@@ -143,6 +147,30 @@ func (r *renamer) value(body *hclsyntax.Body, attr *hclsyntax.Attribute) string 
 		return r.to.String()
 	}
 	return r.to.String() + "\nas = " + expr.Quote(r.from.Name)
+}
+
+// queryBlock leaves the query's text alone, and notes beside it where the table has moved if the text may name it.
+func (r *renamer) queryBlock(block *hclsyntax.Block) string {
+	moved := readMovedTables(block.Body.Attributes[movedTables])
+	_, isTaken := moved[r.from.Name]
+	query := strings.ToLower(verbatim.Normalize(constantText(block.Body.Attributes["query"].Expr)))
+	if !isTaken && strings.Contains(query, r.from.Name) {
+		moved[r.from.Name] = r.from
+	}
+	var entries []string
+	for _, name := range slices.Sorted(maps.Keys(moved)) {
+		if moved[name] == r.from {
+			moved[name] = r.to
+			r.renamed = true
+		}
+		entries = append(entries, expr.Quote(name)+" = "+moved[name].String())
+	}
+	delete(block.Body.Attributes, movedTables)
+	text := strings.TrimSuffix(writeBlock(block.Type, block.Labels, block.Body, r.value), "}\n")
+	if entries != nil {
+		text += movedTables + " = { " + strings.Join(entries, ", ") + " }\n"
+	}
+	return text + "}\n"
 }
 
 func (r *renamer) unionInputs(list *hclsyntax.TupleConsExpr) string {

@@ -2,11 +2,15 @@ package hclspec
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"unicode/utf8"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
@@ -15,7 +19,7 @@ import (
 
 // constantFunctions returns the functions of constant expressions, under Terraform's names.
 func constantFunctions(config *Config) map[string]function.Function {
-	return map[string]function.Function{
+	functions := map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
 		"signum": stdlib.SignumFunc,
@@ -47,6 +51,8 @@ func constantFunctions(config *Config) map[string]function.Function {
 
 		"can": tryfunc.CanFunc, "try": tryfunc.TryFunc, "file": fileFunction(config),
 	}
+	functions["templatefile"] = templateFunction(maps.Clone(functions))
+	return functions
 }
 
 // jsonDecodeFunction is jsondecode, except that characters written as \u escapes are protected from normalization too.
@@ -72,6 +78,33 @@ func fileFunction(config *Config) function.Function {
 				return cty.NilVal, fmt.Errorf("%s is not UTF-8 text", path)
 			}
 			return cty.StringVal(verbatim.Protect(string(text))), nil
+		},
+	})
+}
+
+// templateFunction returns Terraform's templatefile. A template can call these functions, and so not itself.
+func templateFunction(functions map[string]function.Function) function.Function {
+	return function.New(&function.Spec{
+		Params: []function.Parameter{{Name: "path", Type: cty.String}, {Name: "vars", Type: cty.DynamicPseudoType}},
+		Type:   function.StaticReturnType(cty.String),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			if t := args[1].Type(); !t.IsObjectType() && !t.IsMapType() {
+				return cty.NilVal, function.NewArgErrorf(1, "give a map, as in { years = [2023, 2024] }")
+			}
+			text, err := functions["file"].Call(args[:1])
+			if err != nil {
+				return cty.NilVal, err
+			}
+			path := verbatim.Normalize(args[0].AsString())
+			template, diags := hclsyntax.ParseTemplate([]byte(plainText(text.AsString())), path, hcl.InitialPos)
+			if diags.HasErrors() {
+				return cty.NilVal, diags
+			}
+			rendered, diags := template.Value(&hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: functions})
+			if diags.HasErrors() {
+				return cty.NilVal, diags
+			}
+			return convert.Convert(rendered, cty.String)
 		},
 	})
 }

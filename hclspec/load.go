@@ -31,6 +31,8 @@ type Options struct {
 	// DataOnly turns the errors in blocks into warnings, so that a bad edit does not stop a scheduled run. If the run
 	// needs such a block, Config.Pinned reports the error.
 	DataOnly bool
+	// SQLParser reads the queries of serving "sql" blocks. Without one, such a block is an error.
+	SQLParser SQLParser
 }
 
 func (o Options) readsTables() bool { return !o.WarehouseOnly && !o.WithoutTables }
@@ -46,7 +48,7 @@ func (o Options) env(name string) (string, bool) {
 
 // Load reads the project in dir. The Config is never nil.
 func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
-	d := &decoder{config: &Config{Dir: dir, Files: map[string][]byte{}}, options: options}
+	d := &decoder{config: &Config{Dir: dir, Files: map[string][]byte{}, parser: options.SQLParser}, options: options}
 	bodies := d.parse()
 	if d.diags.HasErrors() {
 		return d.salvage(bodies)

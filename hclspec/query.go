@@ -13,14 +13,16 @@ import (
 func trimQuery(query string) string { return strings.TrimRight(query, "; \t\r\n") }
 
 // QueryIn returns the query of the staging block in frozen text; it is empty if there is none.
-func QueryIn(frozen string) string {
+func QueryIn(frozen string) string { return trimQuery(queryOf(frozen, LayerStaging)) }
+
+func queryOf(frozen string, layer Layer) string {
 	body, diags := verbatim.ParseConfig([]byte(frozen), "")
 	if diags.HasErrors() {
 		return "" // Config.Pinned reports the error.
 	}
 	for _, block := range body.Blocks {
-		if attr := block.Body.Attributes["query"]; attr != nil && block.Type == string(LayerStaging) {
-			return trimQuery(constantText(attr.Expr))
+		if attr := block.Body.Attributes["query"]; attr != nil && block.Type == string(layer) {
+			return constantText(attr.Expr)
 		}
 	}
 	return ""

@@ -51,6 +51,9 @@ func (d *decoder) checkReferences() {
 	d.checkViewNames(tables)
 	d.checkSources()
 	for _, s := range d.config.Serving {
+		if s.Query != nil && s.Query.Syntax != nil {
+			d.resolveTables(tables, s)
+		}
 		d.checkInputs(tables, &s.Block, s.Inputs())
 	}
 	for _, c := range d.config.Checks {

@@ -21,6 +21,7 @@ const (
 	Join      Operator = "join"
 	Top       Operator = "top"
 	Union     Operator = "union"
+	SQL       Operator = "sql"
 )
 
 // Incremental tells along which dimensions a refresh narrows its work.
@@ -52,7 +53,7 @@ type Serving struct {
 	// Columns is nil if the attribute is absent.
 	Columns []Entry
 	Having  *expr.Source
-	// Key narrows a join's key; nil if the attribute is absent.
+	// Key narrows a join's key, or names a query's; nil if the attribute is absent.
 	Key         []Entry
 	KeyRange    hcl.Range
 	Incremental Incremental
@@ -61,6 +62,12 @@ type Serving struct {
 	Others       []Input
 	OriginColumn string
 	OriginRange  hcl.Range
+	// IncludeColumns names the inputs whose columns come before Columns.
+	IncludeColumns []Entry
+	// Limit is how many rows of each group a top keeps. It is 0 for another operator.
+	Limit int64
+	// Query is nil unless the operator is SQL.
+	Query *Query
 }
 
 // Input is a table that a serving table reads, and the name that expressions use for it.
@@ -81,6 +88,9 @@ func (s *Serving) Address() Address { return Address{LayerServing, s.Name} }
 
 // Inputs returns the from table, then each other one.
 func (s *Serving) Inputs() []Input {
+	if s.Query != nil {
+		return slices.Clone(s.Query.Tables)
+	}
 	inputs := append([]Input{s.From}, s.Others...)
 	for _, step := range s.Joins {
 		inputs = append(inputs, step.Table)
@@ -95,15 +105,16 @@ func hasAlias(inputs []Input, alias string) bool {
 
 // servingAttributes lists what the block of each operator takes, as readBody needs it.
 var servingAttributes = map[Operator][]string{
-	Select:    {"from!", "as", "where", "columns", "incremental"},
+	Select:    {"from!", "as", "where", "columns", "incremental", "include_columns"},
 	Aggregate: {"from!", "as", "where", "columns", "incremental", "group_by", "having"},
-	Join:      {"from!", "as", "where", "columns", "incremental", "key"},
-	Top:       {"from!", "as", "where", "columns", "incremental", "group_by", "order_by!"},
+	Join:      {"from!", "as", "where", "columns", "incremental", "include_columns", "key"},
+	Top:       {"from!", "as", "where", "columns", "incremental", "group_by", "order_by!", "limit"},
 	Union:     {"from!", "origin_column", "incremental"},
+	SQL:       {"query!", "parameters", "key", "incremental"},
 }
 
 func (d *decoder) decodeServing(block *hcl.Block) {
-	operator, ok := typeLabel(d, block, "operator", Select, Aggregate, Join, Top, Union)
+	operator, ok := typeLabel(d, block, "operator", Select, Aggregate, Join, Top, Union, SQL)
 	if !ok {
 		d.config.Serving = append(d.config.Serving, &Serving{Block: d.placeholder(block)})
 		return
@@ -112,21 +123,31 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 	if operator == Join {
 		nested = append(nested, hcl.BlockHeaderSchema{Type: "join", LabelNames: []string{"type"}})
 	}
-	b := d.readBody(block, servingAttributes[operator], nested...)
+	attributes := servingAttributes[operator]
+	if operator == SQL && d.pinned {
+		attributes = append(slices.Clone(attributes), movedTables)
+	}
+	b := d.readBody(block, attributes, nested...)
 	s := &Serving{
-		Operator:    operator,
-		Where:       b.rowExpression("where"),
-		GroupBy:     b.entries("group_by"),
-		Columns:     b.entries("columns"),
-		Having:      b.rowExpression("having"),
-		OrderBy:     b.orderBy(),
-		Key:         b.entries("key"),
-		KeyRange:    b.rangeOf("key"),
-		Incremental: choice(b, "incremental", ByKeyAndTime, ByKey, ByTime, Whole),
+		Operator:       operator,
+		Where:          b.rowExpression("where"),
+		GroupBy:        b.entries("group_by"),
+		Columns:        b.entries("columns"),
+		IncludeColumns: b.entries("include_columns"),
+		Having:         b.rowExpression("having"),
+		OrderBy:        b.orderBy(),
+		Key:            b.entries("key"),
+		KeyRange:       b.rangeOf("key"),
+		Incremental:    choice(b, "incremental", ByKeyAndTime, ByKey, ByTime, Whole),
 	}
 	switch operator {
 	case Union:
 		b.decodeUnion(s)
+	case SQL:
+		s.Query = b.decodeQuery()
+	case Top:
+		s.From = b.input("from")
+		s.Limit = b.limit()
 	case Join:
 		s.From = b.input("from")
 		b.decodeJoins(s)

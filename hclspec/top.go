@@ -1,7 +1,10 @@
 package hclspec
 
 import (
+	"math/big"
+
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/chronoform/chronoform/hclspec/expr"
 )
@@ -27,4 +30,18 @@ func (b body) orderBy() (order []Ordering) {
 		order = append(order, Ordering{Value: b.withConstants(value), Descending: descending})
 	}
 	return order
+}
+
+// limit is 1 unless the block gives another.
+func (b body) limit() int64 {
+	value, ok := b.value("limit", cty.Number)
+	if !ok {
+		return 1
+	}
+	limit, accuracy := value.AsBigFloat().Int64()
+	if limit < 1 || accuracy != big.Exact {
+		b.errorf(b.rangeOf("limit"), "Invalid limit", "Give a whole number from 1 on.")
+		return 1
+	}
+	return limit
 }

@@ -61,7 +61,7 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 		c.Definition = p.stagingSettings(t)
 		work = p.logWork(node.Staging, t, c)
 	} else {
-		c.Definition = servingSettings(c.Table)
+		c.Definition = servingSettings(c.Table, node.Serving)
 		p.planStages(t, c)
 		work = p.inputWork(t)
 	}
@@ -73,6 +73,8 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 	}
 	if exists && node.Staging != nil {
 		c.Edits = p.withQueryEdit(node.Staging, c.Edits)
+	} else if exists {
+		c.Edits = p.withWrittenQueries(t, c.Edits)
 	}
 	c.Notes = slices.Concat(c.Notes, normalizationNotes(c.Edits))
 	if slices.Contains(p.request.Adopt, c.Address) {
@@ -110,7 +112,7 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 	c.Text = p.newText(t.Address) // Even one that means the same today: a source's next column can tell them apart.
 	c.Window = t.window(c.Action, work)
 	if c.Action.Builds() {
-		c.Notes = append(c.Notes, buildNotes(t)...)
+		c.Notes = slices.Concat(c.Notes, buildNotes(t), stageNotes(c))
 	}
 	return work
 }
@@ -174,7 +176,7 @@ func (p *planning) decideUnseen(node *Node, t *table, c *Change) {
 	}
 	switch {
 	case node.Serving != nil:
-		c.Definition = servingSettings(&t.Table)
+		c.Definition = servingSettings(&t.Table, node.Serving)
 	case t.Incomplete: // The block may still name the key.
 		c.Key = t.Key
 		c.IncrementalKey = t.Key
@@ -188,6 +190,9 @@ func (p *planning) decideUnseen(node *Node, t *table, c *Change) {
 		return
 	}
 	c.Edits = edits(applied, c.Definition, t.Columns)
+	if node.Serving != nil {
+		c.Edits = p.withWrittenQueries(t, c.Edits)
+	}
 	if t.Incomplete { // What seems to be gone may only be unknown.
 		c.Edits = slices.DeleteFunc(c.Edits, func(e Edit) bool {
 			return e.New == "" && strings.HasPrefix(e.Name, "column") || e.Name == "key"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/internal/rowfunc"
 	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/dialect"
 	"github.com/chronoform/chronoform/planner/internal/bind"
@@ -143,5 +144,7 @@ func (u sqlUse) dryRun(d dialect.Dialect) string {
 // isPlainConstant reports whether a value reads no row, and needs none of the routines that an apply installs.
 func isPlainConstant(n *expr.Node) bool {
 	varying := []expr.Op{expr.OpColumn, expr.OpGroup, expr.OpSQL, expr.OpCast, expr.OpRemainder, expr.OpDivide}
-	return expr.Collect(func(n *expr.Node) bool { return slices.Contains(varying, n.Op) || n.IsAggregate() }, n) == nil
+	return expr.Collect(func(n *expr.Node) bool {
+		return slices.Contains(varying, n.Op) || n.IsAggregate() || rowfunc.Named(string(n.Op)) != nil
+	}, n) == nil
 }

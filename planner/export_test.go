@@ -29,7 +29,7 @@ func init() {
 // inlined replaces each scan of a serving table by that table's tree. Two scans of one table then share their input.
 func inlined(p *planning, node *rel.Node) *rel.Node {
 	if scan, ok := node.Operator.(*rel.Scan); ok && scan.Table.Layer == hclspec.LayerServing {
-		tree := p.tables[scan.Table].nested
+		tree := p.tables[scan.Table].Nested
 		outputs := make([]rel.Definition, len(scan.Columns))
 		for i, column := range scan.Columns {
 			outputs[i] = rel.Definition{Column: column, Value: tree.Columns[i].Ref()}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/planner"
@@ -41,7 +42,7 @@ func load(t *testing.T, text string) (*hclspec.Config, hcl.Diagnostics) {
 			t.Fatal(err)
 		}
 	}
-	return hclspec.Load(dir, hclspec.Options{})
+	return hclspec.Load(dir, hclspec.Options{SQLParser: executor.SQLParser})
 }
 
 // plan plans blocks that read the two staging tables, as the first apply would.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/internal/bind"
 	"github.com/chronoform/chronoform/planner/internal/identity"
 	"github.com/chronoform/chronoform/planner/internal/rel"
@@ -29,8 +30,8 @@ func (p *planning) lineage(t *table, afresh bool) state.Lineage {
 			Backdate:      t.block.Backdate,
 			LateFirstLoad: p.readsFiles(t.block),
 		}))
-	case t.nested != nil:
-		return lineageOf(identity.Tree(t.nested, p.lineageOf))
+	case t.Nested != nil:
+		return lineageOf(identity.Tree(t.Nested, p.lineageOf))
 	}
 	current := lineageOf(identity.Block(&t.Table, identity.Current, p.lineageOf))
 	if len(bind.BareReads(&t.Table, t.Expressions()...)) == 0 {
@@ -77,7 +78,9 @@ func (t *table) isApplied(applied state.Table) bool { return t.isAppliedAs(t.lin
 func (t *table) isAppliedAs(lineage state.Lineage, applied state.Table) bool {
 	sameFingerprints := lineage.Rows == applied.Lineage.Rows && maps.Equal(lineage.Columns, applied.Lineage.Columns)
 	sameNames := slices.Equal(t.Names(), timeline.Schema{Columns: applied.Columns}.Names())
-	return sameFingerprints && sameNames && slices.Equal(t.Key, applied.Key)
+	showAlike := func(a, b expr.Column) bool { return a.Hidden == b.Hidden }
+	sameView := slices.EqualFunc(t.Columns, applied.Columns, showAlike)
+	return sameFingerprints && sameNames && sameView && slices.Equal(t.Key, applied.Key)
 }
 
 // inheritedChange tells which of the things that a table reads has got another fingerprint since the table was built.
@@ -85,7 +88,7 @@ func (p *planning) inheritedChange(t *table, applied state.Table) string {
 	if t.Fold != nil {
 		return ""
 	}
-	tree := t.nested
+	tree := t.Nested
 	if tree == nil {
 		tree = t.Tree()
 	}

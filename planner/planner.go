@@ -79,8 +79,6 @@ type table struct {
 	block *hclspec.Staging
 	// shape is that of a staging table's log after the capture.
 	shape state.Shape
-	// nested is the whole tree of a serving table that may need several stages. It is nil for a block.
-	nested *rel.Node
 	// errors holds those in its block and in its checks.
 	errors hcl.Diagnostics
 	// hasInvalidCheck means that a check could not even be decoded.
@@ -138,7 +136,7 @@ func (p *planning) compile(node *Node) {
 		typed, diags := bind.Serving(node.Serving, p.catalog())
 		p.diags = append(p.diags, diags...)
 		t = &table{Typed: *typed}
-		t.nested = nest(p, t)
+		t.Nested = cmp.Or(t.Nested, nest(p, t))
 	}
 	p.tables[node.Address] = t
 	for _, block := range node.Checks {

@@ -188,7 +188,10 @@ func texts[T fmt.Stringer](items []T) (all []string) {
 	return all
 }
 
-func servingSettings(t *timeline.Table) settings {
+func servingSettings(t *timeline.Table, block *hclspec.Serving) settings {
+	if t.Operator == hclspec.SQL {
+		return querySettings(t, block)
+	}
 	var s settings
 	s.set("operator", quoted(t.Operator))
 	if t.Operator == hclspec.Union {
@@ -208,6 +211,9 @@ func servingSettings(t *timeline.Table) settings {
 		s.setExpression("group_by."+group.Name, group.Value)
 	}
 	s.set("order_by", describeOrder(t.OrderBy))
+	if t.Limit > 1 {
+		s.set("limit", fmt.Sprint(t.Limit))
+	}
 	s.set("key", list(t.Key))
 	if t.Operator != hclspec.Union {
 		for i, column := range t.Columns {

@@ -17,11 +17,11 @@ import (
 
 // planStages cuts a table's tree, makes the last stage the table's own, and plans the others.
 func (p *planning) planStages(t *table, c *Change) {
-	if t.nested != nil {
-		t.Root = stage.Cut(t.nested, func(tree *rel.Node) hclspec.Address { return p.planStage(t, c, tree) })
+	if t.Nested != nil {
+		t.Root = stage.Cut(t.Nested, func(tree *rel.Node) hclspec.Address { return p.planStage(t, c, tree) })
 		t.IncrementalKey = t.Root.IncrementalKey.Names()
 		c.IncrementalKey = t.IncrementalKey
-		for _, node := range t.nested.Walk() {
+		for _, node := range t.Nested.Walk() {
 			if scan, ok := node.Operator.(*rel.Scan); ok && !slices.Contains(t.Upstream, scan.Table) {
 				t.Upstream = append(t.Upstream, scan.Table)
 			}
@@ -56,6 +56,7 @@ func (p *planning) planStage(owner *table, change *Change, tree *rel.Node) hclsp
 	switch {
 	case !exists:
 		c.Action = Create
+		work = pendingWork{} // It has no changes for its readers: they are built with it.
 	case forced != "":
 		c.Action = Rebuild
 		c.Reason = forced

@@ -126,5 +126,6 @@ func (p *planning) inputWork(t *table) pendingWork {
 
 func hasRowWithoutInput(node *rel.Node) bool {
 	aggregate, ok := node.Operator.(*rel.Aggregate)
-	return ok && len(aggregate.Groups) == 0
+	_, isScan := node.Operator.(*rel.Scan)
+	return ok && len(aggregate.Groups) == 0 || len(node.Inputs) == 0 && !isScan
 }

@@ -13,12 +13,12 @@ import (
 
 // cause returns a key's versions that end and start at an instant, with the changes of its inputs at that instant: the
 // rows that it was made of and that ended then, and those that it is made of and that started then.
-func (tr *tracer) cause(ctx context.Context, t Table, key Row, at time.Time) (*Node, error) {
+func (tr *tracer) cause(ctx context.Context, t Table, reader *timeline.Table, key Row, at time.Time) (*Node, error) {
 	n, err := tr.change(ctx, t, key, at)
 	if err != nil {
 		return nil, err
 	}
-	typed := tr.follow(n, at)
+	typed := tr.follow(n, reader, at)
 	if typed == nil {
 		return n, nil
 	}
@@ -135,7 +135,7 @@ func (tr *tracer) changedKeys(
 		return share, fmt.Errorf("read %s: %w", t.Address, err)
 	}
 	for _, key := range keys {
-		n, err := tr.cause(ctx, t, key, at)
+		n, err := tr.cause(ctx, t, reader, key, at)
 		if err != nil {
 			return share, err
 		}

@@ -73,6 +73,9 @@ type tracer struct {
 	limit int
 	// budget counts the rows that may still be followed.
 	budget int
+	// followed holds the keys that this half of the trace has reached. Several stages of one query
+	// often read the same rows.
+	followed map[string]bool
 	// staged holds the nodes that await their entries.
 	staged map[hclspec.Address][]*Node
 }
@@ -97,13 +100,13 @@ func (a *Auditor) Trace(ctx context.Context, t Table, f Filter, at *time.Time, l
 	}
 	tr := &tracer{Auditor: a, plan: plan, limit: limit, staged: map[hclspec.Address][]*Node{}}
 
-	tr.budget = limit * mostFollowed
-	trace.Cause, err = tr.cause(ctx, t, t.KeyOf(version.Row), version.From)
+	tr.startHalf()
+	trace.Cause, err = tr.cause(ctx, t, nil, t.KeyOf(version.Row), version.From)
 	if err != nil {
 		return trace, err
 	}
-	tr.budget = limit * mostFollowed
-	trace.Makeup, err = tr.makeup(ctx, t, version, instant)
+	tr.startHalf()
+	trace.Makeup, err = tr.makeup(ctx, t, nil, version, instant)
 	if err != nil {
 		return trace, err
 	}
@@ -130,19 +133,34 @@ func (a *Auditor) onlyMatch(ctx context.Context, t Table, f Filter, at time.Time
 		diag.Count(total, "row"), t.Address, when, example)
 }
 
+func (tr *tracer) startHalf() {
+	tr.budget = tr.limit * mostFollowed
+	tr.followed = map[string]bool{}
+}
+
 func (tr *tracer) generator() timeline.Generator {
 	return timeline.Generator{Layout: tr.Layout, Granularity: tr.plan.Granularity}
 }
 
-// follow returns the definition by which the trace goes on from a node, or nil.
-func (tr *tracer) follow(n *Node, at time.Time) *timeline.Table {
+// follow returns the definition by which the trace goes on from a node, or nil. The reader is the table that the trace
+// has come from, or nil.
+func (tr *tracer) follow(n *Node, reader *timeline.Table, at time.Time) *timeline.Table {
 	typed, reason := Typed(tr.plan, n.Table.Address)
+	key := fmt.Sprint(n.Table.Address, Pairs(n.Table.Key, n.Table.KeyOf(n.Difference().Row())))
+	isRepeated := reader != nil && reader.Root != nil && tr.followed[key]
+	tr.followed[key] = true
 	switch {
 	case typed == nil:
 		n.Note = "not followed: " + reason
 		return nil
 	case typed.Fold != nil:
 		tr.staged[typed.Address] = append(tr.staged[typed.Address], n)
+		return nil
+	case isRepeated:
+		n.Note = "followed above"
+		return nil
+	case tr.budget == 0 && n.Table.Address.Layer == hclspec.LayerStage:
+		n.Note = "not followed, to keep this short: raise -limit"
 		return nil
 	case tr.budget == 0:
 		n.Note = "not followed, to keep this short: trace it on its own"
@@ -183,9 +201,11 @@ func (f finder) Find(input int, where sql.Condition, limit int) (rows [][]stdsql
 func (f finder) Holds(condition sql.Condition) (bool, error) { return f.holds(f.ctx, condition, nil) }
 
 // makeup returns a version with the rows that it is made of at an instant, the newest first.
-func (tr *tracer) makeup(ctx context.Context, t Table, version Version, at time.Time) (*Node, error) {
+func (tr *tracer) makeup(
+	ctx context.Context, t Table, reader *timeline.Table, version Version, at time.Time,
+) (*Node, error) {
 	n := &Node{Table: t, Version: &version}
-	typed := tr.follow(n, at)
+	typed := tr.follow(n, reader, at)
 	if typed == nil {
 		return n, nil
 	}
@@ -193,7 +213,7 @@ func (tr *tracer) makeup(ctx context.Context, t Table, version Version, at time.
 	if err != nil {
 		return nil, err
 	}
-	for _, lookup := range lookups {
+	for i, lookup := range lookups {
 		in := Table{typed.Inputs()[lookup.Input].Schema}
 		wanted := selection{
 			where: sql.And{lookup.Where, timeline.ActiveAt(at)},
@@ -208,9 +228,12 @@ func (tr *tracer) makeup(ctx context.Context, t Table, version Version, at time.
 		if err != nil {
 			return nil, err
 		}
+		if total == 0 && i > 0 && lookups[i-1].Input == lookup.Input { // A row is alone in its partition.
+			continue
+		}
 		share := Share{Table: in.Address, Total: total, Ranked: lookup.Order != nil}
 		for _, row := range rows {
-			part, err := tr.makeup(ctx, in, row, at)
+			part, err := tr.makeup(ctx, in, typed, row, at)
 			if err != nil {
 				return nil, err
 			}

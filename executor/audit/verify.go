@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,7 @@ const (
 	Canonical    Check = "canonical"
 	LogEntries   Check = "log"
 	Recomputed   Check = "recomputed"
+	QueryText    Check = "query"
 	SourceCount  Check = "source count"
 	SourceValues Check = "source values"
 )
@@ -84,18 +86,30 @@ func (a *Auditor) Verify(ctx context.Context, t Table, limit int) (findings []Fi
 		return append(findings, untyped), ctx.Err()
 	}
 	// The table is computed from its hidden stages, so it is right only if they are.
-	for _, address := range a.State.Stages(t.Address) {
-		stage, _ := Typed(plan, address)
-		if stage == nil {
-			continue
-		}
+	stages := stagesOf(plan, t.Address)
+	for _, stage := range stages[:len(stages)-1] {
 		if f := a.recompute(ctx, g, stage, limit); f.Bad() {
 			f.Table = t.Address
-			f.Detail = strings.TrimSuffix(fmt.Sprintf("in %s: %s", g.Timeline(address), f.Detail), ": ")
+			f.Detail = strings.TrimSuffix(fmt.Sprintf("in %s: %s", g.Timeline(stage.Address), f.Detail), ": ")
 			return append(findings, f), ctx.Err()
 		}
 	}
-	return append(findings, a.recompute(ctx, g, typed, limit)), ctx.Err()
+	findings = append(findings, a.recompute(ctx, g, typed, limit))
+	if typed.Query != nil {
+		findings = append(findings, textCheck{Auditor: a, generator: g, stages: stages}.run(ctx))
+	}
+	return findings, ctx.Err()
+}
+
+// stagesOf returns the hidden stages of a table that is typed, and then the table.
+func stagesOf(plan *planner.Plan, address hclspec.Address) (stages []*timeline.Table) {
+	i := slices.IndexFunc(plan.Tables, func(c *planner.Change) bool { return c.Address == address })
+	for _, c := range plan.Tables[i].InOrder() {
+		if c.Table != nil {
+			stages = append(stages, c.Table)
+		}
+	}
+	return stages
 }
 
 // recompute compares a stored table with what its inputs give now, as far as it has taken them in.

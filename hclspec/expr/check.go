@@ -129,9 +129,7 @@ func apply(op Op, result datatype.Type, args ...*Node) *Node {
 		n.weight += arg.weight + 1
 		n.depth = max(n.depth, arg.depth+1)
 	}
-	if slices.Contains([]Op{OpCast, OpDivide, OpSubstr, OpHash}, op) {
-		n.weight *= 4 // Their SQL repeats the arguments.
-	}
+	n.weight *= n.repeats()
 	return n
 }
 

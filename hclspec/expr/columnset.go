@@ -22,6 +22,20 @@ func (s ColumnSet) EquatedBy(condition *Node) (own, other *Node, ok bool) {
 	if condition.Op != OpEqual {
 		return nil, nil, false
 	}
+	return s.split(condition)
+}
+
+// FixedBy returns the own of a condition that is own == other or Same(own, other), as EquatedBy takes those. Rows that
+// meet it for one value of other all have the same own.
+func (s ColumnSet) FixedBy(condition *Node) (own *Node, ok bool) {
+	if condition.Op != OpEqual && condition.Op != OpSame {
+		return nil, false
+	}
+	own, _, ok = s.split(condition)
+	return own, ok
+}
+
+func (s ColumnSet) split(condition *Node) (own, other *Node, ok bool) {
 	for i, own := range condition.Args {
 		other := condition.Args[1-i]
 		if s.ReadBy(own) && s.Covers(own) && !s.ReadBy(other) {
@@ -51,7 +65,7 @@ func (s ColumnSet) nulls(n *Node) bool {
 		return s(n)
 	case OpNullIf, OpContains:
 		return len(n.Args) > 1 && s.nulls(n.Args[0])
-	case OpAnd, OpOr, OpIf, OpIsNull, OpCoalesce, OpGreatest, OpLeast, OpHash, OpSQL:
+	case OpAnd, OpOr, OpIf, OpIsNull, OpCoalesce, OpGreatest, OpLeast, OpHash, OpSQL, OpCase, OpSame, OpUnless:
 		return false
 	}
 	return slices.ContainsFunc(n.Args, s.nulls)

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -33,7 +32,7 @@ func (f function) takes(e *hclsyntax.FunctionCallExpr) bool {
 // variadic is the most arguments of a function that takes any number.
 const variadic = 1 << 16
 
-// functions lists the row functions. It cannot be a variable, since their checks lead back to it.
+// functions lists HCL's own row functions. It cannot be a variable, since their checks lead back to it.
 func functions() map[Op]function {
 	return map[Op]function{
 		OpCoalesce: {"a, b, ...", 1, variadic, call.firstOf},
@@ -75,14 +74,27 @@ func functions() map[Op]function {
 		OpAvg:           {"x", 1, 1, call.aggregate},
 		OpMin:           {"x", 1, 1, call.aggregate},
 		OpMax:           {"x", 1, 1, call.aggregate},
+		OpBoolAnd:       {"condition", 1, 1, call.aggregate},
+		OpBoolOr:        {"condition", 1, 1, call.aggregate},
+		OpStddev:        {"x", 1, 1, call.aggregate},
+		OpMedian:        {"x", 1, 1, call.aggregate},
+		OpStringAgg:     {"text, separator[, order]", 2, 3, call.aggregate},
 	}
 }
 
+func rowFunction(name string) (f function, exists bool) {
+	if f, exists = functions()[Op(name)]; exists {
+		return f, true
+	}
+	f, exists = sharedFunctions()[Op(name)]
+	return f, exists
+}
+
 func (c *checker) call(e *hclsyntax.FunctionCallExpr) *Node {
-	f, isRowFunction := functions()[Op(e.Name)]
+	f, isRowFunction := rowFunction(e.Name)
 	_, isConstantFunction := c.constants.Functions[e.Name]
 	switch {
-	case isRowFunction && f.takes(e):
+	case isRowFunction && f.takes(e) && !isListCall(e):
 		return f.check(call{c, e})
 	case isVolatile(e.Name) || e.Name == "timestamp" && len(e.Args) == 0:
 		return c.fail(e.Range(), "Clock or randomness in an expression",
@@ -274,40 +286,4 @@ func (c call) divide() *Node {
 	b := c.arg(1, numbers)
 	arg, scale := c.places(2, 0)
 	return apply(OpDivide, datatype.DecimalOf(datatype.MaxPrecision, scale), a, b, arg).nullable(true)
-}
-
-func (c call) aggregate() *Node {
-	if !c.scope.Grouped {
-		advice := ""
-		if alternative, ok := map[Op]Op{OpMin: OpLeast, OpMax: OpGreatest}[c.op()]; ok {
-			advice = fmt.Sprintf(" To compare values within a row, use %s().", alternative)
-		}
-		return c.fail(c.Range(), "Aggregate not allowed here",
-			`%s() belongs in the columns or having of a serving "aggregate" block, and not inside another aggregate.%s`,
-			c.Name, advice)
-	}
-	outer := c.scope
-	c.scope = outer.rows()
-	defer func() { c.scope = outer }()
-
-	var args []*Node
-	var result datatype.Type
-	switch c.op() {
-	case OpCount, OpCountDistinct:
-		return apply(c.op(), bigint, c.args(anything)...).nullable(false)
-	case OpMin, OpMax:
-		args = c.args(ordered)
-		result = args[0].Type
-	case OpAvg:
-		args = c.args(numbers)
-		result = double
-	default:
-		args = c.args(numbers)
-		result = args[0].Type
-		if result.Kind == datatype.Decimal {
-			result = datatype.DecimalOf(datatype.MaxPrecision, result.Scale)
-		}
-	}
-	// Only the single group of an aggregate without group_by can be empty.
-	return apply(c.op(), result, args...).nullable(args[0].Nullable || len(outer.Groups) == 0)
 }

@@ -11,24 +11,27 @@ import (
 
 // sqlFunctions tells what to write in place of the functions that people know from SQL. Spaces separate the names.
 var sqlFunctions = []struct{ names, hint string }{
-	{"lag lead", `An expression sees one row, and there are no window functions. For another row of the table, ` +
-		`join it to itself; for a row's earlier values, query its history.`},
+	{"lag lead", `An expression sees one row. For another row of the table, use a window function in a serving "sql" ` +
+		`block; for a row's earlier values, query its history.`},
 	{"row_number rank dense_rank ntile first last first_value last_value nth_value arg_min arg_max min_by max_by",
-		`There are no window functions. For the first row of each group in some order, use serving "top".`},
-	{"median mode quantile percentile percentile_cont percentile_disc stddev stddev_pop stddev_samp variance var_pop " +
-		"var_samp corr string_agg array_agg listagg group_concat any_value",
-		"The aggregates are count, count_distinct, sum, avg, min and max, and sql() cannot add one. " +
-			`Compute it when you read the table, as with "chronoform query".`},
-	{"bool_and bool_or every", "Use min() or max() of the boolean."},
+		`For the first rows of each group in some order, use serving "top". ` +
+			`A serving "sql" block has window functions.`},
+	{"quantile percentile percentile_cont percentile_disc stddev_pop variance var_pop var_samp any_value",
+		`Only a serving "sql" block has this aggregate.`},
+	{"mode corr array_agg", `Chronoform has no such aggregate. Compute it when you read the table, as with ` +
+		`"chronoform query".`},
+	{"stddev_samp", "Use stddev()."},
+	{"listagg group_concat", "Use string_agg()."},
+	{"every", "Use bool_and()."},
 	{"count_if countif", "Write sum(condition ? 1 : 0)."},
 	{"mean average", "Use avg()."},
 	{"if iif iff case decode", "Write condition ? a : b."},
 	{"ifnull isnull nvl", "Use coalesce(a, b), or test with x == null."},
 	{"len char_length", "Use length()."},
-	{"left right substring", "Use substr(text, offset[, length]), which counts from 0."},
+	{"instr position charindex", "Use strpos(text, part), which counts from 1."},
+	{"extract date_part datepart", "Each part has its function, such as year(), week(), dayofweek() and hour()."},
+	{"to_char date_format", `Use strftime(x, "%Y-%m-%d").`},
 	{"mod", "Write a % b."},
-	{"sin cos tan exp ln sqrt sign power ltrim rtrim lpad rpad ilike md5 hour minute second week quarter",
-		"It is a function of the warehouse: call it through sql()."},
 }
 
 // functionHint tells what to do about a function that does not exist.
@@ -43,8 +46,10 @@ func functionHint(written string) string {
 	if dash := DashHint(written); dash != "" {
 		return strings.TrimSpace(dash) + " " + otherwise
 	}
+	all := functions()
+	maps.Copy(all, sharedFunctions())
 	var names []string
-	for _, op := range slices.Sorted(maps.Keys(functions())) {
+	for _, op := range slices.Sorted(maps.Keys(all)) {
 		names = append(names, string(op))
 	}
 	if slices.Contains(names, name) {

@@ -38,7 +38,7 @@ func ConstantParts(e hclsyntax.Expression) (parts []hclsyntax.Expression) {
 		if value, _ := Direction(e); value != e {
 			return ConstantParts(value)
 		}
-		if f, isRowFunction := functions()[Op(e.Name)]; !isRowFunction || !f.takes(e) {
+		if f, isRowFunction := rowFunction(e.Name); !isRowFunction || !f.takes(e) || isListCall(e) {
 			return []hclsyntax.Expression{e}
 		}
 		inner = e.Args

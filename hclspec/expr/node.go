@@ -1,5 +1,5 @@
 // Package expr type-checks HCL row expressions into trees that planner/dialect compiles to SQL. Of this module, it
-// imports only datatype, diag and verbatim.
+// imports only datatype, diag, verbatim and rowfunc.
 package expr
 
 import (
@@ -24,6 +24,9 @@ const (
 	OpNegate  Op = "negate"
 	OpIsNull  Op = "is_null"
 	OpTryCast Op = "try_cast" // From text to Type; NULL where OpCast would fail.
+	OpCase    Op = "case"     // See Case.
+	OpSame    Op = "same"     // See Same.
+	OpUnless  Op = "unless"   // See Unless.
 
 	OpNot          Op = "!"
 	OpAnd          Op = "&&"
@@ -73,14 +76,15 @@ const (
 	OpFragment        Op = "fragment" // Text is SQL, as an argument of OpSQL.
 )
 
-// Aggregates.
+// The casts of SQL that differ from OpCast. They convert to Type as DuckDB does.
 const (
-	OpCount         Op = "count"
-	OpCountDistinct Op = "count_distinct"
-	OpSum           Op = "sum"
-	OpAvg           Op = "avg"
-	OpMin           Op = "min"
-	OpMax           Op = "max"
+	// OpConvert takes a text, or a double for an exact number.
+	OpConvert Op = "convert"
+	// OpTryConvert takes a text, and is NULL where DuckDB cannot read it. On another warehouse it fails for a text of
+	// which that is not certain.
+	OpTryConvert Op = "try_convert"
+	// OpConvertOrNull takes a text, and is NULL where either of the others would fail.
+	OpConvertOrNull Op = "convert_or_null"
 )
 
 // Node is a typed expression. Nodes are shared between trees and never changed.
@@ -121,6 +125,14 @@ type Column struct {
 	Name     string        `json:"name"`
 	Type     datatype.Type `json:"type"`
 	Nullable bool          `json:"nullable,omitempty"`
+	// Hidden means that the column is stored only because a refresh needs it, as a part of the key that a SELECT has
+	// left out. The view of the open rows does not have it, and no * stands for it.
+	Hidden bool `json:"hidden,omitempty"`
+}
+
+// Visible returns the columns that are not hidden.
+func Visible(columns []Column) []Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return c.Hidden })
 }
 
 // Ref returns the expression that reads the column from the input called alias.
@@ -142,11 +154,6 @@ func (n Named) Column() Column {
 // GroupRef returns the expression that reads this group_by entry from a group.
 func (n Named) GroupRef() *Node {
 	return &Node{Op: OpGroup, Type: n.Value.Type, Text: n.Name, Nullable: n.Value.Nullable}
-}
-
-// IsAggregate reports whether the node itself is an aggregate call.
-func (n *Node) IsAggregate() bool {
-	return slices.Contains([]Op{OpCount, OpCountDistinct, OpSum, OpAvg, OpMin, OpMax}, n.Op)
 }
 
 // Collect returns the distinct outermost nodes of the trees that match, in order of appearance.
@@ -200,6 +207,9 @@ func (n *Node) Lenient() *Node {
 	if n.Op == OpCast && n.Args[0].Type.Kind == datatype.Text {
 		lenient.Op = OpTryCast
 	}
+	if n.readsTextAsSQL() && n.Type.Kind != datatype.JSON {
+		lenient.Op = OpConvertOrNull
+	}
 	lenient.Args = make([]*Node, len(n.Args))
 	for i, arg := range n.Args {
 		lenient.Args[i] = arg.Lenient()
@@ -207,11 +217,17 @@ func (n *Node) Lenient() *Node {
 	return &lenient
 }
 
+func (n *Node) readsTextAsSQL() bool {
+	return (n.Op == OpConvert || n.Op == OpTryConvert) && n.Args[0].Type.Kind == datatype.Text
+}
+
 // Partial reports whether the expression is defined for some values only, overflow aside.
 func (n *Node) Partial() bool {
 	narrows := n.Op == OpCast && (n.Type.Exact() || n.Args[0].Type.Kind == datatype.Text)
 	zoned := n.Op == OpConvertTimezone && (n.Args[0].Op != OpLiteral || n.Args[1].Op != OpLiteral)
-	return narrows || zoned || n.Op == OpSQL || slices.ContainsFunc(n.Args, (*Node).Partial)
+	call, isInCatalog := n.catalogCall()
+	canFail := slices.Contains([]Op{OpSQL, OpUnless, OpConvert, OpTryConvert}, n.Op) || isInCatalog && call.Partial()
+	return narrows || zoned || canFail || slices.ContainsFunc(n.Args, (*Node).Partial)
 }
 
 // Replace returns the expression with each outermost node for which with gives another in its place. The function
@@ -224,6 +240,7 @@ func (n *Node) Replace(with func(*Node) *Node) *Node {
 	replaced.Args = slices.Clone(n.Args)
 	for i, arg := range n.Args {
 		replaced.Args[i] = arg.Replace(with)
+		replaced.Nullable = replaced.Nullable || replaced.Args[i].Nullable && !arg.Nullable
 	}
 	return &replaced
 }

@@ -38,10 +38,12 @@ func (n *Node) String() string {
 			return inner.operand(0, 1) + " != null"
 		}
 		return "!" + n.operand(0, 1)
+	case OpSortKey:
+		return n.sortKey()
 	case OpContains:
 		return "contains([" + list(n.Args[1:]) + "], " + n.Args[0].String() + ")"
-	case OpCast:
-		return "cast(" + n.Args[0].String() + ", " + Quote(n.Type.String()) + ")"
+	case OpCast, OpConvert, OpTryConvert, OpConvertOrNull:
+		return string(n.Op) + "(" + n.Args[0].String() + ", " + Quote(n.Type.String()) + ")"
 	case OpSQL:
 		return "sql(" + template(n.Args) + ", " + Quote(n.Type.String()) + ")"
 	}

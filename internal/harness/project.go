@@ -145,7 +145,9 @@ func (p *Project) Open(access warehouse.Access, use func(*executor.Project)) {
 // TryOpen loads the project, which must succeed, and opens it, which may fail.
 func (p *Project) TryOpen(access warehouse.Access) (*executor.Project, error) {
 	p.T.Helper()
-	config, diags := hclspec.Load(p.Dir, p.Loading)
+	loading := p.Loading
+	loading.SQLParser = executor.SQLParser
+	config, diags := hclspec.Load(p.Dir, loading)
 	if diags.HasErrors() {
 		p.T.Fatalf("load: %v", diags.Errs())
 	}

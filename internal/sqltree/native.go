@@ -87,6 +87,12 @@ func Extreme(op expr.Op, v Value, t datatype.Type) Value {
 	return Native(func(d dialect.Dialect, args []string) string { return d.Extreme(op, args[0], t) }, v)
 }
 
+// StringAgg joins the texts of a group in the order of a number, and is NULL if they all are.
+func StringAgg(text Value, separator string, position Value) Value {
+	write := func(d dialect.Dialect, args []string) string { return dialect.StringAgg(d, args[0], separator, args[1]) }
+	return OnlyIf(Gt(Count(text), Int(0)), Native(write, text, position))
+}
+
 // CeilTime rounds a timestamp up to a tick.
 func CeilTime(v Value, granularity hclspec.Granularity) Value {
 	return Native(func(d dialect.Dialect, args []string) string { return d.CeilTime(args[0], granularity) }, v)

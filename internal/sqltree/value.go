@@ -96,6 +96,17 @@ func Sum(v Value) Value { return Call("SUM", v) }
 // Count counts the values that are not NULL.
 func Count(v Value) Value { return Call("COUNT", v) }
 
+type distinctCall struct {
+	valueNode
+	function string
+	arg      Value
+}
+
+// CallDistinct applies an aggregate function to the distinct values.
+func CallDistinct(function string, v Value) Value { return distinctCall{function: function, arg: v} }
+
+func (c distinctCall) item(r *renderer) string { return c.function + "(DISTINCT " + c.arg.item(r) + ")" }
+
 // CountIf counts the rows that meet a condition.
 func CountIf(c Condition) Value { return Count(OnlyIf(c, Int(1))) }
 

@@ -8,14 +8,59 @@ type Window struct {
 	OrderBy     Item
 }
 
-// A frame is always written out, since warehouses differ in their defaults.
-type frame string
+// Frame tells which rows of its partition an aggregate sees. It is always written out, since warehouses differ in their
+// defaults.
+type Frame struct {
+	// Unit is ROWS, RANGE or GROUPS.
+	Unit       string
+	Start, End Bound
+	// Exclusion is empty, or what follows EXCLUDE.
+	Exclusion string
+}
 
-const (
-	soFar  frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
-	before frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
-	whole  frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
+// Bound is an end of a frame. The zero value is the current row.
+type Bound struct {
+	// Side is PRECEDING or FOLLOWING.
+	Side string
+	// Distance is a number, or empty for no bound.
+	Distance string
+	// Per is empty, or the unit of time that Distance counts.
+	Per string
+}
+
+func (b Bound) String() string {
+	switch {
+	case b.Side == "":
+		return "CURRENT ROW"
+	case b.Distance == "":
+		return "UNBOUNDED " + b.Side
+	case b.Per != "":
+		return "INTERVAL '" + b.Distance + " " + b.Per + "' " + b.Side
+	}
+	return b.Distance + " " + b.Side
+}
+
+func (f Frame) String() string {
+	text := f.Unit + " BETWEEN " + f.Start.String() + " AND " + f.End.String()
+	if f.Exclusion != "" {
+		text += " EXCLUDE " + f.Exclusion
+	}
+	return text
+}
+
+var (
+	soFar  = Frame{Unit: "ROWS", Start: Bound{Side: "PRECEDING"}}
+	before = Frame{Unit: "ROWS", Start: Bound{Side: "PRECEDING"}, End: Bound{Side: "PRECEDING", Distance: "1"}}
+	whole  = Frame{Unit: "ROWS", Start: Bound{Side: "PRECEDING"}, End: Bound{Side: "FOLLOWING"}}
 )
+
+// Over calls a function that takes no frame, such as RANK.
+func (w Window) Over(function Value) Value { return over{function: function, window: w} }
+
+// Within aggregates the rows of a frame.
+func (w Window) Within(frame Frame, aggregate Value) Value {
+	return over{function: aggregate, window: w, frame: frame}
+}
 
 // RowNumber counts the partition's rows from 1.
 func (w Window) RowNumber() Value { return over{function: Call("ROW_NUMBER"), window: w} }
@@ -51,7 +96,7 @@ type over struct {
 	valueNode
 	function Value
 	window   Window
-	frame    frame
+	frame    Frame
 }
 
 func (o over) item(r *renderer) string {
@@ -62,8 +107,8 @@ func (o over) item(r *renderer) string {
 	if order := r.item(o.window.OrderBy); order != "" {
 		parts = append(parts, "ORDER BY "+order)
 	}
-	if o.frame != "" {
-		parts = append(parts, string(o.frame))
+	if o.frame != (Frame{}) {
+		parts = append(parts, o.frame.String())
 	}
 	return o.function.item(r) + " OVER (" + strings.Join(parts, " ") + ")"
 }

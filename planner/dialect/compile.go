@@ -5,6 +5,7 @@ import (
 
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/internal/rowfunc"
 )
 
 // infix holds the operators that all warehouses write alike, between their operands.
@@ -35,6 +36,9 @@ func Compile(d Dialect, n *expr.Node, leaf func(*expr.Node) string) string {
 	if operator, ok := infix[n.Op]; ok {
 		return parens(strings.Join(args, " "+operator+" "))
 	}
+	if f := rowfunc.Named(string(n.Op)); f != nil {
+		return compileCall(d, f, n, args)
+	}
 	switch n.Op {
 	case expr.OpLiteral:
 		return compileLiteral(d, n)
@@ -42,6 +46,8 @@ func Compile(d Dialect, n *expr.Node, leaf func(*expr.Node) string) string {
 		return compileConversion(d, n, args)
 	case expr.OpTryCast:
 		return castText(d, args[0], n.Type, "NULL")
+	case expr.OpConvert, expr.OpTryConvert, expr.OpConvertOrNull:
+		return compileSQLCast(d, n, args[0])
 	case expr.OpFragment:
 		return n.Text
 	case expr.OpSQL:
@@ -54,6 +60,12 @@ func Compile(d Dialect, n *expr.Node, leaf func(*expr.Node) string) string {
 		return parens(args[0] + " IS NULL")
 	case expr.OpIf:
 		return parens(caseOf(when(args[0], args[1]), otherwise(args[2])))
+	case expr.OpCase:
+		return compileCase(args)
+	case expr.OpSame:
+		return binary(args[0], "IS NOT DISTINCT FROM", args[1])
+	case expr.OpUnless:
+		return unless(d, args[0], args[1], args[2])
 	case expr.OpMultiply:
 		return d.Product(n, args[0], args[1])
 	case expr.OpQuotient:
@@ -67,6 +79,14 @@ func Compile(d Dialect, n *expr.Node, leaf func(*expr.Node) string) string {
 		return binary(args[0], "IN", parens(list(args[1:])))
 	}
 	return d.Function(n, args)
+}
+
+func compileCase(args []string) string {
+	var branches []branch
+	for ; len(args) > 1; args = args[2:] {
+		branches = append(branches, when(args[0], args[1]))
+	}
+	return parens(caseOf(append(branches, otherwise(args[0]))...))
 }
 
 func compileLiteral(d Dialect, n *expr.Node) string {

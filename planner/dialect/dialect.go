@@ -1,6 +1,6 @@
 // Package dialect holds all that differs between the SQL of warehouses: quoting, types, functions and DDL.
 //
-// It writes SQL and runs none. Of the project it may import only hclspec and the packages below that.
+// It writes SQL and runs none. Of the project it may import only rowfunc, hclspec and the packages below that.
 package dialect
 
 import (

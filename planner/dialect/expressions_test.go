@@ -226,6 +226,21 @@ var expressions = []struct{ hcl, want, typ string }{
 	{`f % 0`, "", "double"},
 	{`convert_timezone("UTC", "CET", ts)`, "2024-04-01 01:30:15.5", "timestamp"},
 	{`cast(half / 5e7, "decimal(9,8)") * 0.00000001`, "0.0000000000000001", "decimal(18,16)"},
+
+	{`substring(s, 2, 3)`, "éll", "text"},
+	{`"${left(s, 2)}${right(s, -4)}${lpad(s, i, "*")}${rtrim("a  ")}"`, "Héo**Hélloa", "text"},
+	{`concat(s, ns, i)`, "Héllo7", "text"},
+	{`concat_ws("-", s, ns, day)`, "Héllo-2024-01-31", "text"},
+	{`reverse(s)`, "olléH", "text"},
+	{`ilike(s, "hÉ%")`, "true", "boolean"},
+	{`regexp_replace(s, "l+", "L")`, "HéLo", "text"},
+	{`trunc(-d)`, "-12", "decimal(11,0)"},
+	{`sqrt(i + 2) + power(2, 3) + pow(2, 3)`, "19.0", "double"},
+	{`hour(tz) + quarter("2024-12-01")`, "5", "bigint"},
+	{`strftime(day, "%d %b")`, "31 Jan", "text"},
+	{`last_day(never)`, "", "date"},
+	{`json_extract_string("{\"a\": \"${s}\"}", "$.a")`, "Héllo", "text"},
+	{`contains(concat(local.codes, reverse(["x"])), s)`, "true", "boolean"},
 	{`self.e0 * 2`, "16", "bigint"},
 }
 

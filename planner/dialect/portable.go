@@ -3,14 +3,46 @@ package dialect
 import (
 	"strings"
 
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
 )
 
 // The functions of this file would be methods of Dialect, but that interface is released and can gain none.
 
-// isSnowflake goes by the name of the text type, so that it also knows a dialect that wraps Snowflake.
-func isSnowflake(d Dialect) bool { return d.TypeName(textType) == Snowflake{}.TypeName(textType) }
+// WarehouseOf tells whose dialect it is. It goes by the name of the text type, so that it also knows a dialect that
+// wraps another.
+func WarehouseOf(d Dialect) hclspec.WarehouseType {
+	switch d.TypeName(textType) {
+	case Postgres{}.TypeName(textType):
+		return hclspec.PostgresWarehouse
+	case Snowflake{}.TypeName(textType):
+		return hclspec.Snowflake
+	}
+	return hclspec.DuckDB
+}
+
+func isSnowflake(d Dialect) bool { return WarehouseOf(d) == hclspec.Snowflake }
+
+// unless gives a value, but raises an error with a message where a condition is true. PostgreSQL and Snowflake may
+// evaluate a branch that is not taken, so there the condition stands within the call that can fail.
+func unless(d Dialect, fails, message, value string) string {
+	switch WarehouseOf(d) {
+	case hclspec.PostgresWarehouse:
+		return parens(caseOf(when(fn("cf_fail", caseOf(when(fails, message)))+" IS NULL", value)))
+	case hclspec.Snowflake:
+		return parens(caseOf(when(fn("TO_BOOLEAN", caseOf(when(fails, message), otherwise("'true'"))), value)))
+	}
+	return parens(caseOf(when(fails, fn("error", message)), otherwise(value)))
+}
+
+// StringAgg joins the texts of a group that are not NULL, in the order of a number. There must be such a text.
+func StringAgg(d Dialect, sql, separator, position string) string {
+	if isSnowflake(d) {
+		return fn("LISTAGG", sql, d.Text(separator)) + " WITHIN GROUP (ORDER BY " + position + ")"
+	}
+	return fn("STRING_AGG", sql, d.Text(separator)+" ORDER BY "+position)
+}
 
 // ColumnType follows a column's name in a CREATE TABLE or an ADD COLUMN. With the bare type name, a text column on
 // Snowflake would get the default collation of its schema or account.

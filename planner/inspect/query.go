@@ -11,6 +11,7 @@ import (
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/hclspec/expr"
 	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/internal/temporal"
 	"github.com/chronoform/chronoform/planner/timeline"
@@ -73,7 +74,7 @@ func NewQuery(layout state.Layout, st *state.State, text string, moment Moment) 
 	}
 	for _, address := range q.Named {
 		rows := sql.Select{
-			Columns: temporal.Schema{Columns: st.Tables[address].Columns}.Idents(),
+			Columns: temporal.Schema{Columns: expr.Visible(st.Tables[address].Columns)}.Idents(),
 			From:    sql.Table(layout.Timeline(address)),
 			Where:   isActive(q.At),
 		}

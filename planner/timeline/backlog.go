@@ -55,10 +55,14 @@ func (t *Table) Backlog(st *state.State, granularity hclspec.Granularity) Backlo
 		}
 		return b
 	}
-	for i, address := range t.Reads() {
-		other := st.Tables[address]
+	b.CompleteThrough = Forever // A table of constants is complete for all time.
+	for _, address := range t.Reads() {
+		other, isStored := st.Tables[address]
+		if !isStored && address.Layer == hclspec.LayerStage { // It will be built from the others.
+			continue
+		}
 		b.Consumed[address] = other.Changed
-		if i == 0 || other.CompleteThrough.Before(b.CompleteThrough) {
+		if other.CompleteThrough.Before(b.CompleteThrough) {
 			b.CompleteThrough = other.CompleteThrough
 		}
 		if unread := other.Unread(record.Consumed[address]); len(unread) > 0 {

@@ -19,7 +19,7 @@ func Drift(layout state.Layout, st *state.State, address hclspec.Address, column
 	}
 	var ofViews string
 	if address.Layer != hclspec.LayerStage {
-		ofViews = cmp.Or(drift(layout.Current(address), columns),
+		ofViews = cmp.Or(drift(layout.Current(address), expr.Visible(columns)),
 			drift(layout.Changes(address), changesColumns(columns)))
 	}
 	ofTimeline := drift(layout.Timeline(address), withPeriod(columns))

@@ -57,12 +57,17 @@ type Table struct {
 	// Upstream lists the staging and serving tables of that tree, if this is its last stage.
 	Upstream []hclspec.Address `json:"upstream,omitempty"`
 
+	// Query is nil unless it is a serving "sql" block, whose Root is made of that.
+	Query *Query `json:"query,omitempty"`
+
 	Operator hclspec.Operator `json:"operator,omitempty"`
 	From     Input            `json:"from,omitzero"`
 	Joins    []JoinStep       `json:"joins,omitempty"`
 	Where    *expr.Node       `json:"where,omitempty"`
 	GroupBy  []expr.Named     `json:"group_by,omitempty"`
 	OrderBy  []Ordering       `json:"order_by,omitempty"`
+	// Limit is how many rows of each group a top keeps, if that is more than one.
+	Limit int64 `json:"limit,omitempty"`
 	// Branches holds all of a union's inputs. From and Values repeat the first.
 	Branches []Branch `json:"branches,omitempty"`
 	// Values holds the expression of each of Columns.

@@ -140,7 +140,6 @@ func (b *blockTree) groups() []rel.Definition {
 func (b *blockTree) aggregate() *rel.Node {
 	aggregate := &rel.Aggregate{Groups: b.groups()}
 	groups := rel.Defined(aggregate.Groups)
-	calls := map[string]rel.Column{}
 	overGroups := func(n *expr.Node) *expr.Node {
 		if n.Op == expr.OpGroup {
 			return groups[slices.Index(groups.Names(), n.Text)].Ref()
@@ -148,12 +147,13 @@ func (b *blockTree) aggregate() *rel.Node {
 		if !n.IsAggregate() {
 			return nil
 		}
-		if _, known := calls[n.String()]; !known {
-			call := b.ids.Define(string(n.Op), b.bind(n))
-			aggregate.Calls = append(aggregate.Calls, call)
-			calls[n.String()] = call.Column
+		call := b.bind(n)
+		i := slices.IndexFunc(aggregate.Calls, func(known rel.Definition) bool { return expr.Equal(known.Value, call) })
+		if i < 0 {
+			i = len(aggregate.Calls)
+			aggregate.Calls = append(aggregate.Calls, b.ids.Define(string(n.Op), call))
 		}
-		return calls[n.String()].Ref()
+		return aggregate.Calls[i].Column.Ref()
 	}
 	values := make([]*expr.Node, len(b.table.Values))
 	for i, value := range b.table.Values {
@@ -172,8 +172,12 @@ func (b *blockTree) top() *rel.Node {
 		top.Order = append(top.Order, rel.Ordering{Value: b.bind(ordering.Value), Descending: ordering.Descending})
 	}
 	values := b.bindAll(b.table.Values)
-	for i, position := range temporal.Schema(b.table.Schema).Positions(b.table.Key) {
+	for i, position := range temporal.Schema(b.table.Schema).Positions(b.table.Key[:len(top.Groups)]) {
 		values[position] = top.Groups[i].Column.Ref()
+	}
+	if b.table.Limit > 1 {
+		limit := &rel.Limit{Groups: top.Groups, Order: top.Order, Count: b.table.Limit}
+		return b.project(rel.New(limit, b.filtered()), values)
 	}
 	return b.project(rel.New(top, b.filtered()), values)
 }

@@ -48,7 +48,7 @@ func (g Generator) views(s Schema) []view {
 		return nil
 	}
 	current := sql.Select{
-		Columns: sql.Idents(s.Names()),
+		Columns: temporal.Schema{Columns: expr.Visible(s.Columns)}.Idents(),
 		From:    g.timeline(s.Address),
 		Where:   sql.Eq(temporal.To, temporal.Forever),
 	}

@@ -6,12 +6,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/hclspec"
 )
 
 // completeTable offers the tables that the project declares. It opens nothing.
 func (a *app) completeTable(*cobra.Command, []string, string) (choices []string, _ cobra.ShellCompDirective) {
-	config, _ := hclspec.Load(a.dir, hclspec.Options{Offline: true}) // After an error, some tables are still known.
+	options := hclspec.Options{Offline: true, SQLParser: executor.SQLParser}
+	config, _ := hclspec.Load(a.dir, options) // After an error, some tables are still known.
 	for _, s := range config.Staging {
 		choices = append(choices, s.Address().String())
 	}

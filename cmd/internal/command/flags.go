@@ -25,7 +25,7 @@ type projectFlags struct {
 }
 
 func (a *app) projectFlags(cmd *cobra.Command) *projectFlags {
-	f := &projectFlags{app: a, options: hclspec.Options{Environ: os.Environ()}}
+	f := &projectFlags{app: a, options: hclspec.Options{Environ: os.Environ(), SQLParser: executor.SQLParser}}
 	set := cmd.Flags()
 	set.StringArrayVar(&f.options.Vars, "var", nil, "set a variable, as `NAME=VALUE`; may be repeated")
 	set.StringArrayVar(&f.options.VarFiles, "var-file", nil, "set variables from an HCL `file`; may be repeated")

@@ -3,14 +3,17 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
 	"github.com/hashicorp/hcl/v2"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
+	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
@@ -156,6 +159,9 @@ func (s stream) edits(edits []planner.Edit) (text string) {
 	for _, edit := range edits {
 		var line string
 		switch {
+		case strings.Contains(edit.Old+edit.New, "\n"):
+			text += s.lineEdit(edit)
+			continue
 		case edit.Old == "":
 			line = s.good.Render("+") + " " + escape(edit.Name+" = "+edit.New)
 		case edit.New == "":
@@ -164,6 +170,28 @@ func (s stream) edits(edits []planner.Edit) (text string) {
 			line = s.changed.Render("~") + " " + escape(edit.Name+" = "+edit.Old+" -> "+edit.New)
 		}
 		text += "      " + line + "\n"
+	}
+	return text
+}
+
+// lineEdit writes the edit of a text of several lines, such as a query, as a unified diff.
+func (s stream) lineEdit(edit planner.Edit) string {
+	whole := func(text string) []byte { return []byte(strings.TrimRight(text, "\n") + "\n") }
+	const headerLines = 3
+	lines := slices.Collect(strings.Lines(string(diff.Diff("old", whole(edit.Old), "new", whole(edit.New)))))
+	text := "      " + s.changed.Render("~") + " " + escape(edit.Name) + "\n"
+	for _, line := range lines[min(headerLines, len(lines)):] {
+		sign, rest := line[:1], escape(strings.ReplaceAll(strings.TrimSuffix(line[1:], "\n"), "\t", "  "))
+		switch sign {
+		case "+":
+			sign = s.good.Render(sign)
+		case "-":
+			sign = s.bad.Render(sign)
+		case "@":
+			sign = " "
+			rest = s.faint.Render("@" + rest)
+		}
+		text += strings.TrimRight("        "+sign+" "+rest, " ") + "\n"
 	}
 	return text
 }
@@ -209,7 +237,10 @@ func (s stream) facts(p Plan, c *planner.Change) (text string) {
 		add("columns", planner.KnownAfterApply)
 	} else if c.Action.Builds() || c.Action == planner.Refresh || !c.Window.Empty() {
 		add("key", cmp.Or(key, "none: one row at each instant"))
-		add("incremental", incremental(c))
+		add("incremental", incremental(c.Table.Incremental, c.IncrementalKey))
+		if c.Action.Builds() {
+			text += s.stages(c)
+		}
 		if !c.Window.Empty() {
 			add("window", window(c.Window))
 		}
@@ -219,7 +250,7 @@ func (s stream) facts(p Plan, c *planner.Change) (text string) {
 	}
 	if c.Action == planner.Create && c.Table != nil {
 		var columns []string
-		for _, column := range c.Table.Columns {
+		for _, column := range expr.Visible(c.Table.Columns) {
 			columns = append(columns, column.Name+" "+typeName(column.Type))
 		}
 		add("columns", columns...)
@@ -282,12 +313,31 @@ func wrapList(values []string) (lines []string) {
 	return lines
 }
 
-func incremental(c *planner.Change) string {
-	var dimensions []string
-	if c.Table.Incremental.UsesKey() && len(c.IncrementalKey) > 0 {
-		dimensions = append(dimensions, "by "+strings.Join(c.IncrementalKey, ", "))
+// stages writes a line for each of a table's stages, if it has hidden ones.
+func (s stream) stages(c *planner.Change) (text string) {
+	stages := c.AllStages()
+	if len(stages) < 2 {
+		return ""
 	}
-	if c.Table.Incremental.UsesTime() {
+	for i, stage := range stages {
+		line := stage.Operator + ", " + incremental(c.Table.Incremental, stage.IncrementalKey)
+		if stage.Constant {
+			line = stage.Operator + ", which never change"
+		}
+		if !stage.Action.Builds() {
+			line += " (kept)"
+		}
+		text += field(s.faint, fmt.Sprint("stage ", i+1), line)
+	}
+	return text
+}
+
+func incremental(mode hclspec.Incremental, key []string) string {
+	var dimensions []string
+	if mode.UsesKey() && len(key) > 0 {
+		dimensions = append(dimensions, "by "+strings.Join(key, ", "))
+	}
+	if mode.UsesTime() {
 		dimensions = append(dimensions, "by time")
 	}
 	return cmp.Or(strings.Join(dimensions, " and "), "no: all keys, all time")

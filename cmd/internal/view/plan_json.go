@@ -45,14 +45,24 @@ type jsonTable struct {
 	RestatesHistory bool                `json:"restates_history"`
 	Destroys        string              `json:"destroys,omitempty"`
 	Columns         []jsonColumn        `json:"columns,omitempty"`
+	Stages          []jsonStage         `json:"stages,omitempty"`
 	Edits           []jsonEdit          `json:"edits,omitempty"`
 	Notes           []string            `json:"notes,omitempty"`
 	SQL             []string            `json:"sql,omitempty"`
 }
 
 type jsonColumn struct {
-	Name string        `json:"name"`
-	Type datatype.Type `json:"type"`
+	Name   string        `json:"name"`
+	Type   datatype.Type `json:"type"`
+	Hidden bool          `json:"hidden,omitempty"`
+}
+
+type jsonStage struct {
+	Address        hclspec.Address `json:"address"`
+	Operator       string          `json:"operator"`
+	Action         planner.Action  `json:"action"`
+	Key            []string        `json:"key"`
+	IncrementalKey []string        `json:"incremental_key"`
 }
 
 type jsonEdit struct {
@@ -143,8 +153,17 @@ func tableJSON(p Plan, c *planner.Change) jsonTable {
 	if c.Table != nil {
 		t.Incremental = c.Table.Incremental
 		for _, column := range c.Table.Columns {
-			t.Columns = append(t.Columns, jsonColumn{Name: column.Name, Type: column.Type})
+			t.Columns = append(t.Columns, jsonColumn{Name: column.Name, Type: column.Type, Hidden: column.Hidden})
 		}
+	}
+	for _, stage := range c.AllStages() {
+		t.Stages = append(t.Stages, jsonStage{
+			Address:        stage.Address,
+			Operator:       stage.Operator,
+			Action:         stage.Action,
+			Key:            orEmpty(stage.Key),
+			IncrementalKey: orEmpty(stage.IncrementalKey),
+		})
 	}
 	return t
 }

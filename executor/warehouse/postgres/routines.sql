@@ -47,6 +47,127 @@ BEGIN
   RETURN sign(a) * rest;
 END $$;
 
+-- The digits of a double that is rounded to a whole number, with halves away from zero. A cast would keep only 15, so
+-- it is taken apart into pieces of 43 bits, each of which a bigint holds.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_digits(x float8) RETURNS numeric
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+  whole float8 := trunc(x) + trunc(2 * (x - trunc(x)));
+  high float8 := trunc(whole / 2::float8 ^ 86);
+  middle float8 := trunc((whole - high * 2::float8 ^ 86) / 2::float8 ^ 43);
+  low float8 := whole - high * 2::float8 ^ 86 - middle * 2::float8 ^ 43;
+BEGIN
+  RETURN trunc(high::bigint * 2::numeric ^ 86 + middle::bigint * 2::numeric ^ 43 + low::bigint);
+END $$;
+
+-- The binary logarithm of a positive number. It is exact for a power of two, which a quotient of logarithms is not.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_log2(x float8) RETURNS float8
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+  estimate float8 := ln(x) / ln(2::float8);
+BEGIN
+  RETURN CASE WHEN 2::float8 ^ least(round(estimate), 1023) = x THEN round(estimate) ELSE estimate END;
+END $$;
+
+-- Upper case with one letter for each letter, as on DuckDB. ICU alone would turn a ligature into several.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_upper(original text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+  capitals text := upper(original COLLATE "und-x-icu");
+BEGIN
+  IF length(capitals) = length(original) THEN
+    RETURN capitals;
+  END IF;
+  RETURN (
+    SELECT string_agg(CASE
+      WHEN length(upper(letter COLLATE "und-x-icu")) = 1 THEN upper(letter COLLATE "und-x-icu") COLLATE "C"
+      WHEN ascii(letter) = 223 THEN chr(7838) -- The sharp s.
+      WHEN ascii(letter) BETWEEN 8064 AND 8111 THEN chr(ascii(letter) | 8) -- Greek vowels with a iota below.
+      WHEN ascii(letter) IN (8115, 8131, 8179) THEN chr(ascii(letter) + 9)
+      ELSE letter END, '' ORDER BY place)
+    FROM string_to_table(original, NULL) WITH ORDINALITY AS letters (letter, place));
+END $$;
+
+-- The first member with a key, as on DuckDB. The operator -> takes the last.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_json_member(object json, wanted text) RETURNS json
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+  SELECT value FROM json_each(CASE WHEN json_typeof(object) = 'object' THEN object END) WITH ORDINALITY
+  WHERE key = wanted ORDER BY ordinality LIMIT 1
+$$;
+
+-- A JSON value as DuckDB writes it: without spaces, with few escapes, and with each fraction as its double.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_json_text(item json) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+  written text := btrim(item::text, E' \t\r\n');
+  number float8;
+BEGIN
+  CASE json_typeof(item)
+  WHEN 'object' THEN
+    RETURN (
+      SELECT concat('{', string_agg(cf_json_text(to_json(key)) || ':' || cf_json_text(value), ',' ORDER BY ordinality),
+        '}')
+      FROM json_each(item) WITH ORDINALITY);
+  WHEN 'array' THEN
+    RETURN (
+      SELECT concat('[', string_agg(cf_json_text(value), ',' ORDER BY ordinality), ']')
+      FROM json_array_elements(item) WITH ORDINALITY);
+  WHEN 'string' THEN
+    IF item #>> '{}' ~ '[\x0b\x0e\x0f\x1a-\x1f]' THEN
+      RAISE EXCEPTION 'json: DuckDB has another escape for a control character in %', written;
+    END IF;
+    RETURN to_json(item #>> '{}');
+  ELSE
+    IF written !~ '[0-9][.eE]' THEN
+      RETURN CASE written WHEN '-0' THEN '0' ELSE written END;
+    END IF;
+  END CASE;
+  number := written;
+  IF number = 0 THEN
+    RETURN number::text || '.0';
+  ELSIF abs(number) >= 1e-6 AND abs(number) < 1e21 THEN
+    RETURN regexp_replace(number::text::numeric::text, '^(-?\d+)$', '\1.0');
+  END IF;
+  RETURN regexp_replace(number::text, 'e\+?(-?)0*', 'e\1');
+END $$;
+
+-- DuckDB's json_extract_string of a value.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_json_string(item json) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+BEGIN
+  RETURN CASE WHEN json_typeof(item) IN ('string', 'null') THEN item #>> '{}' ELSE cf_json_text(item) END;
+END $$;
+
+-- DuckDB's json_array_length of a value.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_json_length(item json) RETURNS bigint
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+  SELECT CASE WHEN json_typeof(item) = 'array' THEN json_array_length(item) ELSE 0 END
+$$;
+
+-- DuckDB's json_type of a value.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_json_type(item json) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+  SELECT CASE
+    WHEN json_typeof(item) = 'string' THEN 'VARCHAR'
+    WHEN json_typeof(item) <> 'number' THEN upper(json_typeof(item) COLLATE "C")
+    WHEN item::text ~ '[.eE]' THEN 'DOUBLE'
+    WHEN item::text::numeric NOT BETWEEN -9223372036854775808 AND 18446744073709551615 THEN 'DOUBLE'
+    WHEN item::text ~ '-' THEN 'BIGINT'
+    ELSE 'UBIGINT' END
+$$;
+
+-- DuckDB's json_valid. It fails for a text that only DuckDB may read, with a last comma, NaN or infinity.
+CREATE OR REPLACE FUNCTION SCHEMA.cf_json_valid(document text) RETURNS boolean
+LANGUAGE plpgsql STABLE STRICT AS $$
+BEGIN
+  IF cf_casts(document, NULL::jsonb) THEN
+    RETURN true;
+  ELSIF cf_casts(document, NULL::json) OR document ~* ',\s*[]}]|(^|[:,[])\s*-?(nan|inf|infinity)\s*($|[],}])' THEN
+    RAISE EXCEPTION 'json: only DuckDB can tell whether % is valid', document;
+  END IF;
+  RETURN false;
+END $$;
+
 -- Grants the rights of a list on a table, a view or a column.
 CREATE OR REPLACE PROCEDURE SCHEMA.cf_grant(relation regclass, rights aclitem[], attribute name DEFAULT NULL)
 LANGUAGE plpgsql AS $$

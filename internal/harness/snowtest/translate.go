@@ -59,13 +59,16 @@ var (
 	}
 	// foreign is what DuckDB would take, and Snowflake lacks.
 	foreign = strings.Fields("FILTER RETURNING CONFLICT MATERIALIZED LAMBDA HUGEINT BLOB BYTEA JSON TIMESTAMPTZ " +
-		"ANALYZE INDEX COLLATE // [ # ~ ^")
+		"ANALYZE GROUPS EXCLUDE INDEX COLLATE // [ # ~ ^")
 	// foreignPairs holds such pairs of words.
 	foreignPairs = []string{"DISTINCT ON", "ALTER COLUMN"}
 	// alike have the same meaning in both.
-	alike = strings.Fields("COUNT SUM MIN MAX COALESCE NULLIF ROW_NUMBER LAG LEAD LAST_VALUE ABS LOWER UPPER LENGTH " +
+	alike = strings.Fields("COUNT SUM MIN MAX COALESCE NULLIF ROW_NUMBER RANK DENSE_RANK PERCENT_RANK CUME_DIST " +
+		"NTILE LAG LEAD LAST_VALUE ABS LOWER UPPER LENGTH " +
 		"REPLACE TRIM RTRIM FLOOR CEIL ROUND " +
-		"SUBSTR YEAR MONTH DAY TRANSLATE REVERSE POWER DATE_TRUNC TRY_CAST")
+		"SUBSTR YEAR MONTH DAY TRANSLATE REVERSE POWER DATE_TRUNC TRY_CAST " +
+		"LTRIM LPAD RPAD MD5 SHA1 CHR SIGN TRUNC CBRT EXP PI DEGREES RADIANS SIN COS TAN ASIN ACOS ATAN ATAN2 " +
+		"HOUR MINUTE SECOND DAYOFYEAR LAST_DAY")
 )
 
 // macros are Snowflake's other functions. Its own text form of a double is taken to have ten digits.
@@ -76,6 +79,31 @@ CREATE MACRO sf_least(a, b) AS CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN le
 CREATE MACRO sf_greatest(a, b) AS CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN greatest(a, b) END;
 CREATE MACRO sf_substring(s, n) AS substring(s, n::BIGINT);
 CREATE MACRO sf_left(s, n) AS left(s, n::BIGINT);
+CREATE MACRO sf_right(s, n) AS right(s, n::BIGINT);
+CREATE MACRO sf_repeat(s, n) AS repeat(s, n::BIGINT);
+CREATE MACRO sf_charindex(part, s) AS strpos(s, part);
+CREATE MACRO sf_startswith(s, part) AS starts_with(s, part);
+CREATE MACRO sf_endswith(s, part) AS ends_with(s, part);
+CREATE MACRO sf_split_part(s, separator, n) AS
+  CASE WHEN separator = '' THEN s ELSE split_part(s, separator, if(n = 0, 1, n)) END;
+CREATE MACRO sf_octet_length(s) AS strlen(s);
+CREATE MACRO sf_unicode(s) AS ascii(s);
+CREATE MACRO sf_sqrt(x) AS CASE WHEN x < 0 THEN error('Invalid floating point operation') ELSE sqrt(x) END;
+CREATE MACRO sf_ln(x) AS CASE WHEN x <= 0 THEN error('Invalid floating point operation') ELSE ln(x) END;
+CREATE MACRO sf_log(base, x) AS CASE WHEN x <= 0 THEN error('Invalid floating point operation') ELSE log(base, x) END;
+CREATE MACRO sf_weekiso(x) AS week(x);
+CREATE MACRO sf_yearofweekiso(x) AS isoyear(x);
+CREATE MACRO sf_dayofweekiso(x) AS isodow(x);
+CREATE MACRO sf_date_from_parts(y, m, d) AS
+  (make_date(y::BIGINT, 1, 1) + to_months(m::INTEGER - 1) + to_days(d::INTEGER - 1))::DATE;
+CREATE MACRO sf_parse_json(s) AS s::JSON;
+CREATE MACRO sf_get(v, step) AS json_extract(v, step);
+CREATE MACRO sf_strip_null_value(v) AS CASE WHEN json_type(v) <> 'NULL' THEN v END;
+CREATE MACRO sf_typeof(v) AS CASE json_type(v)
+  WHEN 'NULL' THEN 'NULL_VALUE' WHEN 'BIGINT' THEN 'INTEGER' WHEN 'UBIGINT' THEN 'INTEGER'
+  WHEN 'DOUBLE' THEN if(regexp_matches(v, '\.0$'), 'INTEGER', 'DECIMAL') ELSE json_type(v) END;
+CREATE MACRO sf_to_varchar(v) AS json_extract_string(v, '$');
+CREATE MACRO sf_array_size(v) AS CASE WHEN json_type(v) = 'ARRAY' THEN json_array_length(v) END;
 CREATE MACRO sf_mod(a, b) AS a % b;
 CREATE MACRO sf_div0(a, b) AS
   CASE WHEN a::HUGEINT % b::HUGEINT <> 0 THEN error('DIV0 is known only without a remainder')
@@ -84,8 +112,13 @@ CREATE MACRO sf_sha2(s, bits) AS sha256(s);
 CREATE MACRO sf_hex_encode(b) AS hex(b);
 CREATE MACRO sf_to_binary(s, format) AS unhex(s);
 CREATE MACRO sf_to_boolean(s) AS s::BOOLEAN;
-CREATE MACRO sf_regexp_like(s, pattern) AS regexp_full_match(s, pattern);
-CREATE MACRO sf_regexp_replace(s, pattern, replacement) AS regexp_replace(s, pattern, replacement, 'g');
+CREATE MACRO sf_regexp_like(s, pattern) AS regexp_full_match(s, pattern),
+  (s, pattern, options) AS regexp_full_match(s, pattern, options);
+CREATE MACRO sf_regexp_substr(s, pattern, start, occurrence, options, n) AS
+  CASE WHEN regexp_matches(s, pattern, 's') THEN regexp_extract(s, pattern, n, 's') END;
+CREATE MACRO sf_regexp_replace(s, pattern, replacement) AS regexp_replace(s, pattern, replacement, 'g'),
+  (s, pattern, replacement, start, occurrence, options) AS
+    regexp_replace(s, pattern, replacement, options || if(occurrence = 0, 'g', ''));
 CREATE MACRO sf_check_json(s) AS CASE WHEN NOT json_valid(s) THEN 'invalid' END;
 CREATE MACRO sf_convert_timezone(target, x) AS timezone(target, x),
   (source, target, x) AS timezone(target, timezone(source, x));
@@ -131,6 +164,8 @@ func (t *translation) list() (items []string) {
 			item.WriteString(smallLetter.ReplaceAllString(next, "$0~"))
 		case strings.HasPrefix(next, "$1:"):
 			item.WriteString(next[3:])
+		case word == "LISTAGG(":
+			item.WriteString(t.listAgg())
 		case strings.HasSuffix(next, "("):
 			item.WriteString(t.call(word, t.list()))
 		case slices.Contains(foreign, word), slices.Contains(foreignPairs, previous+" "+word):
@@ -145,6 +180,18 @@ func (t *translation) list() (items []string) {
 		}
 	}
 	return append(items, item.String())
+}
+
+// listAgg translates what follows LISTAGG(, with its WITHIN GROUP. Without any text, Snowflake gives an empty one.
+func (t *translation) listAgg() string {
+	args := strings.Join(t.list(), ",")
+	within := []string{" ", "WITHIN", " ", "GROUP", " ", "("}
+	if len(t.tokens) < len(within) || !slices.Equal(t.tokens[:len(within)], within) {
+		t.unknown = append(t.unknown, "LISTAGG without an order")
+		return "NULL"
+	}
+	t.tokens = t.tokens[len(within):]
+	return "coalesce(string_agg(" + args + " " + strings.Join(t.list(), ",") + "), '')"
 }
 
 func (t *translation) call(opening string, args []string) string {

@@ -1,7 +1,7 @@
 // Package bind types serving blocks and checks against the tables that they read, and reports what is wrong with them
 // at its place. The result is a timeline.Table, whose Tree gives its operators; the keys come from that tree.
 //
-// The package may import timeline, rel, state and hclspec.
+// The package may import bindsql, compose, stage, timeline, rel, sqlast, state and hclspec.
 package bind
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/planner/internal/rel"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
 )
@@ -30,6 +31,8 @@ type Typed struct {
 	Notes map[string]string
 	// Remarks tell what a reviewer could not guess from a serving block.
 	Remarks []string
+	// Nested is the whole tree of a serving table that may need several stages, and else nil.
+	Nested *rel.Node
 }
 
 // Catalog is what a block can read.

@@ -80,6 +80,7 @@ func (b servingBinder) derivedKey() []keyPart {
 			Named:       expr.Named{Name: column.Name, Value: column.Column.Ref(column.Table)},
 			joined:      joined[column.Table],
 			incremental: rows.IncrementalKey.Has(column.ID),
+			hidden:      column.Hidden,
 		}
 	}
 	isKeyed := len(rows.IncrementalKey) > 0 || len(rows.Key) == 1 // A side alone is the key of two single rows.

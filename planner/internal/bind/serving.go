@@ -8,6 +8,8 @@ import (
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/planner/internal/compose"
+	"github.com/chronoform/chronoform/planner/internal/rel"
 	"github.com/chronoform/chronoform/planner/timeline"
 )
 
@@ -32,10 +34,30 @@ func Serving(block *hclspec.Serving, catalog Catalog) (*Typed, hcl.Diagnostics) 
 		return t, nil
 	case hclspec.Union:
 		b.union()
+	case hclspec.SQL:
+		b.sql()
 	default:
 		b.rowsAndColumns()
+		b.nest()
 	}
 	return t, b.diags
+}
+
+// nest gives a block a tree of several stages, if it has an aggregate that needs more than one operator.
+func (b servingBinder) nest() {
+	t := b.table
+	calls := expr.Collect((*expr.Node).IsAggregate, t.Expressions()...)
+	i := slices.IndexFunc(calls, func(call *expr.Node) bool { return !compose.IsRunning(call) })
+	if i < 0 || t.Untyped || t.Incomplete || b.diags.HasErrors() {
+		return
+	}
+	if reads := BareReads(&t.Table, t.Expressions()...); reads != nil {
+		b.errorf(b.block.DeclRange, "Column without interpolation", "Beside %s(), the text of an sql() cannot name "+
+			"a column bare. Write ${%s}.", calls[i].Op, reads[0].Name)
+		return
+	}
+	tree := t.Tree()
+	t.Nested = compose.New(rel.After(tree)).Aggregates(tree)
 }
 
 // keyPart is a part of a serving table's key, before it has its place among the columns.
@@ -45,6 +67,8 @@ type keyPart struct {
 	joined string
 	// incremental means that it is part of the incremental key too.
 	incremental bool
+	// hidden means that it is a hidden column of an input, and stays so unless an entry lists it.
+	hidden bool
 }
 
 // rowsAndColumns types any block but a union.
@@ -54,7 +78,10 @@ func (b servingBinder) rowsAndColumns() {
 	b.joinSteps()
 	key := b.narrowKey(b.derivedKey())
 	t.Where = b.condition(b.block.Where)
-	if t.Operator == hclspec.Aggregate || t.Operator == hclspec.Top {
+	if b.block.Limit > 1 {
+		t.Limit = b.block.Limit
+		key = withinGroups(b.groups(), key)
+	} else if t.Operator == hclspec.Aggregate || t.Operator == hclspec.Top {
 		key = b.groups()
 	}
 	for _, written := range b.block.OrderBy {
@@ -91,6 +118,18 @@ func (b servingBinder) groups() (key []keyPart) {
 	return key
 }
 
+// withinGroups returns the key of several rows of each group: the groups, and the rest of the rows' own key.
+func withinGroups(groups, own []keyPart) []keyPart {
+	key := groups
+	for _, part := range own {
+		part.incremental = false
+		if !slices.ContainsFunc(groups, func(group keyPart) bool { return expr.Equal(group.Value, part.Value) }) {
+			key = append(key, part)
+		}
+	}
+	return key
+}
+
 // entry is a typed entry of columns.
 type entry struct {
 	expr.Named
@@ -99,12 +138,14 @@ type entry struct {
 
 func (b servingBinder) columns() (entries []entry) {
 	t := b.table
-	if b.block.Columns == nil && (t.Operator == hclspec.Select || t.Operator == hclspec.Top) {
+	entries = b.includedColumns()
+	listsNone := b.block.Columns == nil && b.block.IncludeColumns == nil
+	if listsNone && (t.Operator == hclspec.Select || t.Operator == hclspec.Top) {
 		from := b.scope.Inputs[0]
 		t.Incomplete = t.Incomplete || from.Open
 		t.Notes = from.Notes
 		t.AllColumns = true
-		for _, column := range t.From.Columns {
+		for _, column := range expr.Visible(t.From.Columns) {
 			named := expr.Named{Name: column.Name, Value: b.keep(column.Ref(""), nil)}
 			entries = append(entries, entry{Named: named, at: b.block.DeclRange})
 		}
@@ -112,7 +153,12 @@ func (b servingBinder) columns() (entries []entry) {
 	for _, written := range b.block.Columns {
 		named := expr.Named{Name: written.Name, Value: b.value(written.Value)}
 		b.scope.Self = append(b.scope.Self, named)
-		entries = append(entries, entry{Named: named, at: written.NameRange})
+		own := entry{Named: named, at: written.NameRange}
+		if i := slices.IndexFunc(entries, func(e entry) bool { return e.Name == own.Name }); i >= 0 {
+			entries[i] = own // It replaces an included column.
+		} else {
+			entries = append(entries, own)
+		}
 	}
 	return entries
 }
@@ -140,6 +186,9 @@ func (b servingBinder) placeColumns(key []keyPart, entries []entry) {
 		names[i] = part.Name
 		b.addColumn(part.Named, b.block.DeclRange,
 			"Give the key column another name, as in columns = { other = "+part.Value.String()+" }.")
+		if last := slices.Index(t.Names(), part.Name); last >= 0 && len(entries) > 0 { // A view needs some column.
+			t.Columns[last].Hidden = part.hidden
+		}
 	}
 	for _, e := range entries {
 		hasError := e.Value.Op == expr.OpLiteral && e.Value.Type.Kind == datatype.Unknown

@@ -28,7 +28,11 @@ func (b servingBinder) union() {
 	}
 	for i, branch := range t.Branches {
 		b.checkUnionKey(i)
-		for _, name := range branch.Names() {
+		for _, column := range branch.Columns {
+			name := column.Name
+			if column.Hidden && !slices.Contains(branch.Key, name) {
+				continue
+			}
 			if name == tag {
 				b.errorf(b.block.OriginRange, "Duplicate column",
 					`%s has a column %q. Name the one that the union adds with origin_column = "...".`,
@@ -37,6 +41,11 @@ func (b servingBinder) union() {
 				b.unite(name)
 			}
 		}
+	}
+	for i, column := range t.Columns {
+		t.Columns[i].Hidden = column.Name != tag && !slices.ContainsFunc(t.Branches, func(branch timeline.Branch) bool {
+			return slices.Contains(timeline.Schema{Columns: expr.Visible(branch.Columns)}.Names(), column.Name)
+		})
 	}
 	t.Values = t.Branches[0].Values
 	tree := t.Tree()

@@ -27,6 +27,9 @@ func Block(t *timeline.Table, version Version, inputs Inputs) Formulas {
 	if t.Operator == hclspec.Top {
 		f.rows = append(f.rows, b.order())
 	}
+	if t.Limit > 1 {
+		f.rows = append(f.rows, fmt.Sprint("limit ", t.Limit))
+	}
 	for i, value := range t.Values {
 		formula := b.formula(value)
 		for _, branch := range t.Branches {

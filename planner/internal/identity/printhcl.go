@@ -62,8 +62,8 @@ func printHCL(n *expr.Node) string {
 		return operand(n, 0, 1) + " == null"
 	case expr.OpContains:
 		return "contains([" + list(n.Args[1:]) + "], " + printHCL(n.Args[0]) + ")"
-	case expr.OpCast:
-		return "cast(" + printHCL(n.Args[0]) + `, "` + typeName(n.Type) + `")`
+	case expr.OpCast, expr.OpConvert, expr.OpTryConvert, expr.OpConvertOrNull:
+		return string(n.Op) + "(" + printHCL(n.Args[0]) + `, "` + typeName(n.Type) + `")`
 	case expr.OpSQL:
 		return "sql(" + template(n.Args) + `, "` + typeName(n.Type) + `")`
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/internal/rel"
 	"github.com/chronoform/chronoform/state"
@@ -19,7 +20,7 @@ func Tree(tree *rel.Node, inputs Inputs) Formulas {
 		for _, input := range node.Inputs {
 			below = append(below, prints[input])
 		}
-		prints[node] = printsOf(node, below, inputs)
+		prints[node] = printsOf(node, below, inputs).only(node.Columns)
 	}
 	root := prints[tree]
 	return Formulas{rows: []string{root.rows}, columns: root.of(tree.Columns)}
@@ -40,7 +41,7 @@ func printsOf(node *rel.Node, below []nodePrints, inputs Inputs) nodePrints {
 	case *rel.Project:
 		return below[0].defining(operator.Outputs)
 	case *rel.Join:
-		return joined(operator, below[0], below[1])
+		return joined(operator, node.Inputs[1], below[0], below[1])
 	case *rel.Aggregate:
 		groups := below[0].formulas(rel.Values(operator.Groups))
 		return below[0].defining(operator.Definitions()).narrowed("aggregate", groups...)
@@ -48,6 +49,22 @@ func printsOf(node *rel.Node, below []nodePrints, inputs Inputs) nodePrints {
 		groups := below[0].formulas(rel.Values(operator.Groups))
 		order := below[0].order(operator.Order.Total(node.Inputs[0].Key))
 		return below[0].defining(operator.Groups).narrowed("top", hash(groups...), order)
+	case *rel.OrderedAggregate:
+		groups := below[0].formulas(rel.Values(operator.Groups))
+		tieBreak := below[0].order(rel.Order{}.Total(node.Inputs[0].Key))
+		return below[0].defining(operator.Definitions()).narrowed("ordered aggregate", hash(groups...), tieBreak)
+	case *rel.Limit:
+		groups := below[0].formulas(rel.Values(operator.Groups))
+		order := below[0].order(operator.Order.Total(node.Inputs[0].Key))
+		count := strconv.FormatInt(operator.Count, 10)
+		return below[0].defining(operator.Groups).narrowed("limit", hash(groups...), order, count)
+	case *rel.Window:
+		return windowed(operator, node.Inputs[0].Key, below[0])
+	case *rel.Constants:
+		return constant(operator)
+	case *rel.Series:
+		count := strconv.FormatInt(operator.Count, 10)
+		return nodePrints{rows: hash("series", count), columns: map[expr.ColumnID]string{operator.Number.ID: "number"}}
 	case *rel.Union:
 		return united(operator, below)
 	case *rel.Unique:
@@ -64,16 +81,52 @@ func scanned(scan *rel.Scan, lineage state.Lineage) nodePrints {
 	return prints
 }
 
-func joined(join *rel.Join, left, right nodePrints) nodePrints {
-	both := nodePrints{rows: hash(left.rows, right.rows), columns: map[expr.ColumnID]string{join.Side.ID: "side"}}
-	// A table that is joined to itself has the same fingerprints on both sides.
-	for id, print := range left.columns {
-		both.columns[id] = hash("left", print)
+func joined(join *rel.Join, rightRows *rel.Node, left, right nodePrints) nodePrints {
+	both := nodePrints{rows: hash(left.rows, right.rows), columns: maps.Clone(left.columns)}
+	both.columns[join.Side.ID] = hash("side", both.rows)
+	for id, print := range right.columns { // A table that is joined to itself has the same on both sides.
+		both.columns[id] = hash("right", both.rows, print)
 	}
+	on := both.formula(join.On)
+	if join.Type != hclspec.LeftJoin || len(join.AddedKey(rightRows)) > 0 {
+		return both.narrowed("join", string(join.Type), on)
+	}
+	// Such a join only adds columns, as a scalar subquery does. An edit of it leaves the rows and the other columns
+	// alone.
+	lookup := nodePrints{rows: left.rows, columns: both.columns}
 	for id, print := range right.columns {
-		both.columns[id] = hash("right", print)
+		lookup.columns[id] = hash("lookup", right.rows, on, print)
 	}
-	return both.narrowed("join", string(join.Type), both.formula(join.On))
+	return lookup
+}
+
+func windowed(window *rel.Window, key rel.Columns, input nodePrints) nodePrints {
+	prints := input.defining(window.Groups)
+	groups := hash(input.formulas(rel.Values(window.Groups))...)
+	for _, call := range window.Calls {
+		frame := call.Frame
+		prints.columns[call.Column.ID] = hash("window", input.rows, groups, input.formula(call.Value),
+			input.order(call.Order), input.order(rel.Order{}.Total(key)), strconv.FormatBool(call.IgnoresNulls),
+			string(frame.Unit), bound(frame.Start), bound(frame.End), frame.Exclusion)
+	}
+	return prints
+}
+
+func bound(b rel.Bound) string { return hash(string(b.Side), b.Distance, b.Per) }
+
+func constant(table *rel.Constants) nodePrints {
+	prints := nodePrints{
+		rows:    hash("constants", strconv.Itoa(len(table.Rows))),
+		columns: map[expr.ColumnID]string{table.Number.ID: "number"},
+	}
+	for i, column := range table.Columns {
+		var values []string
+		for _, row := range table.Rows {
+			values = append(values, prints.formula(row[i]))
+		}
+		prints.columns[column.ID] = hash(values...)
+	}
+	return prints
 }
 
 func united(union *rel.Union, branches []nodePrints) nodePrints {
@@ -90,6 +143,15 @@ func united(union *rel.Union, branches []nodePrints) nodePrints {
 		prints.columns[column.ID] = hash(values...)
 	}
 	return prints
+}
+
+// only leaves out the columns that a node does not give, whose ids may stand for something else beside it.
+func (p nodePrints) only(columns rel.Columns) nodePrints {
+	kept := nodePrints{rows: p.rows, columns: map[expr.ColumnID]string{}}
+	for _, column := range columns {
+		kept.columns[column.ID] = p.columns[column.ID]
+	}
+	return kept
 }
 
 // narrowed returns the fingerprints after an operator that decides which rows exist.
@@ -131,7 +193,8 @@ func (p nodePrints) formulas(nodes []*expr.Node) []string {
 func (p nodePrints) order(order rel.Order) string {
 	var parts []string
 	for _, ordering := range order {
-		parts = append(parts, p.formula(ordering.Value), strconv.FormatBool(ordering.Descending))
+		parts = append(parts, p.formula(ordering.Value), strconv.FormatBool(ordering.Descending),
+			strconv.FormatBool(ordering.NullsFirst))
 	}
 	return hash(parts...)
 }

@@ -31,6 +31,6 @@ func (a *Aggregate) details() []string {
 	return append(describeDefinitions("group ", a.Groups), describeDefinitions("", a.Calls)...)
 }
 
-func (a *Aggregate) keeping(needed Columns) Operator {
+func (a *Aggregate) keeping(_ *Node, needed Columns) Operator {
 	return &Aggregate{Groups: a.Groups, Calls: neededOf(a.Calls, needed)}
 }

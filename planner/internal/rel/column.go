@@ -68,6 +68,20 @@ func (c Columns) Refs() []*expr.Node {
 	return refs
 }
 
+// Unchanged returns the definitions that pass the columns on.
+func (c Columns) Unchanged() []Definition {
+	definitions := make([]Definition, len(c))
+	for i, column := range c {
+		definitions[i] = Definition{Column: column, Value: column.Ref()}
+	}
+	return definitions
+}
+
+// Without returns those of the columns that the other list lacks.
+func (c Columns) Without(others Columns) Columns {
+	return slices.DeleteFunc(slices.Clone(c), func(column Column) bool { return others.Has(column.ID) })
+}
+
 // Names lists the columns' own names.
 func (c Columns) Names() []string {
 	names := make([]string, len(c))
@@ -159,6 +173,17 @@ func Substitute(n *expr.Node, definitions []Definition) *expr.Node {
 
 // IDs hands out the ids of one tree's columns. The zero value is ready.
 type IDs struct{ last expr.ColumnID }
+
+// After returns the ids for a tree that goes on from another.
+func After(tree *Node) IDs {
+	var ids IDs
+	for _, node := range tree.Walk() {
+		for _, column := range node.Columns {
+			ids.last = max(ids.last, column.ID)
+		}
+	}
+	return ids
+}
 
 // Column returns a new column.
 func (ids *IDs) Column(table string, column expr.Column) Column {

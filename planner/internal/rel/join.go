@@ -35,6 +35,11 @@ func (*Join) Definitions() []Definition { return nil }
 func (j *Join) derive(inputs []*Node) Properties {
 	left, right := inputs[0], inputs[1]
 	derived := left.Properties
+	_, chained := left.Operator.(*Join)
+	if !chained { // The left rows are then a stored table, whatever they were computed by.
+		derived.IncrementalKey = left.Key
+		derived.Sided = false
+	}
 	added := j.AddedKey(right)
 	switch j.Type {
 	case hclspec.InnerJoin:
@@ -51,7 +56,7 @@ func (j *Join) derive(inputs []*Node) Properties {
 			Sided:   true,
 		}
 		// The right rows without a match are found by a join the other way round, which needs a stored left side.
-		if _, chained := left.Operator.(*Join); !chained {
+		if !chained {
 			derived.IncrementalKey = keys
 		}
 	}
@@ -69,7 +74,7 @@ func (j *Join) AddedKey(right *Node) Columns {
 	}
 	isFixed := func(column Column) bool {
 		return slices.ContainsFunc(j.On.Conjuncts(), func(condition *expr.Node) bool {
-			own, _, ok := right.Columns.Set().EquatedBy(condition)
+			own, ok := right.Columns.Set().FixedBy(condition)
 			return ok && reads(own.Unwidened(), column)
 		})
 	}

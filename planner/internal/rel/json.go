@@ -7,7 +7,10 @@ import (
 
 // blankOperators returns an empty operator of each type.
 func blankOperators() []Operator {
-	return []Operator{&Scan{}, &Filter{}, &Project{}, &Join{}, &Aggregate{}, &Top{}, &Union{}, &Unique{}}
+	return []Operator{
+		&Scan{}, &Constants{}, &Series{}, &Filter{}, &Project{}, &Unique{}, &Join{}, &Union{},
+		&Aggregate{}, &OrderedAggregate{}, &Top{}, &Limit{}, &Window{},
+	}
 }
 
 // encodedNode is a node in JSON. It leaves out the properties, which are derived again.

@@ -6,8 +6,8 @@ import (
 	"github.com/chronoform/chronoform/hclspec/expr"
 )
 
-// Project computes columns from each row of its one input. It never loses the key: the input's key columns that no
-// output repeats follow the outputs.
+// Project computes columns from each row of its one input. It never loses a key: those columns of the input's key and
+// incremental key that no output repeats follow the outputs.
 type Project struct {
 	// Outputs may pass a column on under its own id, also with another name.
 	Outputs []Definition `json:"outputs"`
@@ -25,32 +25,33 @@ func (p *Project) Definitions() []Definition { return p.Outputs }
 func (p *Project) derive(inputs []*Node) Properties {
 	input := inputs[0]
 	derived := Properties{Columns: Defined(p.Outputs), Sided: input.Sided}
-	for _, part := range input.Key {
-		column, repeated := p.repeat(part)
-		if !repeated {
-			derived.Columns = append(derived.Columns, column)
+	keep := func(key Columns) (kept Columns) {
+		for _, part := range key {
+			column := p.repeat(part)
+			if !derived.Columns.Has(column.ID) {
+				derived.Columns = append(derived.Columns, column)
+			}
+			kept = append(kept, column)
 		}
-		derived.Key = append(derived.Key, column)
+		return kept
 	}
-	for _, part := range input.IncrementalKey {
-		column, _ := p.repeat(part)
-		derived.IncrementalKey = append(derived.IncrementalKey, column)
-	}
+	derived.Key = keep(input.Key)
+	derived.IncrementalKey = keep(input.IncrementalKey)
 	return derived
 }
 
 // repeat returns the output that is exactly an input's column: the one with its id, or else the first. If there is
 // none, it returns the column itself.
-func (p *Project) repeat(column Column) (Column, bool) {
+func (p *Project) repeat(column Column) Column {
 	repeats := func(d Definition) bool { return reads(d.Value, column) }
 	i := slices.IndexFunc(p.Outputs, func(d Definition) bool { return repeats(d) && d.Column.ID == column.ID })
 	if i < 0 {
 		i = slices.IndexFunc(p.Outputs, repeats)
 	}
 	if i < 0 {
-		return column, false
+		return column
 	}
-	return p.Outputs[i].Column, true
+	return p.Outputs[i].Column
 }
 
 // reads reports whether the expression is the column and nothing more.
@@ -58,8 +59,14 @@ func reads(n *expr.Node, column Column) bool { return n.Op == expr.OpColumn && n
 
 func (p *Project) details() []string { return describeDefinitions("", p.Outputs) }
 
-func (p *Project) keeping(needed Columns) Operator {
-	return &Project{Outputs: neededOf(p.Outputs, needed)}
+func (*Project) keeping(n *Node, needed Columns) Operator {
+	return &Project{Outputs: neededOf(n.Outputs(), needed)}
+}
+
+// Outputs returns how a projection gives each of its columns, also those that it only passes on for their keys' sake.
+func (n *Node) Outputs() []Definition {
+	written := n.Operator.Definitions()
+	return slices.Concat(written, n.Columns[len(written):].Unchanged())
 }
 
 // Select returns the node with a projection on it.

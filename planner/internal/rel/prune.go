@@ -4,15 +4,15 @@ import "slices"
 
 // pruner is an operator that can do without the columns that nothing reads.
 type pruner interface {
-	// keeping returns the operator with only those of its definitions that are needed.
-	keeping(needed Columns) Operator
+	// keeping returns the node's operator with only those of its definitions that are needed.
+	keeping(n *Node, needed Columns) Operator
 }
 
 func neededOf(definitions []Definition, needed Columns) []Definition {
 	return slices.DeleteFunc(slices.Clone(definitions), func(d Definition) bool { return !needed.Has(d.Column.ID) })
 }
 
-// Needed returns, for each node of the tree, its key and the columns that the result depends on.
+// Needed returns, for each node of the tree, its keys and the columns that the result depends on.
 func (n *Node) Needed() map[*Node]Columns {
 	needed := map[*Node]Columns{n: n.Columns}
 	for _, node := range slices.Backward(n.Walk()) {
@@ -22,7 +22,8 @@ func (n *Node) Needed() map[*Node]Columns {
 			return Defined(definitions).Has(c.ID)
 		})
 		for _, input := range node.Inputs {
-			wanted := slices.Concat(needed[input], input.Key, passed, input.Columns.ReadBy(read...))
+			keys := slices.Concat(input.Key, input.IncrementalKey)
+			wanted := slices.Concat(needed[input], keys, passed, input.Columns.ReadBy(read...))
 			needed[input] = input.Columns.Among(wanted)
 		}
 	}
@@ -32,7 +33,7 @@ func (n *Node) Needed() map[*Node]Columns {
 // Keeping returns the node's operator without the definitions of the columns that are not needed.
 func (n *Node) Keeping(needed Columns) Operator {
 	if operator, ok := n.Operator.(pruner); ok {
-		return operator.keeping(needed)
+		return operator.keeping(n, needed)
 	}
 	return n.Operator
 }

@@ -39,9 +39,9 @@ type Properties struct {
 	// Key tells apart the rows of one instant, with NULL equal to NULL. Without any column there is one row at most.
 	// The key of "SELECT g, sum(x) FROM t GROUP BY g" is g.
 	Key Columns
-	// IncrementalKey is the part of Key by which a refresh narrows its work: the rows that share its values can be
-	// computed without the others. For "orders JOIN lines" it is the key of orders. Without any column a refresh covers
-	// all keys.
+	// IncrementalKey holds the columns by which a refresh narrows its work: the rows that share their values can be
+	// computed without the others. For "orders JOIN lines" it is the key of orders, and for a window its partition.
+	// Without any column a refresh covers all keys.
 	IncrementalKey Columns
 	// Sided means that the rows come from a full join. IncrementalKey is then empty, or has the keys of both sides,
 	// each for its share of the rows.

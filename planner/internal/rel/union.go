@@ -44,7 +44,7 @@ func (u *Union) derive(inputs []*Node) Properties {
 	for branch, input := range inputs {
 		for _, part := range input.Key {
 			i := slices.IndexFunc(u.Branches[branch], func(value *expr.Node) bool {
-				return reads(value, part) || value.Op == expr.OpWiden && reads(value.Args[0], part)
+				return reads(value.Unwidened(), part)
 			})
 			if i >= 0 && !key.Has(u.Columns[i].ID) {
 				key = append(key, u.Columns[i])
@@ -66,7 +66,7 @@ func (u *Union) details() []string {
 	return lines
 }
 
-func (u *Union) keeping(needed Columns) Operator {
+func (u *Union) keeping(_ *Node, needed Columns) Operator {
 	kept := &Union{Columns: u.Columns.Among(needed)}
 	for i := range u.Branches {
 		kept.Branches = append(kept.Branches, Values(neededOf(u.Branch(i), needed)))

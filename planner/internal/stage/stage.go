@@ -8,7 +8,11 @@
 package stage
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/internal/rel"
 )
 
@@ -19,10 +23,11 @@ type Store func(stage *rel.Node) hclspec.Address
 // it reads, and with only the columns that are needed.
 func Cut(tree *rel.Node, store Store) *rel.Node {
 	c := cutter{
-		store:   store,
-		needed:  tree.Needed(),
-		readers: map[*rel.Node]int{},
-		done:    map[*rel.Node]*rel.Node{},
+		store:    store,
+		needed:   tree.Needed(),
+		readers:  map[*rel.Node]int{},
+		done:     map[*rel.Node]*rel.Node{},
+		measured: map[*rel.Node]map[expr.ColumnID]expr.Size{},
 	}
 	for _, node := range tree.Walk() {
 		for _, input := range node.Inputs {
@@ -32,12 +37,24 @@ func Cut(tree *rel.Node, store Store) *rel.Node {
 	return c.cut(tree)
 }
 
+// Count returns how many stages Cut makes of a tree.
+func Count(tree *rel.Node) int {
+	count := 1
+	Cut(tree, func(*rel.Node) hclspec.Address {
+		count++
+		return hclspec.Address{}
+	})
+	return count
+}
+
 type cutter struct {
 	store   Store
 	needed  map[*rel.Node]rel.Columns
 	readers map[*rel.Node]int
 	// done holds the result of cut for each node that it has seen.
 	done map[*rel.Node]*rel.Node
+	// measured holds the results of sizes.
+	measured map[*rel.Node]map[expr.ColumnID]expr.Size
 }
 
 // cut returns a tree for the node's rows that fits into one stage.
@@ -45,19 +62,58 @@ func (c *cutter) cut(node *rel.Node) *rel.Node {
 	if result, ok := c.done[node]; ok {
 		return result
 	}
+	operator := node.Keeping(c.needed[node])
 	inputs := make([]*rel.Node, len(node.Inputs))
 	for i, input := range node.Inputs {
 		inputs[i] = c.cut(input)
-		if !fuses(node.Operator, i, inputs[i]) {
+		if !fuses(operator, i, inputs[i]) || c.outgrows(operator, inputs[i]) {
 			inputs[i] = c.stored(inputs[i], c.needed[input])
 		}
 	}
-	result := rel.New(node.Keeping(c.needed[node]), inputs...)
+	result := rel.New(operator, inputs...)
 	if c.readers[node] > 1 && !readsStoredRows(result) {
 		result = c.stored(result, c.needed[node])
 	}
 	c.done[node] = result
 	return result
+}
+
+// largestFused bounds an expression into which those of the projections below it are written. Each use of a column
+// repeats its expression, so a chain of CTEs could double the size at each step.
+var largestFused = expr.Size{Weight: 2000, Depth: 100}
+
+// outgrows reports whether an operator's expressions would be too large with those of an input written into them.
+func (c *cutter) outgrows(operator rel.Operator, input *rel.Node) bool {
+	alone, fused := expr.Sizes{}, expr.Sizes{Columns: c.sizes(input)}
+	all := slices.Concat(operator.Conditions(), rel.Values(operator.Definitions()))
+	return slices.ContainsFunc(all, func(n *expr.Node) bool {
+		return fused.Of(n).Exceeds(largestFused) && fused.Of(n) != alone.Of(n)
+	})
+}
+
+// sizes measures the expressions that give a node's columns within its stage.
+func (c *cutter) sizes(node *rel.Node) map[expr.ColumnID]expr.Size {
+	if known, ok := c.measured[node]; ok {
+		return known
+	}
+	var sizes map[expr.ColumnID]expr.Size
+	switch operator := node.Operator.(type) {
+	case *rel.Filter, *rel.Unique:
+		sizes = c.sizes(node.Inputs[0])
+	case *rel.Project, *rel.Union:
+		sizes = map[expr.ColumnID]expr.Size{}
+		below := expr.Sizes{Columns: map[expr.ColumnID]expr.Size{}}
+		for _, input := range node.Inputs {
+			maps.Copy(below.Columns, c.sizes(input))
+		}
+		for _, output := range operator.Definitions() {
+			if size := below.Of(output.Value); size.Exceeds(sizes[output.Column.ID]) {
+				sizes[output.Column.ID] = size
+			}
+		}
+	}
+	c.measured[node] = sizes
+	return sizes
 }
 
 // stored makes a stage of a tree, and returns the scan of its table, whose columns keep their ids.

@@ -53,9 +53,14 @@ func (g grouping) belongsTo(key Row) sql.Condition {
 	for i, name := range g.out.incrementalKey {
 		forms[i] = key[slices.Index(g.out.Key, name)]
 	}
-	filter := g.in.lenientFilter()
-	matches := haveForms(g.in.stored(), g.key, forms)
-	if len(filter) > 0 && slices.ContainsFunc(g.key, (*expr.Node).Partial) {
+	return g.in.having(g.key, forms)
+}
+
+// having holds for the rows that the operator sees, and in which values over the stored columns have these text forms.
+func (in input) having(values []*expr.Node, forms Row) sql.Condition {
+	filter := in.lenientFilter()
+	matches := haveForms(in.stored(), values, forms)
+	if len(filter) > 0 && slices.ContainsFunc(values, (*expr.Node).Partial) {
 		return sql.And{sql.Holds(sql.OnlyIf(filter, sql.Truth(matches))), filter}
 	}
 	return sql.And{matches, filter}

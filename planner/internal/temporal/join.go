@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/internal/rel"
@@ -42,7 +43,7 @@ func newJoin(node *rel.Node, out output) join {
 		step := joinStep{
 			kind:     operator.Type,
 			right:    newInput(right),
-			on:       operator.On,
+			on:       hashable(operator.On),
 			addedKey: operator.AddedKey(right),
 		}
 		if operator.Type == hclspec.FullJoin {
@@ -59,6 +60,43 @@ func newJoin(node *rel.Node, out output) join {
 	}
 	j.names = namesOf(columns)
 	return j
+}
+
+// zeroForms holds a text form for each kind of value whose zero is not written 0.
+var zeroForms = map[datatype.Kind]string{
+	datatype.Boolean:     "false",
+	datatype.Binary:      "",
+	datatype.Date:        "2000-01-01",
+	datatype.Time:        "00:00:00",
+	datatype.Timestamp:   "2000-01-01 00:00:00",
+	datatype.TimestampTZ: "2000-01-01 00:00:00",
+	datatype.UUID:        "00000000-0000-0000-0000-000000000000",
+}
+
+// hashable writes each comparison of a condition in which NULL equals NULL as two plain equalities, which a join can
+// hash: both values are NULL or neither is, and they are equal once a NULL is replaced.
+func hashable(on *expr.Node) *expr.Node {
+	var conditions []*expr.Node
+	for _, condition := range on.Conjuncts() {
+		if condition.Op != expr.OpSame {
+			conditions = append(conditions, condition)
+			continue
+		}
+		a, b := condition.Args[0], condition.Args[1]
+		if !a.Nullable || !b.Nullable {
+			conditions = append(conditions, expr.Compare(expr.OpEqual, a, b))
+			continue
+		}
+		form, isSpecial := zeroForms[a.Type.Kind]
+		if !isSpecial {
+			form = "0"
+		}
+		zero := expr.Literal(a.Type, form)
+		conditions = append(conditions,
+			expr.Compare(expr.OpEqual, expr.IsNull(a), expr.IsNull(b)),
+			expr.Compare(expr.OpEqual, expr.Coalesce(a, zero), expr.Coalesce(b, zero)))
+	}
+	return expr.And(conditions...)
 }
 
 func (j join) inputs() []input {
@@ -378,20 +416,20 @@ type hop struct {
 
 func (h hop) from(frontier sql.Source, conditions []*expr.Node) sql.Source {
 	own := h.to.columns.Set()
-	hashable := slices.DeleteFunc(slices.Clone(conditions), func(condition *expr.Node) bool {
+	equalities := slices.DeleteFunc(slices.Clone(conditions), func(condition *expr.Node) bool {
 		_, _, isEquality := own.EquatedBy(condition)
 		return !isEquality && !own.Covers(condition)
 	})
-	if len(hashable) == len(conditions) {
+	if len(equalities) == len(conditions) {
 		return sql.Named("hop", h.matches(frontier, conditions))
 	}
 	// Other conditions compare all pairs, so a large frontier goes without them.
 	size := sql.Scalar(sql.Select{Columns: sql.CountAll, From: frontier})
 	limit := sql.Int(h.script.Layout.Dialect.BusyKeyRows())
-	stillRead := h.known.ReadBy(slices.Concat(hashable, h.carried.Refs())...)
+	stillRead := h.known.ReadBy(slices.Concat(equalities, h.carried.Refs())...)
 	return sql.Named("hop", sql.UnionAll{
 		h.matches(sql.Rows(frontier, sql.Le(size, limit)), conditions),
-		h.matches(h.join.frontier(stillRead, sql.Rows(frontier, sql.Gt(size, limit))), hashable),
+		h.matches(h.join.frontier(stillRead, sql.Rows(frontier, sql.Gt(size, limit))), equalities),
 	})
 }
 
@@ -540,10 +578,7 @@ func (t joinTrace) literals(found foundRows) sql.Leaf {
 			if row == nil {
 				return sql.NullOf(column.Type)
 			}
-			stored := sql.Leaf(func(column *expr.Node) sql.Value {
-				return sql.Parse(row[in.scan.Columns.Index(column.ID)], column.Type)
-			})
-			return stored.Value(in.expand(column).Lenient())
+			return in.literals(row).Value(in.expand(column).Lenient())
 		}
 		side, _ := t.formOf(rel.Column{ID: column.ID})
 		return sql.Parse(side, column.Type)
@@ -599,14 +634,4 @@ func (t joinTrace) asksForMatch(step joinStep) bool {
 		form, _ := t.formOf(column)
 		return form.Valid
 	})
-}
-
-// hasKeyOf holds for the stored rows with the key of this one.
-func (in input) hasKeyOf(row Row) sql.Condition {
-	key := in.scan.KeyColumns()
-	forms := make(Row, len(key))
-	for i, column := range key {
-		forms[i] = row[in.scan.Columns.Index(column.ID)]
-	}
-	return haveForms(in.stored(), key.Refs(), forms)
 }

@@ -54,3 +54,20 @@ func haveForms(leaf sql.Leaf, values []*expr.Node, forms Row) sql.And {
 	}
 	return all
 }
+
+// hasKeyOf holds for the stored rows with the key of this one.
+func (in input) hasKeyOf(row Row) sql.Condition {
+	key := in.scan.KeyColumns()
+	forms := make(Row, len(key))
+	for i, column := range key {
+		forms[i] = row[in.scan.Columns.Index(column.ID)]
+	}
+	return haveForms(in.stored(), key.Refs(), forms)
+}
+
+// literals gives the stored columns the values that they have in a row.
+func (in input) literals(row Row) sql.Leaf {
+	return func(column *expr.Node) sql.Value {
+		return sql.Parse(row[in.scan.Columns.Index(column.ID)], column.Type)
+	}
+}

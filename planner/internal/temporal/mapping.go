@@ -26,22 +26,13 @@ func fuse(tree *rel.Node) (mapping, *rel.Node) {
 		return m.where(operator.Condition), below
 	case *rel.Project:
 		m, below := fuse(tree.Inputs[0])
-		passedOn := tree.Columns[len(operator.Outputs):]
-		return m.project(slices.Concat(operator.Outputs, unchanged(passedOn))), below
+		return m.project(tree.Outputs()), below
 	case *rel.Unique:
 		m, below := fuse(tree.Inputs[0])
 		m.promisesKey = true
 		return m, below
 	}
 	return mapping{}, tree
-}
-
-func unchanged(columns rel.Columns) []rel.Definition {
-	definitions := make([]rel.Definition, len(columns))
-	for i, column := range columns {
-		definitions[i] = rel.Definition{Column: column, Value: column.Ref()}
-	}
-	return definitions
 }
 
 // expand rewrites an expression over the mapping's columns as one over the columns below it.
@@ -58,17 +49,12 @@ func (m mapping) expandAll(nodes []*expr.Node) []*expr.Node {
 // where adds a filter. A condition that can fail is only evaluated for the rows that the earlier ones let through.
 func (m mapping) where(condition *expr.Node) mapping {
 	condition = m.expand(condition)
-	if condition.Partial() {
-		for _, earlier := range m.conditions {
-			condition = &expr.Node{
-				Op:       expr.OpIf,
-				Type:     condition.Type,
-				Args:     []*expr.Node{earlier, condition, expr.Null(condition.Type)},
-				Nullable: true,
-			}
-		}
+	earlier := slices.Clone(m.conditions)
+	if condition.Partial() && len(earlier) > 0 {
+		condition = expr.OnlyIf(expr.And(earlier...), condition)
+		earlier = slices.DeleteFunc(earlier, (*expr.Node).Partial) // The new one has them.
 	}
-	m.conditions = append(slices.Clone(m.conditions), condition)
+	m.conditions = append(earlier, condition)
 	return m
 }
 

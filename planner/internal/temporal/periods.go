@@ -90,7 +90,8 @@ func (s Schema) guardUniqueKey(script *Script, rows sql.Source) sql.Source {
 		From:    sql.Select{Columns: sql.List{key, From, sql.As(byKey.Lag(To), previousEnd)}, From: rows},
 		Where:   sql.Gt(previousEnd, From),
 		OrderBy: sql.List{key, From},
-		Message: append(message, sql.Text("; add to key the columns that tell them apart, or tighten on")),
+		Message: append(message,
+			sql.Text("; add to key the columns that tell them apart, or tighten the conditions of its joins")),
 	})
 	return rows
 }

@@ -33,6 +33,16 @@ func newOperator(node *rel.Node, out output) operator {
 		return newAggregate(operator, newInput(node.Inputs[0]), out)
 	case *rel.Top:
 		return newTop(operator, newInput(node.Inputs[0]), out)
+	case *rel.OrderedAggregate:
+		return newOrderedAggregate(operator, newInput(node.Inputs[0]), out)
+	case *rel.Limit:
+		return newLimit(operator, newInput(node.Inputs[0]), out)
+	case *rel.Window:
+		return newWindow(operator, newInput(node.Inputs[0]), out)
+	case *rel.Constants:
+		return newConstants(operator, out)
+	case *rel.Series:
+		return newSeries(operator, out)
 	case *rel.Union:
 		return newUnion(operator, node.Inputs, out)
 	}

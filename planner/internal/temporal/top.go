@@ -13,6 +13,8 @@ type top struct {
 	groups []rel.Definition
 	// order leaves no tie.
 	order rel.Order
+	// written is the order without the key that breaks its ties.
+	written rel.Order
 }
 
 var rank = sql.Plain("_cf_rank")
@@ -22,6 +24,7 @@ func newTop(operator *rel.Top, in input, out output) top {
 		grouping: newGrouping(in, operator.Groups, out),
 		groups:   operator.Groups,
 		order:    operator.Order.Total(in.key),
+		written:  operator.Order,
 	}
 }
 
@@ -30,7 +33,7 @@ func (t top) history(p pass) sql.Source {
 	key, sortKey := sql.Numbered("_cf_g", len(groups)), sql.Numbered("_cf_o", len(t.order))
 	// The output is computed for first rows only, since it may fail for others. So the columns that it reads are
 	// carried along, and those of the groups, which the text of an sql() may name.
-	carried := t.in.columns.ReadBy(slices.Concat(rel.Values(t.groups), t.out.expressions())...)
+	carried := t.in.columns.ReadBy(slices.Concat(rel.Values(t.groups), t.out.expressions())...).Without(groups)
 	names := namesOf(carried)
 	for i, group := range groups {
 		names[group.ID] = key[i]
@@ -72,6 +75,10 @@ func (t top) history(p pass) sql.Source {
 
 func (top) canonical() bool { return false }
 
+func (t top) orders() (input, []rel.Definition, []rel.Order) {
+	return t.in, t.groups, []rel.Order{t.written}
+}
+
 func (t top) lookups(key Row, _ Finder) ([]Lookup, error) {
 	order := slices.Clone(t.order)
 	for i, ordering := range order {
@@ -93,7 +100,7 @@ func sortValues(leaf sql.Leaf, order rel.Order) sql.Values {
 func sorted(order rel.Order, values sql.Values) sql.List {
 	list := make(sql.List, len(order))
 	for i, ordering := range order {
-		list[i] = sql.Sorted{Value: values[i], Descending: ordering.Descending}
+		list[i] = sql.Sorted{Value: values[i], Descending: ordering.Descending, NullsFirst: ordering.NullsFirst}
 	}
 	return list
 }

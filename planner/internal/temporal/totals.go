@@ -86,9 +86,7 @@ func (ts *totals) need(op expr.Op, call *expr.Node) total {
 }
 
 func (ts *totals) argument(value *expr.Node) sql.Column {
-	i := slices.IndexFunc(ts.arguments, func(known *expr.Node) bool {
-		return known.Type == value.Type && known.String() == value.String()
-	})
+	i := slices.IndexFunc(ts.arguments, func(known *expr.Node) bool { return expr.Equal(known, value) })
 	if i < 0 {
 		i = len(ts.arguments)
 		ts.arguments = append(ts.arguments, value)
