@@ -63,6 +63,10 @@ func (p *Project) plan(ctx context.Context, l *planning) (*planner.Plan, hcl.Dia
 	if ready, diags := l.prepare(); !ready {
 		return nil, diags
 	}
+	var problem *hcl.Diagnostic
+	if l.start.Today, problem = p.today(l.config.Settings); problem != nil {
+		return nil, hcl.Diagnostics{problem}
+	}
 	l.sources = capture.Observe(ctx, p.conn, capture.Request{
 		Request:     l.request,
 		Config:      l.config,

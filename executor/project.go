@@ -26,6 +26,8 @@ type Options struct {
 	Access warehouse.Access
 	// LockTimeout is how long to wait for another process's lock.
 	LockTimeout time.Duration
+	// Today, unless it is zero, has the date that stands in for the clock and for CHRONOFORM_TODAY.
+	Today time.Time
 }
 
 // Project is a configuration with its warehouse open. It can plan and apply any number of times, one at a time.

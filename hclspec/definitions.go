@@ -20,6 +20,8 @@ type Definitions struct {
 	Tables map[Address]string `json:"tables"`
 	// Lifecycle holds the moved and removed blocks, as HCL.
 	Lifecycle string `json:"lifecycle,omitempty"`
+	// CalendarTimezone is as in Settings.
+	CalendarTimezone string `json:"calendar_timezone,omitempty"`
 }
 
 // SourceDefinition is how a source is read.
@@ -44,9 +46,10 @@ type SourceDefinition struct {
 // Definitions returns what the project declares. The project must have no error.
 func (c *Config) Definitions() Definitions {
 	d := Definitions{
-		Granularity: c.Settings.Granularity,
-		Sources:     map[Address]SourceDefinition{},
-		Tables:      map[Address]string{},
+		Granularity:      c.Settings.Granularity,
+		CalendarTimezone: c.Settings.CalendarTimezone,
+		Sources:          map[Address]SourceDefinition{},
+		Tables:           map[Address]string{},
 	}
 	for _, s := range c.Sources {
 		d.Sources[s.Address()] = s.SourceDefinition
@@ -75,8 +78,12 @@ func (c *Config) Definitions() Definitions {
 // in diagnostics: with "applied", they speak of "applied serving.paid".
 func (c *Config) Pinned(definitions Definitions, label string) (*Config, hcl.Diagnostics) {
 	d := &decoder{pinned: true, config: &Config{
-		Dir:       c.Dir,
-		Settings:  Settings{Granularity: definitions.Granularity, SchemaPrefix: c.Settings.SchemaPrefix},
+		Dir: c.Dir,
+		Settings: Settings{
+			Granularity:      definitions.Granularity,
+			SchemaPrefix:     c.Settings.SchemaPrefix,
+			CalendarTimezone: definitions.CalendarTimezone,
+		},
 		Warehouse: c.Warehouse,
 		Notify:    c.Notify,
 		Files:     maps.Clone(c.Files),

@@ -21,7 +21,7 @@ import (
 var (
 	referenceAttributes = []string{"source", "from", "to", "table"}
 	rowAttributes       = []string{
-		"where", "on", "having", "assert", "group_by", "order_by", "columns", "key", "unique", "include_columns",
+		"where", "on", "having", "assert", "group_by", "order_by", "columns", "key", "unique", "include_columns", "at",
 	}
 )
 

@@ -22,6 +22,7 @@ const (
 	Top       Operator = "top"
 	Union     Operator = "union"
 	SQL       Operator = "sql"
+	Versions  Operator = "versions"
 )
 
 // Incremental tells along which dimensions a refresh narrows its work.
@@ -68,6 +69,8 @@ type Serving struct {
 	Limit int64
 	// Query is nil unless the operator is SQL.
 	Query *Query
+	// Backdate lets each key's first version in a versions block be valid from the beginning of time.
+	Backdate bool
 }
 
 // Input is a table that a serving table reads, and the name that expressions use for it.
@@ -111,10 +114,11 @@ var servingAttributes = map[Operator][]string{
 	Top:       {"from!", "as", "where", "columns", "incremental", "group_by", "order_by!", "limit"},
 	Union:     {"from!", "origin_column", "incremental"},
 	SQL:       {"query!", "parameters", "key", "incremental"},
+	Versions:  {"from!", "as", "where", "columns", "incremental", "backdate"},
 }
 
 func (d *decoder) decodeServing(block *hcl.Block) {
-	operator, ok := typeLabel(d, block, "operator", Select, Aggregate, Join, Top, Union, SQL)
+	operator, ok := typeLabel(d, block, "operator", Select, Aggregate, Join, Top, Union, SQL, Versions)
 	if !ok {
 		d.config.Serving = append(d.config.Serving, &Serving{Block: d.placeholder(block)})
 		return
@@ -138,6 +142,7 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 		OrderBy:        b.orderBy(),
 		Key:            b.entries("key"),
 		KeyRange:       b.rangeOf("key"),
+		Backdate:       b.flag("backdate"),
 		Incremental:    choice(b, "incremental", ByKeyAndTime, ByKey, ByTime, Whole),
 	}
 	switch operator {

@@ -1,6 +1,7 @@
 package hclspec
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -13,7 +14,18 @@ type Settings struct {
 	Granularity Granularity
 	// SchemaPrefix stands before each of the four schema names.
 	SchemaPrefix string
+	// CalendarTimezone is as it is written, and so may be empty; see Calendar.
+	CalendarTimezone string
 }
+
+// Calendar returns the IANA time zone in which today() changes.
+func (s Settings) Calendar() string { return cmp.Or(s.CalendarTimezone, "UTC") }
+
+// The years in which a run can take place. A series that ends at today() is written out to the last.
+const (
+	FirstYear = 1900
+	LastYear  = 2099
+)
 
 // Granularity is the distance between the instants at which a timeline can change.
 type Granularity string
@@ -54,13 +66,16 @@ func (d *decoder) decodeSettings(blocks hcl.Blocks) {
 	if block == nil {
 		return
 	}
-	b := d.readBody(block, []string{"granularity", "schema_prefix"})
+	b := d.readBody(block, []string{"granularity", "schema_prefix", "calendar_timezone"})
 	if !d.options.readsTables() {
-		delete(b.attrs, "granularity") // It comes with the tables' definitions, so its variables need no values.
+		// They come with the tables' definitions, so their variables need no values.
+		delete(b.attrs, "granularity")
+		delete(b.attrs, "calendar_timezone")
 	}
 	d.config.Settings = Settings{
-		Granularity:  choice(b, "granularity", Second, Microsecond, Millisecond, Minute, Hour, Day),
-		SchemaPrefix: strings.ToLower(b.text("schema_prefix")),
+		Granularity:      choice(b, "granularity", Second, Microsecond, Millisecond, Minute, Hour, Day),
+		SchemaPrefix:     strings.ToLower(b.text("schema_prefix")),
+		CalendarTimezone: b.timezone("calendar_timezone"),
 	}
 	if !schemaPrefix.MatchString(d.config.Settings.SchemaPrefix) {
 		d.errorf(b.rangeOf("schema_prefix"), "Invalid schema_prefix",

@@ -44,6 +44,8 @@ type Discover struct {
 	Include []string `json:"include"`
 	Exclude []string `json:"exclude,omitempty"`
 	Prefix  string   `json:"prefix,omitempty"`
+	// Backdate is as in Staging, for each discovered table.
+	Backdate bool `json:"backdate,omitempty"`
 	// Declined lists the staging tables that have a removed block.
 	Declined  []Address `json:"declined,omitempty"`
 	DeclRange hcl.Range `json:"-"`
@@ -113,14 +115,16 @@ func (b body) decodeFiles(s *Source) {
 	}
 	s.Unset = b.postpone("path")
 	s.Path = b.requiredText("path")
-	s.Timezone = cmp.Or(b.timezone(), "UTC")
+	s.Timezone = cmp.Or(b.timezone("timezone"), "UTC")
 	s.Block = b.finish()
 }
 
-func (b body) timezone() string {
-	name := b.text("timezone")
+// timezone is empty if the attribute is absent or wrong.
+func (b body) timezone(attribute string) string {
+	name := b.text(attribute)
 	if _, err := datatype.ParseZone(name); err != nil && name != "" {
-		b.errorf(b.rangeOf("timezone"), "Unknown time zone", "%s", diag.Sentence(err))
+		b.errorf(b.rangeOf(attribute), "Unknown time zone", "%s", diag.Sentence(err))
+		return ""
 	}
 	return name
 }
@@ -130,7 +134,7 @@ func (b body) decodeSQLServer(s *Source) {
 	if b.text("time_precision") != "" {
 		s.TimePrecision = choice(b, "time_precision", string(Microsecond))
 	}
-	s.Timezone = b.timezone()
+	s.Timezone = b.timezone("timezone")
 	b.decodeDatabase(s)
 }
 
@@ -182,11 +186,12 @@ func (b body) discover(defaultSchema string) *Discover {
 	if block == nil {
 		return nil
 	}
-	inner := b.readBody(block, []string{"include", "exclude", "prefix"})
+	inner := b.readBody(block, []string{"include", "exclude", "prefix", "backdate"})
 	discover := &Discover{
 		Include:       inner.globs("include"),
 		Exclude:       inner.globs("exclude"),
 		Prefix:        inner.text("prefix"),
+		Backdate:      inner.flag("backdate"),
 		DeclRange:     block.DefRange,
 		defaultSchema: defaultSchema,
 	}

@@ -76,6 +76,7 @@ func (s *Source) DiscoveredStaging(name, table string) *Staging {
 		Source:     Reference{Address: s.Address(), Range: at},
 		Table:      table,
 		Capture:    Changes,
+		Backdate:   s.Discover.Backdate,
 		Discovered: true,
 	}
 }

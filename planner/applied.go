@@ -16,9 +16,10 @@ import (
 // nothing to go by. Other errors stop only their tables, given Request.DataOnly.
 func AsApplied(config *hclspec.Config, st *state.State) (*hclspec.Config, hcl.Diagnostics) {
 	applied := hclspec.Definitions{
-		Granularity: appliedGranularity(st),
-		Sources:     map[hclspec.Address]hclspec.SourceDefinition{},
-		Tables:      map[hclspec.Address]string{},
+		Granularity:      appliedGranularity(st),
+		CalendarTimezone: st.Dates.Zone,
+		Sources:          map[hclspec.Address]hclspec.SourceDefinition{},
+		Tables:           map[hclspec.Address]string{},
 	}
 	discovers := false
 	for address, definition := range st.Definitions {

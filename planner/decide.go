@@ -66,11 +66,13 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 		work = p.inputWork(t)
 	}
 	c.Attributes = p.attributes(t)
+	p.noteCalendar(t, c)
 	applied, exists := p.state.Tables[node.Address]
 	if exists {
 		c.Edits = edits(applied, c.Definition, t.Columns)
 		c.EditedChecks = editedChecks(applied, t.Checks)
 	}
+	checksAreDue := p.dateChecks(t, c)
 	if exists && node.Staging != nil {
 		c.Edits = p.withQueryEdit(node.Staging, c.Edits)
 	} else if exists {
@@ -88,11 +90,11 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 	switch {
 	case !exists:
 		p.create(node, c)
-	case !t.isApplied(applied) || p.readsNewStage(t):
+	case !t.isApplied(applied) || p.replacedStage(t) != "":
 		c.Action = Rebuild
 		c.Restates = true
 		c.Reason = cmp.Or(forced, editedSettings(c.Edits), p.inheritedChange(t, applied), t.correction,
-			"its definition has changed")
+			p.replacedStage(t), "its definition has changed")
 	case work.reason != "":
 		c.Action = Refresh
 		c.Reason = work.reason
@@ -101,6 +103,9 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 	case len(c.Edits) > 0:
 		c.Action = Alter
 		c.Reason = "settings changed; the rows stay"
+	case checksAreDue:
+		c.Action = Refresh
+		c.Reason = newDay + ", and its checks read today()"
 	case p.state.Logs[t.Address].Released:
 		c.Action = Alter
 		c.Reason = "declared again after it was removed"
@@ -112,7 +117,10 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 	c.Text = p.newText(t.Address) // Even one that means the same today: a source's next column can tell them apart.
 	c.Window = t.window(c.Action, work)
 	if c.Action.Builds() {
-		c.Notes = slices.Concat(c.Notes, buildNotes(t), stageNotes(c))
+		c.Notes = slices.Concat(c.Notes, buildNotes(t), stageNotes(c), p.dailyNotes(t))
+	}
+	if c.Action == Rebuild && t.Operator == hclspec.Versions && t.lineage.Rows != applied.Lineage.Rows {
+		c.Notes = append(c.Notes, "A version that now starts at another instant gets another version_id.")
 	}
 	return work
 }

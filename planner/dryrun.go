@@ -143,7 +143,10 @@ func (u sqlUse) dryRun(d dialect.Dialect) string {
 
 // isPlainConstant reports whether a value reads no row, and needs none of the routines that an apply installs.
 func isPlainConstant(n *expr.Node) bool {
-	varying := []expr.Op{expr.OpColumn, expr.OpGroup, expr.OpSQL, expr.OpCast, expr.OpRemainder, expr.OpDivide}
+	varying := []expr.Op{
+		expr.OpColumn, expr.OpGroup, expr.OpSQL, expr.OpCast, expr.OpRemainder, expr.OpDivide,
+		expr.OpToday,
+	}
 	return expr.Collect(func(n *expr.Node) bool {
 		return slices.Contains(varying, n.Op) || n.IsAggregate() || rowfunc.Named(string(n.Op)) != nil
 	}, n) == nil

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -14,6 +15,8 @@ import (
 type Start struct {
 	*state.State
 	Moves []state.Move
+	// Today is the date on which the sources are read, as its midnight in UTC. If it is zero, the recorded one stays.
+	Today time.Time
 }
 
 // AfterMoves finds the moved blocks that have not been applied.

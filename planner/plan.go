@@ -41,6 +41,8 @@ type Plan struct {
 	StateID     string              `json:"state_id"`
 	LastRun     state.RunID         `json:"last_run"`
 	Granularity hclspec.Granularity `json:"granularity"`
+	// Dates is what the run records, and computes today() from.
+	Dates state.Dates `json:"dates,omitzero"`
 	// Request is what was asked for.
 	Request Request   `json:"request"`
 	Sources []Capture `json:"sources"`
@@ -181,7 +183,13 @@ func (p *Plan) Format() int {
 			format = max(format, log.Shape.Format())
 		}
 	}
-	if slices.ContainsFunc(p.Tables, func(c *Change) bool { return c.Table != nil && c.Table.Root != nil }) {
+	isNew := func(c *Change) bool {
+		return c.Table != nil && c.Table.Root != nil || c.Attributes.CalendarTimezone != ""
+	}
+	backdates := func(c Capture) bool {
+		return c.Definition != nil && c.Definition.Discover != nil && c.Definition.Discover.Backdate
+	}
+	if slices.ContainsFunc(p.Tables, isNew) || slices.ContainsFunc(p.Sources, backdates) {
 		return state.NewestFormat
 	}
 	return format

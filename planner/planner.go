@@ -32,6 +32,7 @@ func Make(config *hclspec.Config, st Start, observed Observations, request Reque
 	p.checkRetained()
 
 	plan := &Plan{StateID: st.ID, LastRun: st.LastRun, Granularity: config.Settings.Granularity, Request: request}
+	plan.Dates = p.state.Dates
 	var problems hcl.Diagnostics
 	for _, node := range p.graph.Nodes {
 		if node.Source == nil {
@@ -91,7 +92,7 @@ type table struct {
 func newPlanning(config *hclspec.Config, st Start, observed Observations, request Request) *planning {
 	p := &planning{
 		config:   config,
-		state:    st.State,
+		state:    st.dated(config.Settings),
 		moves:    st.Moves,
 		layout:   state.Layout{Prefix: config.Settings.SchemaPrefix},
 		observed: observed,
@@ -113,14 +114,20 @@ func (p *planning) table(address hclspec.Address) *table {
 	return cmp.Or(p.tables[address], p.stages[address])
 }
 
-func (p *planning) catalog() bind.Catalog {
+// catalog returns what the blocks of a table can read.
+func (p *planning) catalog(of hclspec.Address) bind.Catalog {
 	find := func(address hclspec.Address) *bind.Typed {
 		if t := p.tables[address]; t != nil {
 			return &t.Typed
 		}
 		return nil
 	}
-	return bind.Catalog{Table: find, Warehouse: p.config.Warehouse.Type}
+	return bind.Catalog{
+		Table:       find,
+		Warehouse:   p.config.Warehouse.Type,
+		Granularity: p.config.Settings.Granularity,
+		Zone:        p.zoneOf(of),
+	}
 }
 
 // nest returns the tree that takes the place of a block's own, or nil. A test sets it, to nest blocks in one another.
@@ -133,7 +140,7 @@ func (p *planning) compile(node *Node) {
 	if node.Staging != nil {
 		t = p.compileStaging(node.Staging)
 	} else {
-		typed, diags := bind.Serving(node.Serving, p.catalog())
+		typed, diags := bind.Serving(node.Serving, p.catalog(node.Address))
 		p.diags = append(p.diags, diags...)
 		t = &table{Typed: *typed}
 		t.Nested = cmp.Or(t.Nested, nest(p, t))
@@ -144,7 +151,7 @@ func (p *planning) compile(node *Node) {
 			t.hasInvalidCheck = true
 			continue
 		}
-		check, diags := bind.Check(block, p.catalog())
+		check, diags := bind.Check(block, p.catalog(node.Address))
 		p.diags = append(p.diags, diags...)
 		t.Checks = append(t.Checks, check)
 	}

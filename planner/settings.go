@@ -177,6 +177,7 @@ func sourceSettings(source hclspec.SourceDefinition) settings {
 	}
 	s.setPassive("discover.exclude", sorted(discover.Exclude))
 	s.setPassive("discover.prefix", quoted(discover.Prefix))
+	s.setPassive("discover.backdate", flag(discover.Backdate))
 	s.setPassive("discover passes over", sorted(texts(discover.Declined)))
 	return s
 }
@@ -204,7 +205,11 @@ func servingSettings(t *timeline.Table, block *hclspec.Serving) settings {
 		s.set("from", describeInput(t.From))
 	}
 	for i, step := range t.Joins {
-		s.set(fmt.Sprintf("join[%d]", i), fmt.Sprintf("%s %s on %s", step.Type, describeInput(step.Table), step.On))
+		text := fmt.Sprintf("%s %s on %s", step.Type, describeInput(step.Table), step.On)
+		if step.AsOf != nil {
+			text += " at " + step.AsOf.Time.String()
+		}
+		s.set(fmt.Sprintf("join[%d]", i), text)
 	}
 	s.setExpression("where", t.Where)
 	for _, group := range t.GroupBy {
@@ -214,6 +219,7 @@ func servingSettings(t *timeline.Table, block *hclspec.Serving) settings {
 	if t.Limit > 1 {
 		s.set("limit", fmt.Sprint(t.Limit))
 	}
+	s.set("backdate", flag(t.Backdate))
 	s.set("key", list(t.Key))
 	if t.Operator != hclspec.Union {
 		for i, column := range t.Columns {

@@ -58,6 +58,8 @@ type Stage struct {
 	IncrementalKey []string
 	// Constant means that it reads no table, and so is never refreshed.
 	Constant bool
+	// Calendar is empty unless its rows are dates, and then tells which.
+	Calendar string
 }
 
 // AllStages lists the hidden stages that a table needs, and then the table itself. It is empty for a block that is
@@ -74,8 +76,11 @@ func (c *Change) AllStages() (stages []Stage) {
 				Action:         part.Action,
 				Key:            t.Key,
 				IncrementalKey: t.IncrementalKey,
-				Constant:       len(t.Inputs()) == 0,
+				Constant:       len(t.Inputs()) == 0 && t.Calendar == nil,
 			})
+			for _, calendar := range calendarsOf(t.Root) {
+				stages[len(stages)-1].Calendar = string(calendar.Kind)
+			}
 		}
 	}
 	return stages

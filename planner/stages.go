@@ -8,7 +8,6 @@ import (
 	"github.com/chronoform/chronoform/planner/internal/identity"
 	"github.com/chronoform/chronoform/planner/internal/rel"
 	"github.com/chronoform/chronoform/planner/internal/stage"
-	"github.com/chronoform/chronoform/planner/timeline"
 )
 
 // A serving table whose tree does not fit into one stage keeps the others as hidden tables. Each is named by its owner
@@ -47,7 +46,13 @@ func (p *planning) planStage(owner *table, change *Change, tree *rel.Node) hclsp
 
 	c := &Change{Address: t.Address, Action: None, Key: t.Key, IncrementalKey: t.IncrementalKey, Table: &t.Table}
 	c.DependsOn = t.Reads()
-	work := p.inputWork(t)
+	var work pendingWork
+	if calendars := calendarsOf(tree); calendars != nil {
+		work = p.planCalendar(t, owner, calendars[0])
+		owner.Upstream = append(owner.Upstream, t.Address)
+	} else {
+		work = p.inputWork(t)
+	}
 	record, exists := p.state.Tables[t.Address]
 	forced := p.drift(t.Address)
 	if slices.Contains(p.request.Rebuild, owner.Address) {
@@ -97,11 +102,13 @@ func (p *planning) obsoleteStages(owner hclspec.Address) (changes []*Change) {
 	return changes
 }
 
-// readsNewStage reports whether a table reads a hidden one whose journal does not reach back to the table's rows.
-func (p *planning) readsNewStage(t *table) bool {
+// replacedStage is empty unless a table reads a hidden one whose journal does not reach back to the table's rows.
+func (p *planning) replacedStage(t *table) string {
 	consumed := p.state.Tables[t.Address].Consumed
-	return slices.ContainsFunc(t.Inputs(), func(in timeline.Input) bool {
-		hidden := p.stages[in.Address]
-		return hidden != nil && hidden.lineage.Rows.Since > consumed[in.Address]
-	})
+	for _, in := range t.Inputs() {
+		if hidden := p.stages[in.Address]; hidden != nil && hidden.lineage.Rows.Since > consumed[in.Address] {
+			return "one of its hidden stages is replaced"
+		}
+	}
+	return ""
 }

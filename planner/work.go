@@ -92,6 +92,7 @@ func (p *planning) inputWork(t *table) pendingWork {
 	backlog := t.Backlog(p.state, p.config.Settings.Granularity)
 	work := pendingWork{behind: timeline.Behind{}}
 	var changed []string
+	isNewDay := false
 	for _, address := range t.Reads() {
 		input := p.table(address)
 		t.history = t.history.Union(input.history)
@@ -104,6 +105,7 @@ func (p *planning) inputWork(t *table) pendingWork {
 		}
 		work.span = work.span.Union(input.incoming)
 		work.behind[address] = record.Consumed[address]
+		isNewDay = isNewDay || input.Calendar != nil
 		if address.Layer != hclspec.LayerStage {
 			changed = append(changed, address.String())
 		}
@@ -116,10 +118,15 @@ func (p *planning) inputWork(t *table) pendingWork {
 		work.reason = strings.Join(changed[:last], ", ") + " and " + changed[last] + " have new changes"
 	case last == 0:
 		work.reason = changed[0] + " has new changes"
+	case isNewDay:
+		work.reason = newDay
 	case len(work.behind) > 0:
 		work.reason = "one of its stages has new changes"
 	case !backlog.CompleteThrough.Equal(record.CompleteThrough):
 		work.reason = "its inputs are complete through a later time"
+	}
+	if isNewDay && changed != nil {
+		work.reason += ", and " + newDay
 	}
 	return work
 }

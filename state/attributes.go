@@ -3,6 +3,7 @@ package state
 import (
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -11,10 +12,15 @@ import (
 	"github.com/chronoform/chronoform/hclspec"
 )
 
-// Attributes holds what later runs must know of a table's applied definition. All but Description are a staging
-// table's.
+// Attributes holds what later runs must know of a table's applied definition.
 type Attributes struct {
-	Description string              `json:"description,omitempty"`
+	Description string `json:"description,omitempty"`
+	// CalendarTimezone is empty unless the table or a check of it reads today(). CheckedOn is the date that such a
+// check has last seen.
+	CalendarTimezone string    `json:"calendar_timezone,omitempty"`
+	CheckedOn        time.Time `json:"checked_on,omitzero"`
+
+	// The rest are a staging table's.
 	Granularity hclspec.Granularity `json:"granularity,omitempty"`
 	// Snapshots means that the table is captured by snapshots, and so has no stream of changes.
 	Snapshots bool `json:"snapshots,omitempty"`

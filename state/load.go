@@ -23,7 +23,9 @@ func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
 	if err := s.loadFormat(ctx, st); err != nil {
 		return nil, err
 	}
-	loaders := []func(context.Context, *State) error{s.loadAllRecords, s.loadFiles, s.loadStamps, s.loadRuns}
+	loaders := []func(context.Context, *State) error{
+		s.loadAllRecords, s.loadFiles, s.loadStamps, s.loadRuns, s.loadDates,
+	}
 	for _, load := range loaders {
 		if err := load(ctx, st); err != nil {
 			return nil, fmt.Errorf("read the state: %w", err)
@@ -68,15 +70,16 @@ func (s Store) loadAllRecords(ctx context.Context, st *State) error {
 }
 
 func (s Store) loadRuns(ctx context.Context, st *State) error {
-	query := "SELECT last_run, newest_plan, running, (SELECT COUNT(*) FROM " + s.name(intentsTable) + `)
+	query := "SELECT last_run, newest_plan, first_started, running, (SELECT COUNT(*) FROM " + s.name(intentsTable) + `)
 FROM (SELECT COALESCE(MAX(run), 0) AS last_run, MAX(plan_saved_at) AS newest_plan,
-    COUNT(CASE WHEN status = 'running' THEN 1 END) AS running
+    MIN(started_at) AS first_started, COUNT(CASE WHEN status = 'running' THEN 1 END) AS running
   FROM ` + s.name(runsTable) + ") r"
-	var newestPlan sql.NullTime
+	var newestPlan, firstStarted sql.NullTime
 	var running, intents int
-	scan := func(r *sql.Rows) error { return r.Scan(&st.LastRun, &newestPlan, &running, &intents) }
+	scan := func(r *sql.Rows) error { return r.Scan(&st.LastRun, &newestPlan, &firstStarted, &running, &intents) }
 	err := s.Conn.Query(ctx, query, scan)
 	st.NewestPlan = newestPlan.Time
+	st.FirstStarted = firstStarted.Time
 	st.Unfinished = running > 0
 	st.Interrupted = st.Interrupted || intents > 0
 	return err

@@ -16,7 +16,7 @@ const (
 	// FormatVersion is that of a new warehouse.
 	FormatVersion = 1
 	// NewestFormat is that of a warehouse that older programs would misread: one with a log that is Regional or
-	// Abridged, or with a table that is not one block's.
+	// Abridged, with a table that is not one block's, or with a definition that has today() or discover's backdate.
 	NewestFormat = 2
 )
 
@@ -63,6 +63,9 @@ var (
 	tablesTable = recordTable{"tables", []recordColumn{
 		{"address", text}, {"complete_through", timestamp}, {"record", text},
 	}}
+	datesTable = recordTable{"dates", []recordColumn{
+		{"timezone", text}, {"first_run", timestamp}, {"today", timestamp},
+	}}
 	blindTable = recordTable{"blind_intervals", []recordColumn{
 		{"address", text}, {"run", bigint}, {"blind_from", timestamp}, {"blind_to", timestamp},
 		{"differences", bigint}, {"reason", text},
@@ -101,7 +104,7 @@ var (
 		logsTable, filesTable, repeatsTable, blindTable, definitionsTable, stampsTable, tablesTable,
 	}
 	allRecords = slices.Concat(tableRecords, []recordTable{
-		sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable,
+		sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable, datesTable,
 	})
 )
 

@@ -29,6 +29,9 @@ type State struct {
 	Unfinished bool
 	// NewestPlan is the latest Run.PlanSaved.
 	NewestPlan time.Time
+	// FirstStarted is when the first run started.
+	FirstStarted time.Time
+	Dates        Dates
 	// Interrupted means that an apply has left an intent or a draft behind.
 	Interrupted bool
 	Tables      map[hclspec.Address]Table

@@ -19,6 +19,8 @@ type Table struct {
 	Lineage    Lineage       `json:"lineage"`
 	// Owner is the serving table that a hidden stage belongs to. It is zero for any other table.
 	Owner hclspec.Address `json:"owner,omitzero"`
+	// Days holds the first and the last date of a stage that is a calendar.
+	Days Span `json:"days,omitzero"`
 	// Built is the run of the last full build.
 	Built RunID `json:"built"`
 	// Changed is the last run that changed a row.

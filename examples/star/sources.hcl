@@ -26,11 +26,8 @@ staging "rates" {
   key    = ["currency", "first_day"]
 }
 
-staging "calendar" {
-  description = "Backdated, since its days were true before they were loaded."
-  source      = source.erp
-  files       = "calendar.csv"
-  key         = ["day"]
-  capture     = "snapshots"
-  backdate    = true
+staging "payments" {
+  source = source.erp
+  files  = "payments-*.csv"
+  key    = ["payment_id"]
 }

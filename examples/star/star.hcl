@@ -1,16 +1,32 @@
-serving "select" "dim_customer" {
-  from    = staging.customers
-  columns = { customer_key = hash("customer", customer_id), name = name, country = country }
+serving "versions" "customer_versions" {
+  description = "A new version opens when a customer moves to another country."
+  from        = staging.customers
+  columns     = [country]
+  backdate    = true
 }
 
-serving "select" "dim_date" {
-  from = staging.calendar
-  columns = {
-    date_key    = year(day) * 10000 + month(day) * 100 + day(day)
-    month       = month
-    weekday     = weekday
-    working_day = working_day
-  }
+serving "sql" "dim_customer" {
+  description = "Type 2, with a row for the unknown member."
+  key         = [customer_key]
+  query       = <<-SQL
+    select version_id as customer_key, customer_id, country, valid_from, valid_to from customer_versions
+    union all
+    select 'unknown', null, '??', timestamp '0001-01-01', timestamp '9999-12-31'
+  SQL
+}
+
+serving "select" "dim_customer_now" {
+  description = "Type 1: one row for each customer, which a change overwrites."
+  from        = staging.customers
+  columns     = [name, country]
+}
+
+serving "sql" "dim_date" {
+  key   = [day]
+  query = <<-SQL
+    select d::date as day, strftime(d, '%Y%m%d')::bigint as date_key, strftime(d, '%Y-%m') as month, dayname(d) as weekday
+    from generate_series(date '2025-01-01', current_date + interval 1 year, interval 1 day) days(d)
+  SQL
 }
 
 serving "union" "orders" {
@@ -21,9 +37,11 @@ serving "union" "orders" {
 
 serving "join" "fct_order" {
   from = serving.orders
-  join "inner" {
-    table = serving.dim_customer
-    on    = orders.customer_id == dim_customer.customer_id
+  join "left" {
+    table = serving.customer_versions
+    as    = "customer"
+    on    = orders.customer_id == customer.customer_id
+    at    = orders.ordered_on
   }
   join "inner" {
     table = serving.dim_date
@@ -43,7 +61,9 @@ serving "join" "fct_order" {
   key = [channel, order_id]
   columns = {
     order_key    = hash(orders.channel, orders.order_id)
-    customer_key = dim_customer.customer_key
+    customer_key = coalesce(customer.version_id, "unknown")
+    customer_id  = orders.customer_id
+    due_on       = date_add("day", 14, orders.ordered_on)
     ordered_key  = ordered.date_key
     shipped_key  = shipped.date_key
     days_to_ship = date_diff("day", ordered.day, shipped.day)
@@ -53,17 +73,33 @@ serving "join" "fct_order" {
 
 serving "top" "largest_order" {
   from     = serving.fct_order
-  group_by = [customer_key]
+  group_by = [customer_id]
   order_by = [desc(net_eur)]
   columns  = [channel, order_id, net_eur]
 }
 
 serving "join" "prospects" {
   description = "Customers without an order."
-  from        = serving.dim_customer
+  from        = serving.dim_customer_now
   join "anti" {
     table = serving.fct_order
-    on    = dim_customer.customer_key == fct_order.customer_key
+    on    = dim_customer_now.customer_id == fct_order.customer_id
   }
   columns = [name]
+}
+
+serving "sql" "receivables" {
+  description = "What is unpaid, by the days since it was due."
+  query       = <<-SQL
+    with unpaid as (
+      select net_eur - coalesce(paid, 0) as eur, current_date - due_on as days_late
+      from fct_order
+      left join (select channel, order_id, sum(eur) as paid from payments group by all) using (channel, order_id)
+    )
+    select case when days_late <= 0 then 'not due' when days_late <= 30 then '1 to 30' else 'over 30' end as age,
+      count(*) as orders, sum(eur) as eur
+    from unpaid
+    where eur > 0
+    group by age
+  SQL
 }

@@ -178,7 +178,7 @@ func (c textCheck) evaluate(ctx context.Context, at time.Time) (refusal, err err
 			"SET error_on_division_by_zero = false",
 			"SET ieee_floating_point_ops = false",
 		},
-		c.views(home, at))...)
+		c.views(home, at), c.clock(at))...)
 	if err != nil {
 		return nil, err
 	}
@@ -204,6 +204,20 @@ func (c textCheck) views(home string, at time.Time) (statements []string) {
 		for _, schema := range []string{"main", "staging", "serving"} {
 			statements = append(statements, "CREATE VIEW "+schema+"."+d.Ident(in.Alias)+" AS "+rows)
 		}
+	}
+	return statements
+}
+
+// clock makes current_date and today() give the date of an instant.
+func (c textCheck) clock(at time.Time) (statements []string) {
+	i := slices.IndexFunc(c.stages, func(t *timeline.Table) bool { return t.Calendar != nil })
+	if i < 0 {
+		return nil
+	}
+	calendar := c.stages[i].Calendar
+	date := calendar.DateAt(at, calendar.Days(c.State, c.generator.Granularity)).Format(time.DateOnly)
+	for _, name := range []string{`"current_date"`, "today"} {
+		statements = append(statements, "CREATE MACRO "+name+"() AS DATE '"+date+"'")
 	}
 	return statements
 }

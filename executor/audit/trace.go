@@ -147,6 +147,7 @@ func (tr *tracer) generator() timeline.Generator {
 func (tr *tracer) follow(n *Node, reader *timeline.Table, at time.Time) *timeline.Table {
 	typed, reason := Typed(tr.plan, n.Table.Address)
 	key := fmt.Sprint(n.Table.Address, Pairs(n.Table.Key, n.Table.KeyOf(n.Difference().Row())))
+	key += datatype.FormatTime(at) // A join with at can reach one key at several instants.
 	isRepeated := reader != nil && reader.Root != nil && tr.followed[key]
 	tr.followed[key] = true
 	switch {
@@ -155,6 +156,9 @@ func (tr *tracer) follow(n *Node, reader *timeline.Table, at time.Time) *timelin
 		return nil
 	case typed.Fold != nil:
 		tr.staged[typed.Address] = append(tr.staged[typed.Address], n)
+		return nil
+	case typed.Calendar != nil:
+		n.Note = "the calendar of today(), in " + typed.Calendar.Zone
 		return nil
 	case isRepeated:
 		n.Note = "followed above"
@@ -220,6 +224,9 @@ func (tr *tracer) makeup(
 			order: sql.List{sql.Descending(activeFrom), in.byKey()},
 			limit: tr.limit,
 		}
+		if lookup.Opening != nil {
+			wanted.where = sql.And{lookup.Where, lookup.Opening}
+		}
 		if lookup.Order != nil {
 			wanted.order = lookup.Order
 			wanted.limit = 1
@@ -233,7 +240,11 @@ func (tr *tracer) makeup(
 		}
 		share := Share{Table: in.Address, Total: total, Ranked: lookup.Order != nil}
 		for _, row := range rows {
-			part, err := tr.makeup(ctx, in, typed, row, at)
+			instant := at
+			if lookup.Opening != nil {
+				instant = row.From
+			}
+			part, err := tr.makeup(ctx, in, typed, row, instant)
 			if err != nil {
 				return nil, err
 			}

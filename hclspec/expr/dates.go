@@ -3,6 +3,8 @@ package expr
 import (
 	"slices"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
 )
@@ -33,13 +35,18 @@ func (c call) unit() *Node {
 	return n
 }
 
+// dated checks a date or a timestamp, which a literal may give as text. The subject starts an error's sentence.
+func (c *checker) dated(e hclsyntax.Expression, subject string) *Node {
+	n := c.check(e)
+	if n.Op == OpLiteral && n.Type.Kind == datatype.Text {
+		n = c.coerceLiterals(e.Range(), []*Node{n, literal(datatype.Date, "")})[0]
+	}
+	return c.require(n, e.Range(), days, subject)
+}
+
 // moment returns argument i, a date or timestamp. With a unit below a day, a date is its midnight.
 func (c call) moment(i int, unit *Node) *Node {
-	n := c.check(c.Args[i])
-	if n.Op == OpLiteral && n.Type.Kind == datatype.Text {
-		n = c.coerceLiterals(c.Args[i].Range(), []*Node{n, literal(datatype.Date, "")})[0]
-	}
-	n = c.require(n, c.Args[i].Range(), days, c.Name+"()")
+	n := c.dated(c.Args[i], c.Name+"()")
 	if n.Type.Kind == datatype.Date && slices.Contains(clockUnits, unit.Text) {
 		return widen(n, timestamp)
 	}

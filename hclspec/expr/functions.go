@@ -60,6 +60,7 @@ func functions() map[Op]function {
 
 		Op(datatype.Date):      {`"2024-01-31"`, 1, 1, call.toTime},
 		Op(datatype.Timestamp): {`"2024-01-31 10:00:00"`, 1, 1, call.toTime},
+		OpToday:                {"", 0, 0, call.today},
 		OpYear:                 {"x", 1, 1, simple(bigint, days)},
 		OpMonth:                {"x", 1, 1, simple(bigint, days)},
 		OpDay:                  {"x", 1, 1, simple(bigint, days)},
@@ -96,10 +97,10 @@ func (c *checker) call(e *hclsyntax.FunctionCallExpr) *Node {
 	switch {
 	case isRowFunction && f.takes(e) && !isListCall(e):
 		return f.check(call{c, e})
-	case isVolatile(e.Name) || e.Name == "timestamp" && len(e.Args) == 0:
+	case isVolatile(e.Name) && !isRowFunction || e.Name == "timestamp" && len(e.Args) == 0:
 		return c.fail(e.Range(), "Clock or randomness in an expression",
 			"%s() gives another value at each run, so history could not be recomputed. "+
-				"Use a column of the source instead.", e.Name)
+				"Use today(), or a column of the source.", e.Name)
 	case isConstantFunction && isConstant(e):
 		return c.constant(e)
 	case isRowFunction:

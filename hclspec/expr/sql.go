@@ -150,7 +150,7 @@ func rowExpressionProblem(outline string) string {
 			return "An interpolation stands inside quotes. It enters as a value, so write it without them."
 		case called && isVolatile(word) || slices.Contains(clockKeywords, word):
 			return word + " gives another value at each run, so history could not be recomputed. " +
-				"Use a column of the source instead."
+				"Use ${today()}, or a column of the source."
 		case word == "select" || word == "over" || called && slices.Contains(manyRowCalls, word):
 			return "A subquery, window, aggregate or set-returning function makes or reads other rows than its own. " +
 				"Use a join or an aggregate table instead."

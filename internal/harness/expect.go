@@ -120,6 +120,20 @@ func (p *Project) ExpectFresh(addresses ...string) {
 	}
 }
 
+// ExpectNoAlarm checks that verify finds nothing wrong. It may skip a check.
+func (p *Project) ExpectNoAlarm() {
+	p.T.Helper()
+	p.Open(warehouse.Read, func(opened *executor.Project) {
+		findings, err := opened.Verify(context.Background(), executor.VerifyOptions{Limit: 3})
+		p.Must(err)
+		for _, f := range findings {
+			if f.Bad() {
+				p.T.Errorf("verify finds %+v", f)
+			}
+		}
+	})
+}
+
 // ExpectFindings runs verify, and checks all findings that do not agree. With an empty audit it reads no source.
 func (p *Project) ExpectFindings(with source.Audit, want ...string) {
 	p.T.Helper()

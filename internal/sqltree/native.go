@@ -89,7 +89,9 @@ func Extreme(op expr.Op, v Value, t datatype.Type) Value {
 
 // StringAgg joins the texts of a group in the order of a number, and is NULL if they all are.
 func StringAgg(text Value, separator string, position Value) Value {
-	write := func(d dialect.Dialect, args []string) string { return dialect.StringAgg(d, args[0], separator, args[1]) }
+	write := func(d dialect.Dialect, args []string) string {
+		return dialect.StringAgg(d, args[0], separator, args[1])
+	}
 	return OnlyIf(Gt(Count(text), Int(0)), Native(write, text, position))
 }
 

@@ -105,7 +105,9 @@ type distinctCall struct {
 // CallDistinct applies an aggregate function to the distinct values.
 func CallDistinct(function string, v Value) Value { return distinctCall{function: function, arg: v} }
 
-func (c distinctCall) item(r *renderer) string { return c.function + "(DISTINCT " + c.arg.item(r) + ")" }
+func (c distinctCall) item(r *renderer) string {
+	return c.function + "(DISTINCT " + c.arg.item(r) + ")"
+}
 
 // CountIf counts the rows that meet a condition.
 func CountIf(c Condition) Value { return Count(OnlyIf(c, Int(1))) }

@@ -64,6 +64,8 @@ func Compile(d Dialect, n *expr.Node, leaf func(*expr.Node) string) string {
 		return compileCase(args)
 	case expr.OpSame:
 		return binary(args[0], "IS NOT DISTINCT FROM", args[1])
+	case expr.OpValidAt:
+		return binary(binary(args[1], "<=", args[0]), "AND", binary(args[0], "<", args[2]))
 	case expr.OpUnless:
 		return unless(d, args[0], args[1], args[2])
 	case expr.OpMultiply:

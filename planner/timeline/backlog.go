@@ -55,6 +55,9 @@ func (t *Table) Backlog(st *state.State, granularity hclspec.Granularity) Backlo
 		}
 		return b
 	}
+	if t.Calendar != nil {
+		return t.Calendar.backlog(b, t.Address, st, granularity)
+	}
 	b.CompleteThrough = Forever // A table of constants is complete for all time.
 	for _, address := range t.Reads() {
 		other, isStored := st.Tables[address]

@@ -24,6 +24,46 @@ type Check struct {
 	Severity   hclspec.Severity `json:"severity"`
 }
 
+// Expressions lists all that the check evaluates.
+func (c Check) Expressions() []*expr.Node {
+	switch {
+	case c.References != nil:
+		return []*expr.Node{c.References.On}
+	case c.Assert != nil:
+		return []*expr.Node{c.Assert}
+	}
+	return c.Unique
+}
+
+// ReadsToday reports whether the check can pass on one day and fail on another.
+func (c Check) ReadsToday() bool { return expr.ReadsToday(c.Expressions()...) }
+
+// On returns the check with a date in the place of today().
+func (c Check) On(date *expr.Node) Check {
+	if !c.ReadsToday() {
+		return c
+	}
+	var dated []*expr.Node
+	for _, n := range c.Expressions() {
+		dated = append(dated, n.Replace(func(node *expr.Node) *expr.Node {
+			if node.Op == expr.OpToday {
+				return date
+			}
+			return nil
+		}))
+	}
+	switch {
+	case c.References != nil:
+		c.References = new(*c.References)
+		c.References.On = dated[0]
+	case c.Assert != nil:
+		c.Assert = dated[0]
+	default:
+		c.Unique = dated
+	}
+	return c
+}
+
 // CheckScope narrows a check to what may have gone wrong since it last passed. The zero value covers all.
 type CheckScope struct {
 	// Draft, if not empty, holds the table's rows in its place.

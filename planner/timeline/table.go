@@ -54,8 +54,11 @@ type Table struct {
 
 	// Root is nil unless the table is one stage of a larger tree: a hidden one, or the last.
 	Root *rel.Node `json:"root,omitempty"`
-	// Upstream lists the staging and serving tables of that tree, if this is its last stage.
+	// Upstream lists the staging and serving tables of that tree, and its calendars, if this is its last stage.
 	Upstream []hclspec.Address `json:"upstream,omitempty"`
+
+	// Calendar is nil unless it is a hidden stage whose Root gives dates.
+	Calendar *Calendar `json:"calendar,omitempty"`
 
 	// Query is nil unless it is a serving "sql" block, whose Root is made of that.
 	Query *Query `json:"query,omitempty"`
@@ -75,6 +78,8 @@ type Table struct {
 	Having *expr.Node   `json:"having,omitempty"`
 	// AllColumns means that the block lists none, so the table gets each new column of its input.
 	AllColumns bool `json:"all_columns,omitempty"`
+	// Backdate is as in a versions block.
+	Backdate bool `json:"backdate,omitempty"`
 	// Narrowed means that Key is shorter than the derived one, so its uniqueness must be checked.
 	Narrowed bool `json:"narrowed,omitempty"`
 }
@@ -101,6 +106,8 @@ type JoinStep struct {
 	On    *expr.Node       `json:"on"`
 	// Side is nil unless the step is a full join.
 	Side *expr.Node `json:"side,omitempty"`
+	// AsOf is nil unless the table is read as it was at a time.
+	AsOf *rel.AsOf `json:"as_of,omitempty"`
 }
 
 // The values of a full join's side.
@@ -159,6 +166,9 @@ func (t *Table) Expressions() []*expr.Node {
 	}
 	for _, step := range t.Joins {
 		all = append(all, step.On)
+		if step.AsOf != nil {
+			all = append(all, step.AsOf.Time)
+		}
 	}
 	for _, o := range t.OrderBy {
 		all = append(all, o.Value)

@@ -9,8 +9,8 @@ import (
 	"github.com/chronoform/chronoform/planner/internal/temporal"
 )
 
-// Tree returns a serving table's operators, with the table's columns as those of the root. A block always fits into
-// one stage.
+// Tree returns a serving table's operators, with the table's columns as those of the root. That of a block fits into
+// one stage, unless the binder has made a nested tree of it.
 func (t *Table) Tree() *rel.Node {
 	if t.Root != nil {
 		return t.Root
@@ -23,6 +23,8 @@ func (t *Table) Tree() *rel.Node {
 		return b.aggregate()
 	case hclspec.Top:
 		return b.top()
+	case hclspec.Versions:
+		return b.versions()
 	}
 	values := b.bindAll(t.Values)
 	rows := b.filtered()
@@ -56,6 +58,13 @@ func newBlockTree(t *Table) *blockTree {
 	for _, step := range t.Joins {
 		right := b.scan(step.Table)
 		join := &rel.Join{Type: step.Type, On: b.bind(step.On)}
+		if step.AsOf != nil {
+			asOf := *step.AsOf
+			asOf.Time = b.bind(asOf.Time)
+			var isValid *expr.Node
+			right, isValid = asOf.Read(right, &b.ids)
+			join.On = expr.And(join.On, isValid)
+		}
 		if step.Side != nil {
 			join.Side = b.declare(step.Side.Table, expr.Column{Name: step.Side.Text, Type: step.Side.Type})
 		}
@@ -116,11 +125,11 @@ func (b *blockTree) keyValues(values []*expr.Node) []*expr.Node {
 	return temporal.At(values, temporal.Schema(b.table.Schema).Positions(b.table.Key))
 }
 
-// project lays out the table's columns. Those of its key keep their ids, so that they are the tree's key even where
-// another column has the same value.
+// project lays out the table's first columns. Those of its key keep their ids, so that they are the tree's key even
+// where another column has the same value.
 func (b *blockTree) project(rows *rel.Node, values []*expr.Node) *rel.Node {
 	outputs := make([]rel.Definition, len(values))
-	for i, column := range b.table.Columns {
+	for i, column := range b.table.Columns[:len(values)] {
 		outputs[i] = rel.Definition{Column: rel.Column{ID: values[i].ID, Column: column}, Value: values[i]}
 		if values[i].ID == 0 || !slices.Contains(b.table.Key, column.Name) {
 			outputs[i].Column = b.ids.Column("", column)
@@ -180,6 +189,19 @@ func (b *blockTree) top() *rel.Node {
 		return b.project(rel.New(limit, b.filtered()), values)
 	}
 	return b.project(rel.New(top, b.filtered()), values)
+}
+
+// versions adds the table's last three columns.
+func (b *blockTree) versions() *rel.Node {
+	rows := b.project(b.filtered(), b.bindAll(b.table.Values[:len(b.table.Values)-3]))
+	return rel.New(&rel.Versions{
+		Dimension: true,
+		Tracked:   rows.Columns,
+		Backdate:  b.table.Backdate,
+		ID:        b.ids.Column("", rel.VersionID),
+		From:      b.ids.Column("", rel.ValidFrom),
+		To:        b.ids.Column("", rel.ValidTo),
+	}, rows)
 }
 
 func (b *blockTree) union() *rel.Node {

@@ -323,6 +323,8 @@ func (s stream) stages(c *planner.Change) (text string) {
 		line := stage.Operator + ", " + incremental(c.Table.Incremental, stage.IncrementalKey)
 		if stage.Constant {
 			line = stage.Operator + ", which never change"
+		} else if stage.Calendar != "" {
+			line = stage.Operator + ": " + stage.Calendar
 		}
 		if !stage.Action.Builds() {
 			line += " (kept)"

@@ -133,6 +133,10 @@ func (w *tableWork) catchUp(st *state.State) {
 	w.record.Consumed = w.backlog.Consumed
 	w.record.CompleteThrough = w.backlog.CompleteThrough
 	w.record.Unindexed = w.lacksIndexes
+	if calendar := w.table.Calendar; calendar != nil { // The capture may have found an earlier first change.
+		w.record.Days = calendar.Days(st, w.sql.Granularity)
+		w.table = w.table.WithDays(w.record.Days)
+	}
 	if w.isHidden() {
 		w.record.Owner = w.owner
 	}

@@ -55,11 +55,20 @@ func (c *Conn) Start(ctx context.Context, plan *planner.Plan, record state.Run) 
 		SQL:       timeline.Generator{Layout: c.Layout(), Granularity: plan.Granularity, Run: record.ID},
 		committed: c.state.Clone(),
 	}
+	hasNewDates := !plan.Dates.Today.IsZero() && !plan.Dates.Equal(c.state.Dates)
+	if hasNewDates {
+		r.committed.Dates = plan.Dates
+	}
 	c.outdated = true
 	err := c.WriteState(r.Tag(ctx), func(ctx context.Context, store state.Store) error {
 		// The captures run side by side, and would conflict over the format's one row.
 		if format := plan.Format(); format > c.state.Format {
 			if err := store.RaiseFormat(ctx, format); err != nil {
+				return err
+			}
+		}
+		if hasNewDates {
+			if err := store.SaveDates(ctx, plan.Dates); err != nil {
 				return err
 			}
 		}

@@ -302,6 +302,16 @@ func TestServingTableReadsADiscoveredTable(t *testing.T) {
 	s.Refused("No block declares staging.tt, and no source discovers it")
 }
 
+func TestDiscoverCanBackdate(t *testing.T) {
+	t.Parallel()
+	s := harness.NewPostgresSource(t, harness.DuckDB, oneTable+"CREATE PUBLICATION chronoform_shop FOR TABLE t")
+	s.Connect(s.DB.URL(), "discover {}")
+	s.Apply()
+	s.Connect(s.DB.URL(), "discover { backdate = true }")
+	harness.ExpectActions(t, s.Apply().Plan, "rebuild t")
+	s.Expect("SELECT DISTINCT year(active_from) FROM staging.t", "1")
+}
+
 func TestTargetTakesAllTablesOfItsDatabase(t *testing.T) {
 	t.Parallel()
 	s := harness.NewPostgresSource(t, harness.DuckDB,

@@ -1,6 +1,7 @@
 package plainsql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -43,7 +44,7 @@ func (h *History) Play(p *harness.Project, queries []Query, runs, ticks int) (co
 		for tick := -1; tick < ticks; tick++ {
 			h.Show(run, tick)
 			queries = slices.DeleteFunc(queries, func(q Query) bool {
-				rows := timelines[q.Name].at(Start.Add(time.Duration(tick) * time.Second))
+				rows := timelines[q.Name].at(h.instant(tick))
 				compared[q.Name] += len(rows)
 				err := h.compare(q, timelines[q.Name].columns, rows)
 				if err != nil {
@@ -97,7 +98,7 @@ func read(p *harness.Project, o harness.Outcome, queries []Query) map[string]*ti
 var finalLimit = regexp.MustCompile(`(?is)^(.*\border\s+by\b.*?)\s+limit\s+(\d+)\s*;?\s*$`)
 
 func (h *History) compare(q Query, columns []expr.Column, got []Row) error {
-	want, err := h.Answer(q.Text)
+	want, err := h.Answer(h.withDate(cmp.Or(q.Reference, q.Text)))
 	if err != nil {
 		return fmt.Errorf("DuckDB fails: %w", err)
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/chronoform/chronoform/planner/dialect"
 )
 
-// Start is the instant of tick 0. A tick is a second.
+// Start is the instant of tick 0.
 var Start = time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // History is the changes of some tables. Each has a table log.<name> with its columns, _op, _tick and _run. A key has
@@ -30,6 +30,12 @@ type History struct {
 	tables []table
 	// shown is what the plain tables hold.
 	shown moment
+
+	tick time.Duration
+	// hasTies means that the files have the opposite of each change just before it, within its second.
+	hasTies bool
+	// days holds the date of each run. It is nil unless the history is dated.
+	days []time.Time
 }
 
 type table struct {
@@ -43,7 +49,7 @@ type moment struct{ run, tick int }
 // NewHistory returns one without tables.
 func NewHistory(t testing.TB) *History {
 	t.Helper()
-	h := &History{t: t, shown: moment{run: -1}}
+	h := &History{t: t, shown: moment{run: -1}, tick: time.Second}
 	db, err := engine.Fresh{}.Start(context.Background(), t.TempDir())
 	h.must(err)
 	h.db, err = db.Conn(context.Background())
@@ -91,8 +97,16 @@ func (h *History) Deliver(p *harness.Project, run int) {
 	h.must(os.MkdirAll(filepath.Join(p.Dir, "data"), 0o750))
 	for _, t := range h.tables {
 		path := filepath.Join(p.Dir, "data", fmt.Sprintf("%s-%d.parquet", t.name, run))
-		h.Exec(fmt.Sprintf("COPY (SELECT %s + to_seconds(_tick) AS _time, * EXCLUDE (_tick, _run) FROM log.%s "+
-			"WHERE _run = %d) TO %s", dialect.Timestamp(Start), t.name, run, dialect.DuckDB{}.Text(path)))
+		changes := fmt.Sprintf("SELECT %s + to_seconds(_tick * %d) AS _time, * EXCLUDE (_tick, _run) FROM log.%s "+
+			"WHERE _run = %d", dialect.Timestamp(Start), int(h.tick.Seconds()), t.name, run)
+		if h.hasTies {
+			changes += " UNION ALL SELECT * REPLACE (_time - INTERVAL 400 MILLISECOND AS _time, " +
+				"if(_op = 'D', 'U', 'D') AS _op) FROM (" + changes + ")"
+		}
+		h.Exec(fmt.Sprintf("COPY (%s) TO %s", changes, dialect.DuckDB{}.Text(path)))
+	}
+	if h.days != nil {
+		p.Options.Today = h.days[run]
 	}
 }
 
@@ -107,6 +121,9 @@ func (h *History) Show(run, tick int) {
 		h.Exec(fmt.Sprintf(`CREATE OR REPLACE TABLE main.%s AS SELECT * EXCLUDE (_op, _tick, _run)
 FROM (FROM log.%s WHERE _run <= %d AND _tick <= %d QUALIFY row_number() OVER (PARTITION BY %s ORDER BY _tick DESC) = 1)
 WHERE _op <> 'D'`, t.name, t.name, run, tick, strings.Join(t.key, ", ")))
+	}
+	if h.days != nil {
+		h.showPast()
 	}
 }
 
@@ -139,12 +156,22 @@ func (h *History) Answer(query string) (answer []Row, err error) {
 }
 
 // Query is a SQL table.
-type Query struct{ Name, Text string }
+type Query struct {
+	Name, Text string
+	// IsBlock means that Text is a whole serving block in the place of a SELECT.
+	IsBlock bool
+	// Reference, unless it is empty, is what DuckDB runs in the place of Text.
+	Reference string
+}
 
 // Define writes a project with the history's tables and a block for each query.
 func (h *History) Define(p *harness.Project, queries []Query) {
 	blocks := h.Staging()
 	for _, q := range queries {
+		if q.IsBlock {
+			blocks = append(blocks, q.Text)
+			continue
+		}
 		p.Write(q.Name+".sql", q.Text)
 		blocks = append(blocks, harness.Serving("sql", q.Name, fmt.Sprintf(`query = file("%s.sql")`, q.Name)))
 	}

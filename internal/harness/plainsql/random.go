@@ -21,43 +21,54 @@ const (
 //	b: id, a_id, g, n bigint, s text
 //	c: k, j, n bigint, with the key (k, j), which can be NULL
 func RandomHistory(t testing.TB, seed int) *History {
-	h, r := NewHistory(t), rand.New(rand.NewPCG(uint64(seed), 1))
-	or := func(values ...string) func() string {
-		return func() string { return values[r.IntN(len(values))] }
-	}
+	g := generator{History: NewHistory(t), random: rand.New(rand.NewPCG(uint64(seed), 1))}
+	or, add := g.or, g.add
 	id := or("1", "2", "3", "4", "5", "6", "7")
 	small := or("NULL", "0", "1", "2", "3")
 	word := or("NULL", "'x'", "'y'", "'Zé'")
-	operation := or("'U'", "'U'", "'U'", "'D'")
-	add := func(name string, keyLength int, columns string, values ...func() string) {
-		var names, casts, rows []string
-		for column := range strings.SplitSeq(columns, ", ") {
-			name, typeName, _ := strings.Cut(column, " ")
-			names = append(names, name)
-			casts = append(casts, fmt.Sprintf("%s::%s AS %s", name, typeName, name))
-		}
-		taken := map[string]bool{}
-		for i := range 24 {
-			row := []string{fmt.Sprint(r.IntN(Ticks))}
-			for _, value := range values {
-				row = append(row, value())
-			}
-			if keyAtTick := strings.Join(row[:keyLength+1], ","); !taken[keyAtTick] {
-				taken[keyAtTick] = true
-				run := min(i, r.IntN(Runs)) // The first run has a change, from which the columns are known.
-				rows = append(rows, fmt.Sprintf("(%s, %d, %s)", operation(), run, strings.Join(row, ", ")))
-			}
-		}
-		changes := fmt.Sprintf("SELECT _op, _run, _tick, %s FROM (VALUES %s) v (_op, _run, _tick, %s)",
-			strings.Join(casts, ", "), strings.Join(rows, ", "), strings.Join(names, ", "))
-		h.Add(name, names[:keyLength], changes)
-	}
 	add("a", 1, "id BIGINT, g BIGINT, n BIGINT, d DECIMAL(6,2), f DOUBLE, s VARCHAR, day DATE",
 		id, or("NULL", "1", "2"), small, or("NULL", "1.01", "1.04", "-2.50", "70.00"),
 		or("NULL", "0.1", "1.25", "-3e3"), word, or("NULL", "'2024-01-31'", "'2024-02-01'", "'2024-02-29'"))
 	add("b", 1, "id BIGINT, a_id BIGINT, g BIGINT, n BIGINT, s VARCHAR", id, small, or("NULL", "1", "2"), small, word)
 	add("c", 2, "k BIGINT, j BIGINT, n BIGINT", or("NULL", "1", "2"), or("NULL", "1"), small)
-	return h
+	return g.History
+}
+
+// generator adds random tables to a history.
+type generator struct {
+	*History
+	random *rand.Rand
+}
+
+// or returns a choice among literals.
+func (g generator) or(values ...string) func() string {
+	return func() string { return values[g.random.IntN(len(values))] }
+}
+
+// add takes the columns as in a CREATE TABLE, the key first, and a choice for each.
+func (g generator) add(name string, keyLength int, columns string, values ...func() string) {
+	var names, casts, rows []string
+	for column := range strings.SplitSeq(columns, ", ") {
+		name, typeName, _ := strings.Cut(column, " ")
+		names = append(names, name)
+		casts = append(casts, fmt.Sprintf("%s::%s AS %s", name, typeName, name))
+	}
+	operation := g.or("'U'", "'U'", "'U'", "'D'")
+	taken := map[string]bool{}
+	for i := range 24 {
+		row := []string{fmt.Sprint(g.random.IntN(Ticks))}
+		for _, value := range values {
+			row = append(row, value())
+		}
+		if keyAtTick := strings.Join(row[:keyLength+1], ","); !taken[keyAtTick] {
+			taken[keyAtTick] = true
+			run := min(i, g.random.IntN(Runs)) // The first run has a change, from which the columns are known.
+			rows = append(rows, fmt.Sprintf("(%s, %d, %s)", operation(), run, strings.Join(row, ", ")))
+		}
+	}
+	changes := fmt.Sprintf("SELECT _op, _run, _tick, %s FROM (VALUES %s) v (_op, _run, _tick, %s)",
+		strings.Join(casts, ", "), strings.Join(rows, ", "), strings.Join(names, ", "))
+	g.Add(name, names[:keyLength], changes)
 }
 
 // RandomQueries draws SELECTs over the tables of RandomHistory. None leaves anything open: each order goes on through

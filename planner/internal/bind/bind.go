@@ -38,8 +38,11 @@ type Typed struct {
 // Catalog is what a block can read.
 type Catalog struct {
 	// Table returns nil for a table that is unknown, or part of a cycle.
-	Table     func(hclspec.Address) *Typed
-	Warehouse hclspec.WarehouseType
+	Table       func(hclspec.Address) *Typed
+	Warehouse   hclspec.WarehouseType
+	Granularity hclspec.Granularity
+	// Zone is that of today().
+	Zone string
 }
 
 // binder types one block.

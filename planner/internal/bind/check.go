@@ -37,6 +37,10 @@ func Check(block *hclspec.Check, catalog Catalog) (timeline.Check, hcl.Diagnosti
 				"on must compare %s with %s, as in %s.x == %s.y.", own, other, own, other)
 		}
 	}
+	if check.ReadsToday() && check.Over == hclspec.History {
+		b.errorf(block.DeclRange, "today() in a check over history", "A version can last for many days. Compute the "+
+			`condition as a column of a serving "select", and check that; or check the open rows only.`)
+	}
 	return check, b.diags
 }
 

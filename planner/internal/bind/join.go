@@ -19,8 +19,10 @@ func (b servingBinder) joinSteps() {
 }
 
 func (b servingBinder) joinStep(written hclspec.JoinStep) {
-	step := timeline.JoinStep{Type: written.Type, Table: b.addInput(written.Table)}
-	before, last := len(b.diags), len(b.scope.Inputs)-1
+	before := len(b.diags)
+	step := timeline.JoinStep{Type: written.Type, AsOf: b.asOf(written)}
+	step.Table = b.addInput(written.Table)
+	last := len(b.scope.Inputs) - 1
 	step.On = b.condition(written.On)
 	switch step.Type {
 	case hclspec.SemiJoin, hclspec.AntiJoin:
@@ -32,7 +34,8 @@ func (b servingBinder) joinStep(written hclspec.JoinStep) {
 		allowNull(b.scope.Inputs)
 		step.Side = b.addSide(written.Table)
 	}
-	if step.On == nil || b.diags[before:].HasErrors() || step.On.Reads("") {
+	isRefused := step.AsOf != nil && step.Type == hclspec.FullJoin // That was reported when the block was decoded.
+	if step.On == nil || isRefused || b.diags[before:].HasErrors() || step.On.Reads("") {
 		// Which key columns the condition fixes is not known.
 		b.table.Incomplete = true
 		b.table.Untyped = true

@@ -43,21 +43,39 @@ func Serving(block *hclspec.Serving, catalog Catalog) (*Typed, hcl.Diagnostics) 
 	return t, b.diags
 }
 
-// nest gives a block a tree of several stages, if it has an aggregate that needs more than one operator.
+// nest gives a block a tree of its own if it may need several stages, or an operator that the first release lacks.
 func (b servingBinder) nest() {
 	t := b.table
-	calls := expr.Collect((*expr.Node).IsAggregate, t.Expressions()...)
-	i := slices.IndexFunc(calls, func(call *expr.Node) bool { return !compose.IsRunning(call) })
-	if i < 0 || t.Untyped || t.Incomplete || b.diags.HasErrors() {
+	cause := nestingCause(&t.Table)
+	if cause == "" || t.Untyped || t.Incomplete || b.diags.HasErrors() {
 		return
 	}
 	if reads := BareReads(&t.Table, t.Expressions()...); reads != nil {
-		b.errorf(b.block.DeclRange, "Column without interpolation", "Beside %s(), the text of an sql() cannot name "+
-			"a column bare. Write ${%s}.", calls[i].Op, reads[0].Name)
+		b.errorf(b.block.DeclRange, "Column without interpolation", "Beside %s, the text of an sql() cannot name "+
+			"a column bare. Write ${%s}.", cause, reads[0].Name)
 		return
 	}
 	tree := t.Tree()
-	t.Nested = compose.New(rel.After(tree)).Aggregates(tree)
+	builder := compose.New(rel.After(tree))
+	t.Nested = builder.Today(builder.Aggregates(tree), b.catalog.Zone)
+}
+
+// nestingCause names what a block has that needs a tree of its own. It is empty if there is nothing.
+func nestingCause(t *timeline.Table) string {
+	for _, call := range expr.Collect((*expr.Node).IsAggregate, t.Expressions()...) {
+		if !compose.IsRunning(call) {
+			return string(call.Op) + "()"
+		}
+	}
+	switch {
+	case t.Operator == hclspec.Versions:
+		return "versions"
+	case slices.ContainsFunc(t.Joins, func(step timeline.JoinStep) bool { return step.AsOf != nil }):
+		return "at"
+	case expr.ReadsToday(t.Expressions()...):
+		return "today()"
+	}
+	return ""
 }
 
 // keyPart is a part of a serving table's key, before it has its place among the columns.
@@ -89,6 +107,9 @@ func (b servingBinder) rowsAndColumns() {
 		t.OrderBy = append(t.OrderBy, timeline.Ordering{Value: value, Descending: written.Descending})
 	}
 	b.placeColumns(key, b.columns())
+	if t.Operator == hclspec.Versions {
+		b.addVersionColumns()
+	}
 	if b.block.Having != nil {
 		for i, column := range t.Columns {
 			b.scope.Outputs = append(b.scope.Outputs, expr.Named{Name: column.Name, Value: t.Values[i]})
@@ -140,7 +161,7 @@ func (b servingBinder) columns() (entries []entry) {
 	t := b.table
 	entries = b.includedColumns()
 	listsNone := b.block.Columns == nil && b.block.IncludeColumns == nil
-	if listsNone && (t.Operator == hclspec.Select || t.Operator == hclspec.Top) {
+	if listsNone && t.Operator != hclspec.Aggregate && t.Operator != hclspec.Join {
 		from := b.scope.Inputs[0]
 		t.Incomplete = t.Incomplete || from.Open
 		t.Notes = from.Notes

@@ -9,6 +9,7 @@ import (
 	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/internal/sqlast"
 	"github.com/chronoform/chronoform/planner/internal/bindsql"
+	"github.com/chronoform/chronoform/planner/internal/compose"
 	"github.com/chronoform/chronoform/planner/internal/rel"
 	"github.com/chronoform/chronoform/planner/internal/stage"
 	"github.com/chronoform/chronoform/planner/timeline"
@@ -33,10 +34,11 @@ func (b servingBinder) sql() {
 		}
 	}}.Walk(written.Syntax)
 	query := bindsql.Query{
-		Syntax:     written.Syntax,
-		Table:      b.namedTable,
-		Parameters: written.Parameters,
-		Warehouse:  b.catalog.Warehouse,
+		Syntax:      written.Syntax,
+		Table:       b.namedTable,
+		Parameters:  written.Parameters,
+		Warehouse:   b.catalog.Warehouse,
+		Granularity: b.catalog.Granularity,
 	}
 	failure := bindsql.Screen(query)
 	if failure != nil && written.Unknown && failure.Summary == bindsql.UnknownParameter {
@@ -65,21 +67,28 @@ func (b servingBinder) inputsAreTyped() bool {
 }
 
 func (b servingBinder) namedTable(named *sqlast.Table) bindsql.Table {
-	return bindsql.Table(b.catalog.Table(b.block.Query.Table(named)).Schema)
+	t := b.catalog.Table(b.block.Query.Table(named))
+	return bindsql.Table{
+		Address:     t.Address,
+		Columns:     t.Columns,
+		Key:         t.Key,
+		IsDimension: b.catalog.isDimension(t.Address),
+	}
 }
 
 // store lays the table out: the query's columns, and then the hidden ones that its keys need.
 func (b servingBinder) store(result bindsql.Result) {
 	t := b.table
 	t.Incomplete = false
+	builder := compose.New(result.IDs)
 	outputs := make([]rel.Definition, len(result.Columns))
 	for i, column := range result.Columns {
-		outputs[i] = result.IDs.Define(column.Name, column.Value)
+		outputs[i] = builder.Define(column.Name, column.Value)
 		if b.admit(column.Name, b.block.Query.Range(column.At), "Give it another name with AS.") {
 			t.Columns = append(t.Columns, outputs[i].Column.Column)
 		}
 	}
-	rows := result.Rows.Select(outputs)
+	rows := builder.Today(result.Rows.Select(outputs), b.catalog.Zone)
 	if b.block.Key != nil {
 		rows = b.promisedKey(rows, rel.Defined(outputs))
 	}
@@ -89,7 +98,7 @@ func (b servingBinder) store(result bindsql.Result) {
 	}
 	stored := rel.Defined(outputs).Unchanged()
 	for _, column := range rows.Select(stored).Columns[len(stored):] {
-		hidden := result.IDs.Define(b.freeName(column.Name), column.Ref())
+		hidden := builder.Define(b.freeName(column.Name), column.Ref())
 		hidden.Column.Hidden = true
 		stored = append(stored, hidden)
 		t.Columns = append(t.Columns, hidden.Column.Column)

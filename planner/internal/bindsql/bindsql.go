@@ -26,6 +26,8 @@ type Table struct {
 	Address hclspec.Address
 	Columns []expr.Column
 	Key     []string
+	// IsDimension means that it is a versions table.
+	IsDimension bool
 }
 
 // Query is a SELECT with what it refers to.
@@ -34,8 +36,9 @@ type Query struct {
 	// Table returns the one that a name stands for, which is no CTE.
 	Table func(*sqlast.Table) Table
 	// Parameters holds the value of each, by its name in lower case.
-	Parameters map[string]*sqlast.Expr
-	Warehouse  hclspec.WarehouseType
+	Parameters  map[string]*sqlast.Expr
+	Warehouse   hclspec.WarehouseType
+	Granularity hclspec.Granularity
 }
 
 // Result is a bound query.

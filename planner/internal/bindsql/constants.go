@@ -132,8 +132,15 @@ func (s series) instant(e *sqlast.Expr) (time.Time, datatype.Type) {
 }
 
 func (s series) ofTimes(step scalar.Interval) (*rel.Node, *expr.Node) {
-	start, t := s.instant(s.args[0])
+	if stop := s.value(s.args[1]).Node(s.args[1].Span); expr.ReadsToday(stop) {
+		return s.untilToday(step, stop)
+	}
 	stop, _ := s.instant(s.args[1])
+	return s.until(stop, step)
+}
+
+func (s series) until(stop time.Time, step scalar.Interval) (*rel.Node, *expr.Node) {
+	start, t := s.instant(s.args[0])
 	literal := func(at time.Time) *expr.Node {
 		return expr.Literal(datatype.Of(datatype.Timestamp), datatype.FormatTime(at)).As(t)
 	}

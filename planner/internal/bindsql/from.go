@@ -72,6 +72,9 @@ func (b *binder) table(t *sqlast.Table, env environment) relation {
 		} else {
 			bound = b.scan(b.Table(t), t.Span)
 		}
+		if t.At != nil {
+			bound = b.asOf(bound, t, env)
+		}
 	case sqlast.DerivedTable:
 		bound = b.query(t.Subquery.Query, env)
 	case sqlast.ValuesTable:
@@ -126,7 +129,8 @@ func (b *binder) join(t *sqlast.Table, env environment) relation {
 	right := b.table(t.Right, b.beside([]relation{left}, env))
 	if b.readsAny(right, []relation{left}) && (t.JoinType == "RIGHT" || kind == hclspec.FullJoin) {
 		sqlast.Fail(t.Right.Span, "Invalid lateral join",
-			"A table that reads the columns of those before it needs an inner or a left join.")
+			"A table that reads the columns of those before it, in a subquery or in AT, "+
+				"needs an inner or a left join.")
 	}
 	pairs := b.usingPairs(t, left, right)
 	var equalities []*expr.Node

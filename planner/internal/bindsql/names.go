@@ -59,7 +59,7 @@ func checkTableNames(t *sqlast.Table, seen map[string]bool) {
 	seen[strings.ToLower(name)] = true
 }
 
-var clockWords = []string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+var clockWords = []string{"current_time", "current_timestamp", "localtime", "localtimestamp"}
 
 func unknownColumn(columns []column, aliases []string, table, name string, at sqlast.Span) {
 	var names, tables []string
@@ -74,7 +74,7 @@ func unknownColumn(columns []column, aliases []string, table, name string, at sq
 	switch lower := strings.ToLower(name); {
 	case table == "" && slices.Contains(clockWords, lower):
 		sqlast.Fail(at, "Clock in an expression", "%s gives another value at each run, so history could not be "+
-			"recomputed. Use a column of the source instead.", lower)
+			"recomputed. Use current_date, or a column of the source.", lower)
 	case lower == expr.ActiveFrom || lower == expr.ActiveTo:
 		sqlast.Fail(at, "Period column in an expression", "A query cannot use %s: a table means its rows at one "+
 			"instant, and the query knows nothing of time. Use a date column of the source instead.", lower)
@@ -112,6 +112,9 @@ func (c *clause) column(e *sqlast.Expr) scalar.Value {
 				aliases = append(aliases, item.name)
 			}
 		}
+	}
+	if table == "" && strings.EqualFold(name, "current_date") {
+		return scalar.Of(expr.Today())
 	}
 	others := slices.DeleteFunc(aliases, func(alias string) bool { return alias == name })
 	unknownColumn(visible, others, table, name, e.Span)

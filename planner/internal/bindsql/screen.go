@@ -45,12 +45,12 @@ func screenQuery(q *sqlast.Query) {
 	}}.Walk(q)
 }
 
-func screenTable(t *sqlast.Table, _ *sqlast.CTE) {
+func screenTable(t *sqlast.Table, named *sqlast.CTE) {
 	switch {
 	case t.Sample != nil:
 		refuseSample(t.Span)
 	case t.At != nil:
-		notBuilt(t.Span, "a table with AT", "A table means its rows at the instant that is read.")
+		screenAt(t, named)
 	}
 	switch t.Type {
 	case sqlast.NoTable, sqlast.NamedTable, sqlast.DerivedTable, sqlast.ValuesTable, sqlast.PivotedTable:

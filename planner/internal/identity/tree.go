@@ -65,6 +65,11 @@ func printsOf(node *rel.Node, below []nodePrints, inputs Inputs) nodePrints {
 	case *rel.Series:
 		count := strconv.FormatInt(operator.Count, 10)
 		return nodePrints{rows: hash("series", count), columns: map[expr.ColumnID]string{operator.Number.ID: "number"}}
+	case *rel.Versions:
+		return versioned(operator, node.Inputs[0], below[0])
+	case *rel.Calendar:
+		rows := hash("calendar", string(operator.Kind), operator.Zone)
+		return nodePrints{rows: rows, columns: map[expr.ColumnID]string{operator.Date.ID: rows}}
 	case *rel.Union:
 		return united(operator, below)
 	case *rel.Unique:
@@ -98,6 +103,20 @@ func joined(join *rel.Join, rightRows *rel.Node, left, right nodePrints) nodePri
 		lookup.columns[id] = hash("lookup", right.rows, on, print)
 	}
 	return lookup
+}
+
+func versioned(versions *rel.Versions, inputRows *rel.Node, input nodePrints) nodePrints {
+	// Any column can open a version.
+	all := hash(slices.Sorted(slices.Values(input.of(inputRows.Columns)))...)
+	prints := input.defining(nil).narrowed("past")
+	if versions.Dimension {
+		prints = prints.narrowed("dimension", all)
+	}
+	// No reader of a past can tell where its versions are cut, except by their ids.
+	prints.columns[versions.ID.ID] = hash("version", all, hash(input.of(inputRows.Key)...))
+	prints.columns[versions.From.ID] = hash("valid from", prints.rows, strconv.FormatBool(versions.Backdate))
+	prints.columns[versions.To.ID] = hash("valid to", prints.rows)
+	return prints
 }
 
 func windowed(window *rel.Window, key rel.Columns, input nodePrints) nodePrints {
@@ -177,9 +196,13 @@ func (p nodePrints) formula(n *expr.Node) string {
 	if n.Op == expr.OpColumn {
 		return p.columns[n.ID]
 	}
+	args := n.Args
+	if n.Op == expr.OpValidAt { // Its value does not depend on the id.
+		args = args[:3]
+	}
 	isNull := n.Op == expr.OpLiteral && n.Nullable
 	own := []string{string(n.Op), typeName(n.Type), n.Text, strconv.FormatBool(isNull)}
-	return hash(append(own, p.formulas(n.Args)...)...)
+	return hash(append(own, p.formulas(args)...)...)
 }
 
 func (p nodePrints) formulas(nodes []*expr.Node) []string {

@@ -75,7 +75,7 @@ func (j *Join) AddedKey(right *Node) Columns {
 	isFixed := func(column Column) bool {
 		return slices.ContainsFunc(j.On.Conjuncts(), func(condition *expr.Node) bool {
 			own, ok := right.Columns.Set().FixedBy(condition)
-			return ok && reads(own.Unwidened(), column)
+			return ok && reads(own.Unwidened(), column) || picksOne(condition, column, right.Columns)
 		})
 	}
 	return slices.DeleteFunc(slices.Clone(right.Key), isFixed)

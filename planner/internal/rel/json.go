@@ -9,7 +9,7 @@ import (
 func blankOperators() []Operator {
 	return []Operator{
 		&Scan{}, &Constants{}, &Series{}, &Filter{}, &Project{}, &Unique{}, &Join{}, &Union{},
-		&Aggregate{}, &OrderedAggregate{}, &Top{}, &Limit{}, &Window{},
+		&Aggregate{}, &OrderedAggregate{}, &Top{}, &Limit{}, &Window{}, &Versions{}, &Calendar{},
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package rel is the operator tree that every serving table is compiled to. A tree says what a table holds at one
-// instant, and knows nothing of time, of storage or of SQL.
+// instant. It knows nothing of storage or of SQL, and meets time only in Versions and Calendar.
 //
 // Each operator is a type in a file of its own. It derives its columns and keys from those of its inputs, so operators
 // nest to any depth. The package may import state, hclspec and the packages below that.

@@ -176,7 +176,7 @@ func (c invocation) moment(i int) *expr.Node {
 // withCommonYear makes a date or a timestamp fail outside the years 1 to 9999, where the servers give it other parts
 // and another text than DuckDB.
 func (s site) withCommonYear(n *expr.Node) *expr.Node {
-	if s.isDuckDB() || isKnown(n) {
+	if s.isDuckDB() || isKnown(n) || n.Op == expr.OpToday {
 		return n
 	}
 	day := n.As(date)

@@ -89,6 +89,7 @@ func init() {
 	declare("date_diff datediff", "'unit', from, to", 3, 3, invocation.dateDiff)
 	declare("date_sub datesub", "'unit', from, to", 3, 3, invocation.dateSub)
 	declare("date_add", "x, interval", 2, 2, invocation.dateAdd)
+	declare("today current_date", "", 0, 0, func(invocation) Value { return computed(expr.Today()) })
 	declare("date", "x", 1, 1, invocation.toDate)
 	declare("timezone", "zone, x", 2, 2, invocation.timezone)
 	declare("epoch_ms", "x", 1, 1, invocation.epochMilliseconds)
@@ -103,10 +104,10 @@ func init() {
 // refusals tells why functions that people know cannot be called. Spaces separate the names.
 var refusals = []struct{ names, summary, detail string }{
 	{
-		"now today current_date current_time current_timestamp current_localtime current_localtimestamp " +
+		"now current_time current_timestamp current_localtime current_localtimestamp " +
 			"get_current_time get_current_timestamp transaction_timestamp localtime localtimestamp ago getdate sysdate",
 		"Clock in a query",
-		"gives another value at each run, so its result has no history. Use a column of the source instead.",
+		"gives another value at each run, so its result has no history. Use current_date, or a column of the source.",
 	},
 	{
 		"random uuid uuidv4 uuidv7 gen_random_uuid nextval currval setval setseed txid_current",

@@ -134,7 +134,10 @@ func fuses(operator rel.Operator, position int, input *rel.Node) bool {
 		return true
 	}
 	switch operator := operator.(type) {
-	case *rel.Filter, *rel.Project:
+	case *rel.Filter: // A trace needs each version's id, which the filter would take out of the key.
+		_, isVersions := input.Operator.(*rel.Versions)
+		return !isVersions
+	case *rel.Project:
 		return true
 	case *rel.Join:
 		_, chained := input.Operator.(*rel.Join)

@@ -10,6 +10,7 @@ import (
 
 // constant gives rows that hold for all time. It has no input, and so is never refreshed.
 type constant struct {
+	withoutInput
 	rows  sql.Source
 	names names
 	out   output
@@ -26,25 +27,29 @@ func newConstants(operator *rel.Constants, out output) constant {
 	return constant{rows: table, names: names, out: out}
 }
 
-// newSeries puts each number together from its decimal digits, which works on every warehouse.
 func newSeries(operator *rel.Series, out output) constant {
+	names := namesOf(rel.Columns{operator.Number})
+	return constant{rows: numbers(operator.Count, names[operator.Number.ID]), names: names, out: out}
+}
+
+// numbers returns those from 0 up to a count. It puts each together from its decimal digits, which works on every
+// warehouse.
+func numbers(count int64, name sql.Column) sql.Source {
 	digit := sql.Plain("_cf_digit")
 	digits := sql.Constants{Columns: sql.Columns{digit}}
 	for i := range 10 {
 		digits.Rows = append(digits.Rows, sql.Values{sql.Int(i)})
 	}
-	numbers := sql.Select{From: digits}
+	rows := sql.Select{From: digits, Fenced: true}
 	number := sql.Cast(digit.Of(sql.Row), datatype.Of(datatype.Bigint))
-	for unit := int64(10); unit < operator.Count; unit *= 10 {
-		alias := fmt.Sprint("d", len(numbers.Joins))
-		numbers.Joins = append(numbers.Joins, sql.Join{Table: digits, Alias: alias})
+	for unit := int64(10); unit < count; unit *= 10 {
+		alias := fmt.Sprint("d", len(rows.Joins))
+		rows.Joins = append(rows.Joins, sql.Join{Table: digits, Alias: alias})
 		number = sql.Add(number, sql.Multiply(digit.Of(alias), sql.Int(unit)))
 	}
-	names := namesOf(rel.Columns{operator.Number})
-	numbers.Columns = sql.As(number, names[operator.Number.ID])
-	numbers.Where = sql.Lt(number, sql.Int(operator.Count))
-	numbers.Fenced = true
-	return constant{rows: numbers, names: names, out: out}
+	rows.Columns = sql.As(number, name)
+	rows.Where = sql.Lt(number, sql.Int(count))
+	return rows
 }
 
 func (c constant) history(pass) sql.Source {
@@ -56,8 +61,11 @@ func (c constant) history(pass) sql.Source {
 	})
 }
 
-func (constant) inputs() []input                        { return nil }
-func (constant) canonical() bool                        { return true }
-func (constant) scope(*Script, int, changes) sql.Select { panic("a constant table has no input") }
-func (constant) indexes(int) []index                    { return nil }
-func (constant) lookups(Row, Finder) ([]Lookup, error)  { return nil, nil }
+// withoutInput is all but the history of an operator that reads no table.
+type withoutInput struct{}
+
+func (withoutInput) inputs() []input                        { return nil }
+func (withoutInput) canonical() bool                        { return true }
+func (withoutInput) scope(*Script, int, changes) sql.Select { panic("there is no input") }
+func (withoutInput) indexes(int) []index                    { return nil }
+func (withoutInput) lookups(Row, Finder) ([]Lookup, error)  { return nil, nil }

@@ -16,6 +16,8 @@ type Lookup struct {
 	Input int
 	// Where reads that table as a statement's first. It leaves the instant to the caller.
 	Where sql.Condition
+	// Opening is nil unless the row is made of a version that may have ended. It then picks that version.
+	Opening sql.Condition
 	// Order is nil unless only the first row counts.
 	Order sql.List
 	// FilterMatches means that the lookup is a semi or an anti join's, and finds a row.

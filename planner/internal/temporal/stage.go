@@ -43,6 +43,10 @@ func newOperator(node *rel.Node, out output) operator {
 		return newConstants(operator, out)
 	case *rel.Series:
 		return newSeries(operator, out)
+	case *rel.Versions:
+		return newVersions(operator, newInput(node.Inputs[0]), out)
+	case *rel.Calendar:
+		return calendar{operator: operator, out: out}
 	case *rel.Union:
 		return newUnion(operator, node.Inputs, out)
 	}
