@@ -46,7 +46,10 @@ func (p *planning) capture(source hclspec.Address) Capture {
 		if !isOwn || !p.selected[node.Address] || p.tables[node.Address].Incomplete || isSetAside {
 			continue
 		}
-		if change, needed := p.logChange(node.Staging, block); needed {
+		if change, needed := p.logChange(node.Staging, block); needed && p.request.LogsOnly {
+			p.errorf(node.Staging.DeclRange, "Edit needs its source", "This edit changes what the log of %s keeps, "+
+				"which only a capture can do. Apply without -refresh=false, or undo the edit.", node.Address)
+		} else if needed {
 			capture.Logs = append(capture.Logs, change)
 		}
 	}

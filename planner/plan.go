@@ -211,17 +211,23 @@ type Request struct {
 	Destroy  bool `json:"destroy,omitempty"`
 	// Offline contacts no source. Such a plan cannot be applied as it is.
 	Offline bool `json:"offline,omitempty"`
+	// LogsOnly contacts no source either, but can be applied. It goes by the logs and the date as they are recorded.
+	LogsOnly bool `json:"logs_only,omitempty"`
 }
 
 // Command names the kind of run, as its record does.
 func (r Request) Command() string {
-	switch {
-	case r.Destroy:
+	if r.Destroy {
 		return "destroy"
-	case r.DataOnly:
-		return "apply -data-only"
 	}
-	return "apply"
+	command := "apply"
+	if r.DataOnly {
+		command += " -data-only"
+	}
+	if r.LogsOnly {
+		command += " -refresh=false"
+	}
+	return command
 }
 
 // Resyncs reports whether the table is to be compared with a fresh snapshot.

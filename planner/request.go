@@ -27,6 +27,11 @@ func (p *planning) checkRequest() {
 			p.checkTargeted("-rebuild", address)
 		}
 	}
+	isSource := func(address hclspec.Address) bool { return address.Layer == hclspec.LayerSource }
+	if p.request.LogsOnly && (len(p.request.Resync) > 0 || slices.ContainsFunc(p.request.Adopt, isSource)) {
+		p.errorf(hcl.Range{}, "Flag needs a source",
+			"-resync, and -adopt of a source, read that source. Leave out -refresh=false.")
+	}
 	for _, address := range p.request.Resync {
 		p.checkNamesDatabase("-resync", address, hclspec.LayerSource, hclspec.LayerStaging)
 	}

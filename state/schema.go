@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/dialect"
 )
 
@@ -107,6 +108,27 @@ var (
 		sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable, datesTable,
 	})
 )
+
+// Record describes one of the state's tables.
+type Record struct {
+	Relation
+	Columns []expr.Column
+}
+
+// Records lists all tables of the state but the lock.
+func (l Layout) Records() (records []Record) {
+	for _, table := range append(slices.Clone(allRecords), formatTable) {
+		record := Record{Relation: l.record(table.name)}
+		for _, c := range table.columns {
+			record.Columns = append(record.Columns, expr.Column{Name: c.name, Type: datatype.Of(c.kind)})
+		}
+		records = append(records, record)
+	}
+	return records
+}
+
+// FormatTable is the one that holds the state's format and its id.
+func (l Layout) FormatTable() Relation { return l.record(formatTable.name) }
 
 // IsWhole reports whether the state exists with all its tables.
 func (l Layout) IsWhole(st *State) bool {

@@ -84,6 +84,9 @@ type Checkpoint struct {
 	Summary string `json:"summary,omitempty"`
 	// SetAside tells why each of these tables was not captured when that was last tried.
 	SetAside map[hclspec.Address]string `json:"set_aside,omitempty"`
+	// AdoptedAt is the location of a warehouse that was restored to take the original's place. It is empty once that
+	// warehouse has captured the source.
+	AdoptedAt string `json:"adopted_at,omitempty"`
 	// Position is a database source's own. What it holds by table address must be in its member "tables", which
 	// follows moves.
 	Position json.RawMessage `json:"position"`

@@ -44,8 +44,11 @@ func (a *app) applyCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags := a.applyFlags(cmd, "Perform these actions?")
-	selection := flags.addSelection(cmd)
+	selection := append(flags.addSelection(cmd), "refresh")
+	refresh := cmd.Flags().Bool("refresh", true,
+		"capture from the sources; with -refresh=false, deploy the definitions on what is already logged")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		flags.request.LogsOnly = !*refresh
 		if flags.asJSON {
 			a.view.UseEvents()
 		}

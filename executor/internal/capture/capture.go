@@ -63,6 +63,9 @@ func (c *capture) perform(ctx context.Context, s conn.Session) error {
 			return err
 		}
 	}
+	if c.sources.logsOnly {
+		return nil
+	}
 	c.logs, c.definitions = plannedLogs(c.Run, c.Plan)
 	if err := c.read(ctx); err != nil {
 		return err

@@ -41,6 +41,8 @@ type Sources struct {
 
 	conn *conn.Conn
 	open map[hclspec.Address]source.Source
+	// logsOnly is as in planner.Request.
+	logsOnly bool
 }
 
 // Observe contacts the sources that the request covers; offline, none. It writes nothing.
@@ -49,9 +51,10 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 		Config:   request.Config,
 		Observed: planner.Observations{},
 		conn:     c,
+		logsOnly: request.LogsOnly,
 		open:     map[hclspec.Address]source.Source{},
 	}
-	if request.Offline {
+	if request.Offline || request.LogsOnly {
 		return s
 	}
 	graph, _ := planner.NewGraph(request.Config) // The plan reports its errors.
@@ -96,10 +99,11 @@ func (s *Sources) newSource(block *hclspec.Source) source.Source {
 
 // requestTo returns the part of a request that concerns one source.
 func (s *Sources) requestTo(block *hclspec.Source, request Request, selected planner.Selection) source.Request {
+	checkpoint := request.State.Checkpoints[block.Address()]
 	asked := source.Request{
-		Checkpoint: request.State.Checkpoints[block.Address()],
+		Checkpoint: checkpoint,
 		Owner:      s.owner(),
-		Adopt:      slices.Contains(request.Adopt, block.Address()),
+		Adopt:      slices.Contains(request.Adopt, block.Address()) || checkpoint.AdoptedAt == s.conn.Location(),
 		Resync:     slices.Contains(request.Resync, block.Address()),
 	}
 	for _, staging := range s.Config.Staging {

@@ -29,22 +29,17 @@ type Run struct {
 // Start records the start of a run that carries out a plan. It creates the warehouse and its state if need be, and
 // refuses a plan that no longer holds. It fills in the record's id and actor.
 func (c *Conn) Start(ctx context.Context, plan *planner.Plan, record state.Run) (*Run, error) {
-	if c.wanted != warehouse.Write {
-		return nil, errors.New("the project was opened for reading")
-	}
 	if plan.Request.Offline {
 		return nil, errors.New("the plan was made without its sources; save it, and apply the file")
 	}
-	if err := c.lock(ctx); err != nil {
+	if err := c.Lock(ctx); err != nil {
 		return nil, err
 	}
 	if c.state.ID != plan.StateID || c.state.LastRun != plan.LastRun {
 		return nil, errors.New("another apply has changed the warehouse since this plan was made; apply again")
 	}
-	if !c.Layout().IsWhole(c.state) {
-		if err := c.WithRetries(ctx, c.createState); err != nil {
-			return nil, err
-		}
+	if err := c.CompleteState(ctx); err != nil {
+		return nil, err
 	}
 
 	record.ID = c.state.LastRun + 1
@@ -77,8 +72,11 @@ func (c *Conn) Start(ctx context.Context, plan *planner.Plan, record state.Run) 
 	return r, err
 }
 
-// lock makes sure that the lock is held and the state is current.
-func (c *Conn) lock(ctx context.Context) error {
+// Lock makes sure that the lock is held and the state is current. It creates the warehouse if need be.
+func (c *Conn) Lock(ctx context.Context) error {
+	if c.wanted != warehouse.Write {
+		return errors.New("the project was opened for reading")
+	}
 	if c.access == warehouse.Write {
 		return c.CatchUp(ctx)
 	}
@@ -87,6 +85,14 @@ func (c *Conn) lock(ctx context.Context) error {
 	}
 	c.Warehouse = nil
 	return c.connect(ctx, warehouse.Options{Access: warehouse.Write, Create: true})
+}
+
+// CompleteState creates the state's tables that are missing. The lock must be held.
+func (c *Conn) CompleteState(ctx context.Context) error {
+	if c.Layout().IsWhole(c.state) {
+		return nil
+	}
+	return c.WithRetries(ctx, c.createState)
 }
 
 func (c *Conn) createState(ctx context.Context, s Session) error {
