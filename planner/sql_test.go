@@ -74,6 +74,7 @@ func TestErrorsInSQL(t *testing.T) {
 		"with o as (from orders) from §o at (timestamp => '2024-01-01')":                     "a CTE with AT",
 		"from §orders at (version => 3)":                                                     "AT (TIMESTAMP",
 		"from range(date '2024-01-01', §current_date, interval (-1) day)":                    "can end at current_date",
+		"from range(date '2024-01-01', current_date, §interval 1 minute)":                    "an hour or more",
 		"select abs(id) as id from orders group by all having §id > 0":                       "and an alias",
 		"§select listagg(status) within group (order by id) from orders":                     "does not tell where",
 		"select id as n, (select rank() over () as n qualify §n = 1) from orders":            "Choose another alias",

@@ -151,6 +151,14 @@ func TestLateChangeOfADimensionCorrectsTheFactsOfItsTime(t *testing.T) {
 	})
 }
 
+func TestTableAtADateKeepsItsKey(t *testing.T) {
+	t.Parallel()
+	p := newDueProject(t, harness.DuckDB, sqlBlock("x", "select id from t at (timestamp => current_date - 1)"))
+	p.File("t-2.csv", "_op,_time,id,due", "U,2024-03-30,1,2024-03-02", "D,2024-03-30,2,")
+	on(p, "2024-04-02").Apply()
+	p.ExpectTimeline("serving.x", "1,03-29,open", "2,03-29,03-31", "3,03-29,open", "4,03-29,open")
+}
+
 func TestErrorsOfTimeAsData(t *testing.T) {
 	t.Parallel()
 	joined := func(kind, at string) string {

@@ -72,6 +72,10 @@ func NewQuery(layout state.Layout, st *state.State, text string, moment Moment) 
 				"%s has an input without any change yet, so no instant is complete; name a time with -at", least)
 		}
 	}
+	if words := bareWords(text); q.At != nil && (words["current_date"] || words["today"]) {
+		q.Warnings = append(q.Warnings, "In a query, the date comes from the warehouse's clock, whatever -at says. "+
+			"Write the date that you mean, as in DATE '"+q.At.Format(time.DateOnly)+"'.")
+	}
 	for _, address := range q.Named {
 		rows := sql.Select{
 			Columns: temporal.Schema{Columns: expr.Visible(st.Tables[address].Columns)}.Idents(),
@@ -99,9 +103,8 @@ var (
 	sqlWord = regexp.MustCompile(`[\pL\pN_]+`)
 )
 
-// bareTables returns the tables whose names occur in the SQL without a schema. A column called like
-// a table counts too, which only makes Consistent earlier.
-func bareTables(text string, st *state.State) []hclspec.Address {
+// bareWords returns the words of a query that follow no dot, in lower case.
+func bareWords(text string) map[string]bool {
 	words := map[string]bool{}
 	for _, match := range sqlToken.FindAllStringSubmatch(text, -1) {
 		if match[1] == "" {
@@ -113,6 +116,13 @@ func bareTables(text string, st *state.State) []hclspec.Address {
 			words[strings.ToLower(word)] = true
 		}
 	}
+	return words
+}
+
+// bareTables returns the tables whose names occur in the SQL without a schema. A column called like
+// a table counts too, which only makes Consistent earlier.
+func bareTables(text string, st *state.State) []hclspec.Address {
+	words := bareWords(text)
 	return slices.DeleteFunc(st.VisibleTables(), func(a hclspec.Address) bool {
 		_, replaced := st.Tables[hclspec.Address{Layer: hclspec.LayerServing, Name: a.Name}]
 		return !words[a.Name] || a.Layer == hclspec.LayerStaging && replaced

@@ -43,6 +43,10 @@ func (b *binder) asOf(scanned relation, t *sqlast.Table, env environment) relati
 	}
 	asOf := rel.AsOf{Time: at, Granularity: b.Granularity, OfDimension: b.Table(t).IsDimension}
 	versions, isValid := asOf.Read(scanned.rows, &b.IDs)
+	if expr.ReadsToday(at) && expr.Columns(at) == nil { // Only a join can read the date and keep the table's own key.
+		picked := rel.New(&rel.Join{Type: hclspec.InnerJoin, On: isValid}, b.Series(1), versions)
+		return relation{rows: picked, columns: scanned.columns}
+	}
 	return relation{rows: versions.Where(isValid), columns: scanned.columns}
 }
 
@@ -53,6 +57,11 @@ func (s series) untilToday(step scalar.Interval, stop *expr.Node) (*rel.Node, *e
 	if !follows || step.Months < 0 || step.Days < 0 || step.Microseconds < 0 {
 		sqlast.Fail(s.args[1].Span, "Constant required", "A series that rises can end at current_date, with a "+
 			"constant interval or a date_trunc() around it. For another end, take a constant and filter the rows.")
+	}
+	if step.Months == 0 && step.Days == 0 && step.Microseconds < time.Hour.Microseconds() {
+		sqlast.Fail(s.args[2].Span, "Step too short", "A series that ends at current_date is stored up to the year "+
+			"%d, so its step must be an hour or more. Join a series of days to one of the times of a day.",
+			hclspec.LastYear)
 	}
 	rows, value := s.until(farthest.Add(time.Microsecond), step)
 	op := expr.OpLess
