@@ -67,7 +67,8 @@ func (p *Project) plan(ctx context.Context, l *planning) (*planner.Plan, hcl.Dia
 	if l.start.Today, problem = p.today(l.config.Settings); problem != nil {
 		return nil, hcl.Diagnostics{problem}
 	}
-	if recorded := l.start.Dates.Today; l.request.LogsOnly && !recorded.IsZero() {
+	readsNoSource := l.request.LogsOnly || l.request.Offline
+	if recorded := l.start.Dates.Today; readsNoSource && !recorded.IsZero() {
 		l.start.Today = recorded
 	}
 	l.sources = capture.Observe(ctx, p.conn, capture.Request{

@@ -46,10 +46,9 @@ func (p *planning) capture(source hclspec.Address) Capture {
 		if !isOwn || !p.selected[node.Address] || p.tables[node.Address].Incomplete || isSetAside {
 			continue
 		}
-		if change, needed := p.logChange(node.Staging, block); needed && p.request.LogsOnly {
-			p.errorf(node.Staging.DeclRange, "Edit needs its source", "This edit changes what the log of %s keeps, "+
-				"which only a capture can do. Apply without -refresh=false, or undo the edit.", node.Address)
-		} else if needed {
+		if p.request.LogsOnly {
+			p.checkLogStays(node.Staging)
+		} else if change, needed := p.logChange(node.Staging, block); needed {
 			capture.Logs = append(capture.Logs, change)
 		}
 	}
@@ -79,6 +78,14 @@ func (p *planning) logChange(s *hclspec.Staging, source *hclspec.Source) (LogCha
 		change.Text = new(block + checks)
 	}
 	return change, pending.Method != "" || redeclared || !slices.EqualFunc(t.shape.Columns, log.Columns, sameColumn)
+}
+
+// checkLogStays refuses an edit that needs a capture, in a run that has none.
+func (p *planning) checkLogStays(s *hclspec.Staging) {
+	if !slices.EqualFunc(p.tables[s.Address()].shape.Columns, p.state.Logs[s.Address()].Columns, sameColumn) {
+		p.errorf(s.DeclRange, "Edit needs its source", "This edit changes what the log of %s keeps, "+
+			"which only a capture can do. Apply without -refresh=false, or undo the edit.", s.Address())
+	}
 }
 
 func sameColumn(a, b state.LogColumn) bool {

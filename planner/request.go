@@ -32,6 +32,10 @@ func (p *planning) checkRequest() {
 		p.errorf(hcl.Range{}, "Flag needs a source",
 			"-resync, and -adopt of a source, read that source. Leave out -refresh=false.")
 	}
+	if p.request.LogsOnly && p.state.LastRun == 0 {
+		p.errorf(hcl.Range{}, "Nothing is logged", "-refresh=false builds the tables from the logs, and this "+
+			"warehouse has none. Restore a backup first, or apply without that flag.")
+	}
 	for _, address := range p.request.Resync {
 		p.checkNamesDatabase("-resync", address, hclspec.LayerSource, hclspec.LayerStaging)
 	}

@@ -55,10 +55,13 @@ func (p *planning) findStopReason(node *Node, t *table) (own string) {
 	if !t.Untyped || typedAfterApply {
 		return ""
 	}
-	if node.Staging != nil && node.Staging.Files == "" {
+	switch {
+	case p.request.LogsOnly:
+		t.stopReason = fmt.Sprintf("waits for an apply that captures %s", t.Address)
+	case node.Staging != nil && node.Staging.Files == "":
 		t.stopReason = fmt.Sprintf("waits for %s", t.Address)
 		p.checkDiscovered(node)
-	} else {
+	default:
 		t.stopReason = fmt.Sprintf("waits for the first file of %s", t.Address)
 	}
 	return ""

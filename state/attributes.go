@@ -16,7 +16,7 @@ import (
 type Attributes struct {
 	Description string `json:"description,omitempty"`
 	// CalendarTimezone is empty unless the table or a check of it reads today(). CheckedOn is the date that such a
-// check has last seen.
+	// check has last seen.
 	CalendarTimezone string    `json:"calendar_timezone,omitempty"`
 	CheckedOn        time.Time `json:"checked_on,omitzero"`
 

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"time"
 
@@ -66,6 +67,13 @@ func (s Store) StartRun(ctx context.Context, run Run) error {
 		"NULL", s.text(run.Command), instant(run.PlanSaved),
 	}
 	return s.exec(ctx, "record the run", abandon, s.insert(runsTable, row))
+}
+
+// Started returns when a run started. It is zero if there is no such run.
+func (s Store) Started(ctx context.Context, id RunID) (started time.Time, err error) {
+	query := fmt.Sprintf("SELECT started_at FROM %s WHERE run = %d", s.name(runsTable), id)
+	err = s.Conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&started) })
+	return started.UTC(), err
 }
 
 // FinishRun records how a run ended.

@@ -44,7 +44,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags := a.applyFlags(cmd, "Perform these actions?")
-	selection := append(flags.addSelection(cmd), "refresh")
+	selection := flags.addSelection(cmd)
 	refresh := cmd.Flags().Bool("refresh", true,
 		"capture from the sources; with -refresh=false, deploy the definitions on what is already logged")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -53,6 +53,9 @@ func (a *app) applyCommand() *cobra.Command {
 			a.view.UseEvents()
 		}
 		if len(args) > 0 {
+			if flags.request.LogsOnly {
+				return errors.New("a saved plan is applied with its sources; leave out the file or -refresh=false")
+			}
 			for _, name := range selection {
 				if cmd.Flags().Changed(name) {
 					return fmt.Errorf("-%s cannot change a saved plan; give it to plan instead", name)

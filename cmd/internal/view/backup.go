@@ -21,7 +21,7 @@ func (v *View) BackedUp(s executor.BackupSummary, dir string) error {
 // Restored tells what a warehouse has got, and what is left to do.
 func (v *View) Restored(s executor.BackupSummary, warehouse string) error {
 	return v.write(fmt.Sprintf("Restored %s, to %s.\n"+
-		"Run \"chronoform apply -refresh=false\" to build the tables.\n"+
+		"Run \"chronoform apply -refresh=false\" with the same -warehouse and variables to build the tables.\n"+
 		"If history was erased after %s, it is back, and must be erased again.\n",
 		contents(s), escape(warehouse), datatype.FormatTime(s.Made)))
 }

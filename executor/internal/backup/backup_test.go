@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/chronoform/chronoform/executor"
@@ -98,6 +99,11 @@ func TestRestoreIntoEachWarehouse(t *testing.T) {
 			expectContents(p, before)
 			arrive(p)
 			expectContents(p, after)
+			if to == from {
+				own := t.TempDir()
+				p.Must(os.CopyFS(own, os.DirFS(dir)))
+				p.Must(backUp(p, own))
+			}
 			p.Expect("SELECT command FROM _chronoform.runs", "apply", "apply", "apply -refresh=false", "restore")
 		}
 	})
@@ -153,9 +159,16 @@ func TestBackupReplacesOnlyABackup(t *testing.T) {
 
 	p.Must(backUp(p, dir))
 	p.Must(backUp(p, dir))
-	if entries, _ := os.ReadDir(dir); len(entries) != 2 {
-		t.Errorf("the directory has %v, want a manifest and one folder", entries)
+	if entries, _ := os.ReadDir(dir); len(entries) != 3 {
+		t.Errorf("the directory has %v, want a lock, a manifest and one folder", entries)
 	}
+
+	t.Log("Another warehouse's backup stays, and so does one that is being written.")
+	expectError(t, backUp(newOriginal(t, harness.DuckDB), dir), "not in this warehouse's history")
+	busy := flock.New(filepath.Join(dir, ".lock"))
+	p.Must(busy.Lock())
+	expectError(t, backUp(p, dir), "another backup is being written")
+	p.Must(busy.Unlock())
 
 	t.Log("A log that has lost entries does not replace the backup that still has them.")
 	p.ByHand("DELETE FROM changes.t WHERE id = 1")
@@ -163,6 +176,24 @@ func TestBackupReplacesOnlyABackup(t *testing.T) {
 	restored := harness.NewProject(t, harness.DuckDB, blocks...)
 	p.Must(restore(restored, dir))
 	restored.Expect("SELECT count(*) FROM changes.t", "4")
+
+	t.Log("A restored warehouse goes on with the backups of its original.")
+	p.Must(backUp(restored, dir))
+}
+
+func TestTableThatWasLetGoOfIsBuiltFromItsRestoredLog(t *testing.T) {
+	t.Parallel()
+	original, dir := newOriginal(t, harness.DuckDB), t.TempDir()
+	original.Define("removed {\n from = staging.t\n destroy = false\n}")
+	original.Apply()
+	original.Must(backUp(original, dir))
+
+	p := harness.NewProject(t, harness.DuckDB, blocks[0])
+	_, diags := p.TryPlan(logsOnly)
+	harness.Contains(t, harness.Messages(diags), "Restore a backup first")
+	p.Must(restore(p, dir))
+	p.ApplyWith(logsOnly)
+	harness.ExpectRows(t, p.Rows("FROM staging.t"), original.Rows("FROM staging.t")...)
 }
 
 // dieAfter lets a project send so many statements, loads and commits, and then nothing.

@@ -18,6 +18,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/chronoform/chronoform/state"
 )
 
@@ -26,6 +28,7 @@ import (
 
 const (
 	manifestName = "manifest.json"
+	lockName     = ".lock"
 	// layoutVersion is that of the directory and the manifest. What the files hold has the state's format.
 	layoutVersion = 1
 )
@@ -40,7 +43,9 @@ type Manifest struct {
 	Layout  int         `json:"chronoform_backup"`
 	Made    time.Time   `json:"made"`
 	LastRun state.RunID `json:"last_run"`
-	Tables  []Table     `json:"tables"`
+	// LastStarted is when that run started, which tells it from another warehouse's of the same number.
+	LastStarted time.Time `json:"last_run_started"`
+	Tables      []Table   `json:"tables"`
 }
 
 // Table is a log or a table of the state.
@@ -110,23 +115,33 @@ func checksum(path string) (string, error) {
 	return fmt.Sprintf("%x", sum.Sum(nil)), errors.Join(err, file.Close())
 }
 
-// newFolder makes one for a backup's files. It refuses a directory that holds anything but backups.
-func (d directory) newFolder() (string, error) {
-	entries, err := os.ReadDir(string(d))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
+// lock keeps other backups out until it is unlocked. It refuses a directory that holds anything but backups.
+func (d directory) lock() (*flock.Flock, error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, err
 	}
+	entries, err := os.ReadDir(string(d))
+	if err != nil {
+		return nil, err
+	}
+	allowed := append([]string{manifestName, lockName}, systemNames...)
 	for _, entry := range entries {
-		if name := entry.Name(); name == manifestName {
-			if _, err := d.readManifest(); err != nil {
-				return "", err
-			}
-		} else if !folderName.MatchString(name) && !slices.Contains(systemNames, name) {
-			return "", fmt.Errorf("%s holds %q, which is no part of a backup; name an empty directory", d, name)
+		if name := entry.Name(); !folderName.MatchString(name) && !slices.Contains(allowed, name) {
+			return nil, fmt.Errorf("%s holds %q, which is no part of a backup; name an empty directory", d, name)
 		}
 	}
+	lock := flock.New(d.path(lockName))
+	isLocked, err := lock.TryLock()
+	if err == nil && !isLocked {
+		err = fmt.Errorf("another backup is being written to %s; try again when it has ended", d)
+	}
+	return lock, err
+}
+
+// newFolder makes one for a backup's files.
+func (d directory) newFolder() (string, error) {
 	folder := "tables-" + rand.Text()
-	return folder, os.MkdirAll(d.path(folder), 0o700)
+	return folder, os.Mkdir(d.path(folder), 0o700)
 }
 
 // publish makes a folder's files the directory's backup.

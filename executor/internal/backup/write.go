@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -31,6 +32,14 @@ func Write(ctx context.Context, c *conn.Conn, path string) (Manifest, error) {
 		return Manifest{}, err
 	}
 	dir := directory(path)
+	lock, err := dir.lock()
+	if err != nil {
+		return Manifest{}, err
+	}
+	defer lock.Unlock() //nolint:errcheck // The lock ends with the process too.
+	if err := checkDescent(ctx, c, dir); err != nil {
+		return Manifest{}, err
+	}
 	folder, err := dir.newFolder()
 	if err != nil {
 		return Manifest{}, err
@@ -38,6 +47,9 @@ func Write(ctx context.Context, c *conn.Conn, path string) (Manifest, error) {
 	m := Manifest{Layout: layoutVersion, Made: time.Now().UTC().Truncate(time.Second), LastRun: c.State().LastRun}
 	err = c.WithRetries(ctx, func(ctx context.Context, s conn.Session) (err error) {
 		w := writer{Conn: c, session: s, dir: dir, folder: folder}
+		if m.LastStarted, err = s.Store.Started(ctx, m.LastRun); err != nil {
+			return err
+		}
 		if m.Tables, err = w.writeAll(ctx); err != nil {
 			return err
 		}
@@ -50,6 +62,27 @@ func Write(ctx context.Context, c *conn.Conn, path string) (Manifest, error) {
 		return m, errors.Join(err, os.RemoveAll(dir.path(folder)))
 	}
 	return m, dir.keepOnly(folder)
+}
+
+// checkDescent refuses to replace a backup whose last run this warehouse does not have. Such a backup may be the only
+// copy of its history. A restored warehouse has the runs of its backup.
+func checkDescent(ctx context.Context, c *conn.Conn, dir directory) error {
+	if _, err := os.Stat(dir.path(manifestName)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	earlier, err := dir.readManifest()
+	if err != nil {
+		return err
+	}
+	return c.WithRetries(ctx, func(ctx context.Context, s conn.Session) error {
+		started, err := s.Store.Started(ctx, earlier.LastRun)
+		if err != nil || started.Equal(earlier.LastStarted) {
+			return err
+		}
+		return fmt.Errorf("%s holds a backup from %s, whose run %d is not in this warehouse's history. "+
+			"Name another directory, or remove that backup yourself",
+			dir, datatype.FormatTime(earlier.Made), earlier.LastRun)
+	})
 }
 
 // writer fills one folder.
