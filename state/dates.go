@@ -27,8 +27,21 @@ func (s Store) SaveDates(ctx context.Context, d Dates) error {
 	return s.exec(ctx, "record the date", "DELETE FROM "+s.name(datesTable), s.insert(datesTable, row))
 }
 
-func (s Store) loadDates(ctx context.Context, st *State) error {
-	if !st.Has(s.Layout.record(datesTable.name)) { // The next apply creates and fills it.
+// loadDatesInUse leaves the dates zero unless a table reads today(). A role that only plans may have been granted the
+// state's tables one by one, before this one existed.
+func (s Store) loadDatesInUse(ctx context.Context, st *State) error {
+	for _, table := range st.Tables {
+		if table.Attributes.CalendarTimezone != "" {
+			return s.LoadDates(ctx, st)
+		}
+	}
+	return nil
+}
+
+// LoadDates completes a state that Load has read. A writer needs that, so that the date never steps back.
+func (s Store) LoadDates(ctx context.Context, st *State) error {
+	isMissing := !st.Has(s.Layout.record(datesTable.name)) // The next apply creates and fills it.
+	if isMissing || !st.Dates.Today.IsZero() {
 		return nil
 	}
 	return s.Conn.Query(ctx, "SELECT timezone, first_run, today FROM "+s.name(datesTable), func(r *sql.Rows) error {

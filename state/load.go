@@ -24,7 +24,7 @@ func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
 		return nil, err
 	}
 	loaders := []func(context.Context, *State) error{
-		s.loadAllRecords, s.loadFiles, s.loadStamps, s.loadRuns, s.loadDates,
+		s.loadAllRecords, s.loadFiles, s.loadStamps, s.loadRuns, s.loadDatesInUse,
 	}
 	for _, load := range loaders {
 		if err := load(ctx, st); err != nil {

@@ -167,6 +167,11 @@ func (c *Conn) load(ctx context.Context, s Session) error {
 	if err != nil {
 		return err
 	}
+	if c.access == warehouse.Write {
+		if err := s.Store.LoadDates(ctx, loaded); err != nil {
+			return fmt.Errorf("read the recorded date: %w", err)
+		}
+	}
 	c.state = loaded
 	c.outdated = false
 	return nil

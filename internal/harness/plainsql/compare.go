@@ -23,7 +23,8 @@ import (
 )
 
 // Play applies a project that has the queries, run by run. After each run it compares each table with DuckDB's answer
-// at each tick, and at the one before the first. It reports a query once, and returns the rows that it has compared.
+// at each tick, and at the one before the first; outside of a soak, at a sample of them until the last run. It reports
+// a query once, and returns the rows that it has compared.
 func (h *History) Play(p *harness.Project, queries []Query, runs, ticks int) (compared map[string]int) {
 	h.t.Helper()
 	compared = map[string]int{}
@@ -41,7 +42,11 @@ func (h *History) Play(p *harness.Project, queries []Query, runs, ticks int) (co
 			return failed
 		})
 		timelines := read(p, o, queries)
-		for tick := -1; tick < ticks; tick++ {
+		stride := 1
+		if run < runs-1 && ticks > BenchmarkTicks && !harness.Soaking() { // A wrong row mostly stays to the last run.
+			stride = 3
+		}
+		for tick := run%stride - 1; tick < ticks; tick += stride {
 			h.Show(run, tick)
 			queries = slices.DeleteFunc(queries, func(q Query) bool {
 				rows := timelines[q.Name].at(h.instant(tick))

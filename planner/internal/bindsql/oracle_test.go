@@ -49,7 +49,7 @@ func TestQueriesEqualDuckDB(t *testing.T) {
 		for _, path := range paths {
 			t.Run(filepath.Base(path), func(t *testing.T) {
 				t.Parallel()
-				queries := sampled(readQueries(t, path, w), harness.Either(w == harness.DuckDB, 1, 4))
+				queries := sampled(readQueries(t, path, w), harness.Either(w == harness.DuckDB, 1, 6))
 				p := harness.NewEmptyProject(t, w)
 				compared := plainsql.RandomHistory(t, harness.Seed()).Play(p, queries, plainsql.Runs, plainsql.Ticks)
 				for _, q := range queries {

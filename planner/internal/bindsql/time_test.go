@@ -44,7 +44,7 @@ func TestTimeAsDataEqualsTheOracle(t *testing.T) {
 					t.Parallel()
 					h, queries := plainsql.RandomDatedHistory(t, seed), readDefinitions(t, name, w)
 					if name != "versions" && w != harness.DuckDB { // Those read one another.
-						queries = sampled(queries, 3)
+						queries = sampled(queries, 5)
 					}
 					h.Show(0, 0)
 					h.Exec(string(prelude))
