@@ -14,7 +14,7 @@ const (
 	// calendar in its place.
 	OpToday Op = "today"
 	// OpValidAt takes a time, and the start, the end and the id of a version. It holds if the time lies in the
-// version's period, and so for one id of each key at most.
+	// version's period, and so for one id of each key at most.
 	OpValidAt Op = "valid_at"
 )
 

@@ -228,7 +228,8 @@ func (w *writer) value(columns []string) string {
 	case w.oneIn(6):
 		condition := w.condition(columns)
 		return fmt.Sprintf("CASE WHEN %s THEN %s WHEN NOT (%s) THEN 9 END", condition, w.pick(columns...), condition)
-	case w.oneIn(6):
+	}
+	if w.oneIn(6) {
 		return "coalesce(" + w.pick(columns...) + ", 0) + " + w.pick(columns...)
 	}
 	return w.pick(columns...)

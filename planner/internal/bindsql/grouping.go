@@ -279,7 +279,7 @@ func (m mask) in(set []int) *expr.Node {
 
 // apply returns the groups of some rows that meet a condition, which may be nil.
 func (g *grouping) apply(rows *rel.Node, having *sqlast.Expr) *rel.Node {
-	filter := g.rows.block.clause("HAVING")
+	filter := g.rows.clause("HAVING")
 	filter.grouping = g
 	for entry, group := range g.byItem {
 		filter.bound[entry] = group

@@ -109,7 +109,7 @@ func (c *clause) ending(modifiers []sqlast.Modifier, columns []column) ending {
 	}
 	if len(order) > 0 && !e.limits() && e.distinctOn == nil {
 		// The order has no effect. It is bound for its errors, in a clause whose subqueries and windows are dropped.
-		discarded := c.block.clause("ORDER BY")
+		discarded := c.clause("ORDER BY")
 		discarded.takesWindows = true
 		discarded.grouping = c.grouping
 		for _, entry := range order {

@@ -72,9 +72,9 @@ func (c invocation) signed() Value {
 	case v.shape == interval && c.name == "-":
 		return c.duration(v).times(expr.Int(-1)).value()
 	case c.name == "+":
-		return computed(c.numeric(0))
+		return computed(c.numeric())
 	}
-	n := c.numeric(0)
+	n := c.numeric()
 	return computed(expr.Apply(expr.OpNegate, n.Type, n))
 }
 
@@ -107,16 +107,16 @@ func (c invocation) decimalProduct(a, b Value) *expr.Node {
 	return expr.Apply(expr.OpMultiply, datatype.DecimalOf(precision-scale, scale), a.node.As(left), b.node.As(right))
 }
 
-// numeric returns an argument that must be a number, or have no type yet.
-func (c invocation) numeric(i int) *expr.Node {
-	if v := c.args[i]; v.typ().Numeric() || v.isUntyped() {
+// numeric returns the first argument, which must be a number, or have no type yet.
+func (c invocation) numeric() *expr.Node {
+	if v := c.args[0]; v.typ().Numeric() || v.isUntyped() {
 		return v.node
 	}
-	return c.arg(i, datatype.Double)
+	return c.arg(0, datatype.Double)
 }
 
 func (c invocation) abs() Value {
-	n := c.numeric(0)
+	n := c.numeric()
 	if n.Type == untyped {
 		return null()
 	}
@@ -131,7 +131,7 @@ func withPlaces(t datatype.Type, places int) datatype.Type {
 
 // toWhole is floor and ceil.
 func (c invocation) toWhole() Value {
-	n := c.numeric(0)
+	n := c.numeric()
 	if n.Type == untyped {
 		return null()
 	}
@@ -159,7 +159,7 @@ func (c invocation) places() (places int, isKnown bool) {
 }
 
 func (c invocation) round() Value {
-	n := c.numeric(0)
+	n := c.numeric()
 	places, isKnown := c.places()
 	if n.Type == untyped || !isKnown {
 		return null()
@@ -168,7 +168,7 @@ func (c invocation) round() Value {
 }
 
 func (c invocation) trunc() Value {
-	n := c.numeric(0)
+	n := c.numeric()
 	places, isKnown := c.places()
 	result := withPlaces(n.Type, places)
 	switch {

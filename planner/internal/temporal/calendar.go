@@ -44,7 +44,7 @@ func (c calendar) history(p pass) sql.Source {
 	numbered := sql.Leaf(func(*expr.Node) sql.Value { return counter })
 
 	from := sql.If(sql.Eq(counter, sql.Int(0)), Beginning, numbered.Value(c.midnight(number, count)))
-	var to sql.Value = Forever
+	to := Forever
 	if c.operator.Kind == rel.Today {
 		next := expr.Apply(expr.OpAdd, number.Type, number, expr.Int(1))
 		to = sql.If(sql.Eq(counter, sql.Int(count-1)), Forever, numbered.Value(c.midnight(next, count)))

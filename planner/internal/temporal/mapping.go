@@ -54,7 +54,7 @@ func (m mapping) where(condition *expr.Node) mapping {
 		condition = expr.OnlyIf(expr.And(earlier...), condition)
 		earlier = slices.DeleteFunc(earlier, (*expr.Node).Partial) // The new one has them.
 	}
-	m.conditions = append(earlier, condition)
+	m.conditions = slices.Concat(earlier, []*expr.Node{condition})
 	return m
 }
 
