@@ -215,7 +215,7 @@ func dieAfter(p *harness.Project, statements int, work func(*executor.Project) e
 }
 
 func TestCrashOfABackupOrARestore(t *testing.T) {
-	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
+	harness.OnEachWarehouseInSoak(t, func(t *testing.T, w harness.Warehouse) {
 		original, dir := newOriginal(t, harness.DuckDB), t.TempDir()
 		original.Must(backUp(original, dir))
 		for _, statements := range []int{0, 5, 12} {

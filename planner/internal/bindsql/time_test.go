@@ -37,15 +37,12 @@ func TestTimeAsDataEqualsTheOracle(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
+	harness.OnEachWarehouseInSoak(t, func(t *testing.T, w harness.Warehouse) {
 		for _, seed := range harness.Seeds(w, 10) {
 			for _, name := range []string{"versions", "at", "today"} {
 				t.Run(fmt.Sprint(name, " seed ", seed), func(t *testing.T) {
 					t.Parallel()
 					h, queries := plainsql.RandomDatedHistory(t, seed), readDefinitions(t, name, w)
-					if name != "versions" && w != harness.DuckDB { // Those read one another.
-						queries = sampled(queries, 5)
-					}
 					h.Show(0, 0)
 					h.Exec(string(prelude))
 					playDated(harness.NewEmptyProject(t, w), h, queries)
