@@ -290,6 +290,7 @@ func BenchmarkBackup(b *testing.B) {
 		m.chronoform("backup", p, "Backed up", "backup", "kept")
 		p.Must(os.Remove(filepath.Join(p.Dir, "warehouse.duckdb")))
 		m.chronoform("restore", p, "Restored", "restore", "kept")
+		p.Must(os.RemoveAll(filepath.Join(p.Dir, "kept")))
 		p.Must(os.Remove(filepath.Join(p.Dir, "warehouse.duckdb")))
 	}
 	m.report("full-s", "backup/full", "restore/full", "backup-MB", "restore-MB")
