@@ -109,6 +109,7 @@ linters:
             - github.com/chronoform/chronoform/state$
             - github.com/chronoform/chronoform/planner/inspect
             - github.com/chronoform/chronoform/internal/engine
+            - github.com/chronoform/chronoform/internal/scratch
             - github.com/chronoform/chronoform/internal/sqllog
             - github.com/chronoform/chronoform/executor/warehouse
             - github.com/chronoform/chronoform/executor/internal/pgurl
@@ -123,10 +124,12 @@ linters:
             - github.com/chronoform/chronoform/planner
             - github.com/chronoform/chronoform/internal/engine
             - github.com/chronoform/chronoform/internal/notation
+            - github.com/chronoform/chronoform/internal/scratch
             - github.com/chronoform/chronoform/internal/sqllog
             - github.com/chronoform/chronoform/internal/sqltree
             - github.com/chronoform/chronoform/executor/source
             - github.com/chronoform/chronoform/executor/warehouse
+            - github.com/chronoform/chronoform/executor/internal/instants
             - github.com/chronoform/chronoform/executor/internal/pgurl
             - github.com/chronoform/chronoform/executor/internal/retry
         audit:
@@ -146,6 +149,7 @@ linters:
             - github.com/chronoform/chronoform/hclspec
             - github.com/chronoform/chronoform/state$
             - github.com/chronoform/chronoform/planner
+            - github.com/chronoform/chronoform/internal/scratch
             - github.com/chronoform/chronoform/internal/testhooks
             - github.com/chronoform/chronoform/executor/warehouse
             - github.com/chronoform/chronoform/executor/internal/retry
@@ -172,6 +176,34 @@ linters:
             - github.com/chronoform/chronoform/internal/sqltree
             - github.com/chronoform/chronoform/executor/warehouse
             - github.com/chronoform/chronoform/executor/internal/conn
+        importer:
+          list-mode: lax
+          files: ["${base-path}/executor/internal/importer/*", "!$test"]
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/planner
+            - github.com/chronoform/chronoform/internal/scratch
+            - github.com/chronoform/chronoform/internal/sqltree
+            - github.com/chronoform/chronoform/executor/source$
+            - github.com/chronoform/chronoform/executor/warehouse
+            - github.com/chronoform/chronoform/executor/internal/conn
+            - github.com/chronoform/chronoform/executor/internal/instants
+        erase:
+          list-mode: lax
+          files: ["${base-path}/executor/internal/erase/*", "!$test"]
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/planner
+            - github.com/chronoform/chronoform/executor/audit
+            - github.com/chronoform/chronoform/executor/warehouse$
+            - github.com/chronoform/chronoform/executor/internal/apply
+            - github.com/chronoform/chronoform/executor/internal/brief
+            - github.com/chronoform/chronoform/executor/internal/capture
+            - github.com/chronoform/chronoform/executor/internal/conn
         bind:
           list-mode: lax
           files: ["${base-path}/planner/internal/bind/*", "!$test"]
@@ -190,6 +222,7 @@ linters:
           files:
             - ${base-path}/internal/notation/*
             - ${base-path}/internal/engine/*
+            - ${base-path}/executor/internal/instants/*
             - "!$test"
           deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
           allow:
@@ -203,6 +236,7 @@ linters:
             - ${base-path}/executor/internal/notify/*
             - ${base-path}/executor/internal/pgurl/*
             - ${base-path}/executor/internal/retry/*
+            - ${base-path}/internal/scratch/*
             - ${base-path}/internal/sqllog/*
             - "!$test"
           deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]

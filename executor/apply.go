@@ -77,21 +77,36 @@ func (p *Project) Apply(ctx context.Context, plan *planner.Plan, options ApplyOp
 	if err != nil {
 		return Result{}, err
 	}
-	outcome, err := apply.Apply(ctx, run, p.last.sources, plan, apply.Options{
-		Parallelism: cmp.Or(options.Parallelism, DefaultParallelism),
-		Progress:    options.Progress,
-	})
+	erased := p.conn.State().UnfinishedErasures()
+	outcome, err := apply.Apply(ctx, run, p.last.sources, plan, options.internal())
+	result := resultOf(run.ID, outcome, run.Warnings(), record.Started)
+	if err != nil || result.Status != state.Succeeded || len(erased) == 0 {
+		return result, err
+	}
+	if err := p.last.close(); err != nil {
+		return result, err
+	}
+	warnings, _ := p.finishErasures(ctx, erased, options)
+	result.Warnings = append(result.Warnings, warnings...)
+	return result, nil
+}
+
+func (o ApplyOptions) internal() apply.Options {
+	return apply.Options{Parallelism: cmp.Or(o.Parallelism, DefaultParallelism), Progress: o.Progress}
+}
+
+func resultOf(run state.RunID, outcome apply.Outcome, warnings []string, started time.Time) Result {
 	result := Result{
-		Run:      run.ID,
+		Run:      run,
 		Status:   outcome.Status,
 		Steps:    outcome.Steps,
-		Duration: time.Since(record.Started),
-		Warnings: run.Warnings(),
+		Duration: time.Since(started),
+		Warnings: warnings,
 	}
 	for _, v := range outcome.Violations {
 		result.Violations = append(result.Violations, Violation(v))
 	}
-	return result, err
+	return result
 }
 
 // observed reports whether the planning's sources will deliver what a plan expects of them. They do for its own plan

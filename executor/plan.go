@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -126,13 +125,3 @@ func (p *Project) Statements(plan *planner.Plan, change *planner.Change) []strin
 
 // redacted writes an error as a sentence without secrets.
 func (p *Project) redacted(err error) string { return p.config.Redact(diag.Sentence(err)) }
-
-func errorOf(diags hcl.Diagnostics) error {
-	var lines []string
-	for _, d := range diags {
-		if d.Severity == hcl.DiagError {
-			lines = append(lines, d.Summary+": "+d.Detail)
-		}
-	}
-	return errors.New(strings.Join(lines, "\n"))
-}

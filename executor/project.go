@@ -1,16 +1,18 @@
 // Package executor connects a project to its sources and its warehouse: it observes them for the planner, and carries
 // out the plan.
 //
-// It is a thin front over internal/conn, internal/capture and internal/apply. It may import all of the project but cmd.
+// It is a thin front over the packages in executor/internal. It may import all of the project but cmd.
 package executor
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/executor/audit"
+	"github.com/chronoform/chronoform/executor/internal/brief"
 	"github.com/chronoform/chronoform/executor/internal/conn"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
@@ -28,6 +30,8 @@ type Options struct {
 	LockTimeout time.Duration
 	// Today, unless it is zero, has the date that stands in for the clock and for CHRONOFORM_TODAY.
 	Today time.Time
+	// Version is recorded with a run that Open itself makes.
+	Version string
 }
 
 // Project is a configuration with its warehouse open. It can plan and apply any number of times, one at a time.
@@ -42,16 +46,24 @@ type Project struct {
 	// applied caches the plan of the definitions that appliedIn has.
 	applied   *planner.Plan
 	appliedIn *state.State
+	// warnings and finishedErasure tell what Open has done about unfinished erasures.
+	warnings        []string
+	finishedErasure bool
 }
 
-// Open opens the warehouse and reads its state. With Write, it first undoes what a dead apply has left half done; it
-// writes nothing else.
+// Open opens the warehouse and reads its state. With Write, it first undoes what a dead apply has left half done,
+// and finishes an erasure that was cut off; it writes nothing else.
 func Open(ctx context.Context, config *hclspec.Config, options Options) (*Project, error) {
 	c, err := conn.Open(ctx, config, options.Access, options.LockTimeout)
 	if err != nil {
 		return nil, err
 	}
-	return &Project{config: config, options: options, conn: c, seen: config}, nil
+	p := &Project{config: config, options: options, conn: c, seen: config}
+	p.resumeErasures(ctx)
+	if c.Warehouse == nil {
+		return nil, fmt.Errorf("open the warehouse again: %s", strings.Join(p.warnings, " "))
+	}
+	return p, nil
 }
 
 // Close releases the sources, the warehouse and its lock.
@@ -108,7 +120,7 @@ func (p *Project) appliedPlan() (*planner.Plan, error) {
 	if st := p.conn.State(); p.appliedIn != st {
 		plan, diags := planner.Stored(p.config, st)
 		if plan == nil {
-			return nil, errorOf(diags)
+			return nil, brief.Error(diags)
 		}
 		p.applied = plan
 		p.appliedIn = st

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/executor/audit"
+	"github.com/chronoform/chronoform/executor/internal/brief"
 	"github.com/chronoform/chronoform/executor/internal/capture"
 	"github.com/chronoform/chronoform/executor/internal/conn"
 	"github.com/chronoform/chronoform/executor/source"
@@ -89,7 +90,7 @@ func (p *Project) verifySources(
 ) ([]audit.Finding, error) {
 	l, diags := p.startPlanning(ctx)
 	if l == nil {
-		return nil, errorOf(diags)
+		return nil, brief.Error(diags)
 	}
 	l.request = planner.Request{DataOnly: true}
 	l.audits = map[hclspec.Address]source.Audit{}
@@ -112,7 +113,7 @@ func (p *Project) verifySources(
 	}
 	plan, diags := p.plan(ctx, l)
 	if plan == nil {
-		return nil, errorOf(diags)
+		return nil, brief.Error(diags)
 	}
 
 	record := state.Run{Started: time.Now(), Version: options.Version, Command: "verify -source"}

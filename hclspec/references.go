@@ -112,10 +112,16 @@ func (d *decoder) checkSources() {
 		sources = append(sources, s.Address())
 	}
 	for _, s := range d.config.Staging {
-		if ref := s.Source; ref.Address != (Address{}) && !slices.Contains(sources, ref.Address) {
-			d.errorf(ref.Range, "Unknown source",
-				"No block declares %s.%s", ref.Address, SuggestAddress(ref.Address, sources))
-			s.Invalid = true
+		references := []Reference{s.Source}
+		if s.Import != nil && !d.pinned { // With -target, an import is applied without the definition of its source.
+			references = append(references, s.Import.Source)
+		}
+		for _, ref := range references {
+			if ref.Address != (Address{}) && !slices.Contains(sources, ref.Address) {
+				d.errorf(ref.Range, "Unknown source",
+					"No block declares %s.%s", ref.Address, SuggestAddress(ref.Address, sources))
+				s.Invalid = true
+			}
 		}
 	}
 }

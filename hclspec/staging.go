@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,6 +47,8 @@ type Staging struct {
 	Rename         map[string]string
 	Types          map[string]datatype.Type
 	Format         Format
+	// Import is nil without such a block.
+	Import *Import
 	// Ranges tells where each attribute's value is written.
 	Ranges map[string]hcl.Range
 }
@@ -115,7 +118,7 @@ func (d *decoder) decodeStaging(block *hcl.Block) {
 		"source!", "files", "table", "query", "key", "capture",
 		"columns", "exclude_columns", "rename", "types", "backdate", "allow_empty",
 	}
-	b := d.readBody(block, attributes, hcl.BlockHeaderSchema{Type: "format"})
+	b := d.readBody(block, attributes, hcl.BlockHeaderSchema{Type: "format"}, hcl.BlockHeaderSchema{Type: "import"})
 	s := &Staging{
 		Source:         b.reference("source", LayerSource),
 		Files:          b.requiredText("files"),
@@ -127,21 +130,14 @@ func (d *decoder) decodeStaging(block *hcl.Block) {
 		AllowEmpty:     b.flag("allow_empty"),
 		Columns:        b.columnNames("columns"),
 		ExcludeColumns: b.columnNames("exclude_columns"),
-		Rename:         b.byColumn("rename"),
+		Rename:         b.renames(),
 		Types:          b.columnTypes(),
-		Format:         d.decodeFormat(b.blocks),
-		Ranges:         map[string]hcl.Range{},
+		Format:         d.decodeFormat(b.blocks.OfType("format")),
+		Import:         d.decodeImport(b.blocks.OfType("import")),
+		Ranges:         b.ranges(),
 	}
 	source := d.config.Source(s.Source.Address.Name)
-	if source != nil && s.Table != "" && !strings.Contains(s.Table, ".") {
-		s.Table = source.defaultSchema() + "." + s.Table
-	}
-	for name := range b.attrs {
-		s.Ranges[name] = b.rangeOf(name)
-	}
-	for column, renamed := range s.Rename {
-		s.Rename[column] = ColumnName(renamed)
-	}
+	s.Table = source.qualified(s.Table)
 	if !b.failed() {
 		b.checkAgainstSource(s, source)
 		b.checkStaging(s)
@@ -149,6 +145,23 @@ func (d *decoder) decodeStaging(block *hcl.Block) {
 	s.Block = b.finish()
 	s.frozen = b.freeze()
 	d.config.Staging = append(d.config.Staging, s)
+}
+
+// ranges tells where each attribute's value is written.
+func (b body) ranges() map[string]hcl.Range {
+	ranges := map[string]hcl.Range{}
+	for name := range b.attrs {
+		ranges[name] = b.rangeOf(name)
+	}
+	return ranges
+}
+
+func (b body) renames() map[string]string {
+	renames := b.byColumn("rename")
+	for column, renamed := range renames {
+		renames[column] = ColumnName(renamed)
+	}
+	return renames
 }
 
 func (b body) columnTypes() map[string]datatype.Type {
@@ -166,10 +179,25 @@ func (b body) columnTypes() map[string]datatype.Type {
 
 // checkAgainstSource checks the attributes that depend on the kind of source. It reports the first problem only.
 func (b body) checkAgainstSource(s *Staging, source *Source) {
-	if source == nil || source.Invalid {
+	if !b.checkOrigin(source) {
 		return
 	}
-	databaseAttributes := b.present("table", "query")
+	switch {
+	case b.has("query") && s.Capture != Snapshots:
+		b.errorf(b.rangeOf("query"), "A query has no change stream", `Add capture = "snapshots".`)
+	case !b.has("table") && !b.has("key"):
+		b.errorf(b.block.DefRange, "Missing required argument",
+			`List the columns that identify a row, as in key = ["id"].`)
+	}
+}
+
+// checkOrigin reports whether a block names files, a table or a query as its source needs. It reports false without an
+// error if the source is unknown or invalid.
+func (b body) checkOrigin(source *Source) bool {
+	if source == nil || source.Invalid {
+		return false
+	}
+	databaseAttributes, formats := b.present("table", "query"), b.blocks.OfType("format")
 	switch {
 	case !source.IsDatabase() && len(databaseAttributes) > 0:
 		name := databaseAttributes[0]
@@ -181,21 +209,32 @@ func (b body) checkAgainstSource(s *Staging, source *Source) {
 	case source.IsDatabase() && (b.has("files") || len(databaseAttributes) != 1):
 		b.errorf(b.block.DefRange, "Table or query required",
 			`%s is a database. Give exactly one of table = "schema.table" and query, and no files.`, source.Address())
-	case source.IsDatabase() && len(b.blocks) > 0:
-		b.errorf(b.blocks[0].DefRange, "Not a source of files", "format describes files. Remove it.")
-	case b.has("query") && s.Capture != Snapshots:
-		b.errorf(b.rangeOf("query"), "A query has no change stream", `Add capture = "snapshots".`)
-	case !b.has("table") && !b.has("key"):
-		b.errorf(b.block.DefRange, "Missing required argument",
-			`List the columns that identify a row, as in key = ["id"].`)
+	case source.IsDatabase() && len(formats) > 0:
+		b.errorf(formats[0].DefRange, "Not a source of files", "format describes files. Remove it.")
+	default:
+		return true
+	}
+	return false
+}
+
+var globCharacter = regexp.MustCompile(`[\\*?\[\]{}]`)
+
+// QuotePattern returns the pattern for files that matches just this name.
+func QuotePattern(name string) string { return globCharacter.ReplaceAllString(name, `\$0`) }
+
+func (b body) checkPattern(files string) {
+	if files != "" && (!doublestar.ValidatePattern(files) || !filepath.IsLocal(files)) {
+		b.errorf(b.rangeOf("files"), "Invalid files pattern",
+			`Write a glob below the source's path, such as "invoices-*.csv" or "**/invoices-*.csv".`)
 	}
 }
 
 // checkStaging checks the attributes that mean the same for every source.
 func (b body) checkStaging(s *Staging) {
-	if s.Files != "" && (!doublestar.ValidatePattern(s.Files) || !filepath.IsLocal(s.Files)) {
-		b.errorf(s.Ranges["files"], "Invalid files pattern",
-			`Write a glob below the source's path, such as "invoices-*.csv" or "**/invoices-*.csv".`)
+	b.checkPattern(s.Files)
+	if s.Import != nil && s.Import.FirstLoad != nil && s.Capture == Snapshots {
+		b.errorf(s.Import.Ranges["first_load"], "first_load is for change files",
+			"The first snapshot is always the whole table. Remove first_load.")
 	}
 	if s.Key != nil && len(s.Key) == 0 {
 		b.errorf(s.Ranges["key"], "Empty key", "List the columns that identify a row of the source.")

@@ -46,6 +46,31 @@ func AsApplied(config *hclspec.Config, st *state.State) (*hclspec.Config, hcl.Di
 // Stored plans the applied definitions without any source, which tells what the stored rows should be. After an error
 // there is no plan.
 func Stored(config *hclspec.Config, st *state.State) (*Plan, hcl.Diagnostics) {
+	return planApplied(config, st, Request{DataOnly: true, Offline: true})
+}
+
+// FromLogs plans what brings some tables up to date with the logs as they are, under the applied definitions. A hidden
+// stage among them stands for its owner, or is dropped if that was never built. After an error there is no plan.
+func FromLogs(config *hclspec.Config, st *state.State, tables []hclspec.Address) (*Plan, hcl.Diagnostics) {
+	request := Request{DataOnly: true, LogsOnly: true}
+	var orphans []*Change
+	for _, address := range tables {
+		visible := cmp.Or(st.Tables[address].Owner, address)
+		if _, isBuilt := st.Tables[visible]; isBuilt || visible == address {
+			request.Targets = append(request.Targets, visible)
+		} else {
+			orphans = append(orphans, &Change{Address: address, Action: Destroy, Reason: "its owner was never built"})
+		}
+	}
+	plan, diags := planApplied(config, st, request)
+	if plan != nil {
+		plan.Sources = nil
+		plan.Tables = append(plan.Tables, orphans...)
+	}
+	return plan, diags
+}
+
+func planApplied(config *hclspec.Config, st *state.State, request Request) (*Plan, hcl.Diagnostics) {
 	applied, diags := AsApplied(config, st)
 	if applied == nil || applied.Invalid {
 		return nil, diags
@@ -58,7 +83,7 @@ func Stored(config *hclspec.Config, st *state.State) (*Plan, hcl.Diagnostics) {
 			}
 		}
 	}
-	return Make(WithDiscovered(applied, st), Start{State: st}, nil, Request{DataOnly: true, Offline: true})
+	return Make(WithDiscovered(applied, st), Start{State: st}, nil, request)
 }
 
 // managed lists the staging and serving tables that have a record or a log.

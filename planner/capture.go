@@ -65,24 +65,28 @@ func (p *planning) logChange(s *hclspec.Staging, source *hclspec.Source) (LogCha
 		Table:      s.Origin(),
 		Discovered: s.Discovered,
 		Fixtures:   source.Fixtures != "",
-		Shape:      t.shape,
+		Shape:      t.log.Shape,
+		Import:     t.log.Import,
 		Changes:    pending.Changes,
 		Files:      pending.Files,
 	}
 	redeclared := log.Released || log.Discovered != s.Discovered
 	relocated := log.Source != source.Name || log.Table != s.Origin() || p.queryEdited(s)
-	redefined := redeclared || relocated || !slices.Equal(t.shape.Excluded, log.Excluded)
+	imports := p.importChanges(t)
+	redefined := redeclared || relocated || imports || !slices.Equal(t.log.Excluded, log.Excluded)
 	if text := p.newText(s.Address()); redefined && text != nil { // New checks count once the table has passed them.
 		block, _ := hclspec.SplitChecks(*text)
 		_, checks := hclspec.SplitChecks(p.state.Definitions[s.Address()].Text)
 		change.Text = new(block + checks)
 	}
-	return change, pending.Method != "" || redeclared || !slices.EqualFunc(t.shape.Columns, log.Columns, sameColumn)
+	hasOtherColumns := !slices.EqualFunc(t.log.Columns, log.Columns, sameColumn)
+	return change, pending.Method != "" || redeclared || imports || hasOtherColumns
 }
 
 // checkLogStays refuses an edit that needs a capture, in a run that has none.
 func (p *planning) checkLogStays(s *hclspec.Staging) {
-	if !slices.EqualFunc(p.tables[s.Address()].shape.Columns, p.state.Logs[s.Address()].Columns, sameColumn) {
+	t := p.tables[s.Address()]
+	if !slices.EqualFunc(t.log.Columns, p.state.Logs[s.Address()].Columns, sameColumn) || p.importChanges(t) {
 		p.errorf(s.DeclRange, "Edit needs its source", "This edit changes what the log of %s keeps, "+
 			"which only a capture can do. Apply without -refresh=false, or undo the edit.", s.Address())
 	}

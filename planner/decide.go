@@ -83,7 +83,7 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 		c.AdoptsLog = true
 		c.Loss = cmp.Or(c.Loss, "all history that was deleted from its log")
 	}
-	forced := p.forcedRebuild(node, c)
+	forced := cmp.Or(p.forcedRebuild(node, c), p.importReason(t))
 	t.lineage = p.lineage(t, forced != "")
 	c.Lineage = t.lineage
 
@@ -127,6 +127,7 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 
 // forcedRebuild tells why a table's stored rows cannot be trusted, nor what was made of them. It is empty if they can.
 func (p *planning) forcedRebuild(node *Node, c *Change) string {
+	erased := p.state.Logs[c.Address].Erased
 	switch {
 	case c.AdoptsLog:
 		return "requested with -adopt"
@@ -134,6 +135,8 @@ func (p *planning) forcedRebuild(node *Node, c *Change) string {
 		return "requested with -rebuild"
 	case p.misdated(node):
 		return "a wrong clock at its source has dated rows in the future"
+	case erased != nil && erased.Unspliced > p.state.Tables[c.Address].Built:
+		return "history was erased from its log"
 	}
 	reason := p.drift(c.Address)
 	for _, stage := range c.Stages {
@@ -188,6 +191,9 @@ func (p *planning) decideUnseen(node *Node, t *table, c *Change) {
 	case t.Incomplete: // The block may still name the key.
 		c.Key = t.Key
 		c.IncrementalKey = t.Key
+		if node.Staging.Import != nil {
+			c.Definition = slices.Concat(p.state.Tables[node.Address].Definition, importSettings(node.Staging.Import))
+		}
 	default:
 		c.Definition = p.stagingSettings(t)
 		p.logWork(node.Staging, t, c)

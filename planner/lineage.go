@@ -25,7 +25,8 @@ func (p *planning) lineage(t *table, afresh bool) state.Lineage {
 	case t.Fold != nil:
 		return lineageOf(identity.Staging(&t.Table, identity.Log{
 			Granularity:   p.config.Settings.Granularity,
-			Shape:         t.shape,
+			Shape:         t.log.Shape,
+			Import:        importFormula(t.log.Import),
 			Purged:        p.state.Logs[t.Address].Purged,
 			Backdate:      t.block.Backdate,
 			LateFirstLoad: p.readsFiles(t.block),

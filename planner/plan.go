@@ -82,6 +82,8 @@ type LogChange struct {
 	Shape   state.Shape `json:"shape"`
 	Changes int64       `json:"changes"`
 	Files   []string    `json:"files,omitempty"`
+	// Import is the one that the log has after the capture, or nil.
+	Import *state.Import `json:"import,omitempty"`
 }
 
 // Change is the plan for one table.
@@ -181,6 +183,9 @@ func (p *Plan) Format() int {
 	for _, capture := range p.Sources {
 		for _, log := range capture.Logs {
 			format = max(format, log.Shape.Format())
+			if log.Import != nil {
+				format = state.NewestFormat
+			}
 		}
 	}
 	isNew := func(c *Change) bool {
@@ -206,6 +211,8 @@ type Request struct {
 	// Adopt declares that the warehouse was moved, not copied, and takes these sources' positions along.
 	// For a staging table it declares that its log was edited on purpose, and builds from that as it is.
 	Adopt []hclspec.Address `json:"adopt,omitempty"`
+	// Reimport takes these staging tables' imports out of their logs, and reads their import blocks again.
+	Reimport []hclspec.Address `json:"reimport,omitempty"`
 	// DataOnly goes by the applied definitions, and Destroy by none. See AsApplied and AsDestroyed.
 	DataOnly bool `json:"data_only,omitempty"`
 	Destroy  bool `json:"destroy,omitempty"`
@@ -227,6 +234,9 @@ func (r Request) Command() string {
 	if r.LogsOnly {
 		command += " -refresh=false"
 	}
+	for _, address := range r.Reimport {
+		command += " -reimport " + address.String()
+	}
 	return command
 }
 
@@ -243,6 +253,8 @@ type Observation struct {
 	SetAside map[hclspec.Address]hcl.Diagnostics
 	// Tables holds the staging tables with something new, or whose columns the source knows.
 	Tables map[hclspec.Address]PendingChanges
+	// Imports holds those of its staging tables that were read for this plan, from whichever source.
+	Imports map[hclspec.Address]*PendingImport
 	// Discovered holds the tables that its discover block stages for the first time.
 	Discovered []*hclspec.Staging
 	// Retains tells people what a database keeps of its changes.

@@ -78,8 +78,8 @@ type table struct {
 	bind.Typed
 	// block is a staging table's, with its key filled in.
 	block *hclspec.Staging
-	// shape is that of a staging table's log after the capture.
-	shape state.Shape
+	// log has the key, the shape and the import of a staging table's log after the capture.
+	log state.Log
 	// errors holds those in its block and in its checks.
 	errors hcl.Diagnostics
 	// hasInvalidCheck means that a check could not even be decoded.

@@ -39,6 +39,9 @@ func (p *planning) checkRequest() {
 	for _, address := range p.request.Resync {
 		p.checkNamesDatabase("-resync", address, hclspec.LayerSource, hclspec.LayerStaging)
 	}
+	for _, address := range p.request.Reimport {
+		p.checkReimport(address)
+	}
 	for _, address := range p.request.Adopt {
 		if address.Layer != hclspec.LayerStaging || !p.selected[address] {
 			p.checkNamesDatabase("-adopt", address, hclspec.LayerSource)

@@ -89,6 +89,7 @@ func (p *planning) stagingSettings(t *table) settings {
 		s.setPassive("types."+column, quoted(block.Types[column].String()))
 	}
 	s.set("backdate", p.backdating(t))
+	s.setImport(t.log.Import)
 	// The rest only tell how the next changes are read.
 	if block.Capture != hclspec.Changes {
 		s.setPassive("capture", quoted(block.Capture))

@@ -31,7 +31,8 @@ func (p *planning) compileStaging(s *hclspec.Staging) *table {
 		t.Key = append(t.Key, s.ColumnName(column))
 	}
 	t.IncrementalKey = t.Key
-	if s.Invalid || !logged && !observed || logged && !p.sameIdentity(s, log) {
+	importIsUnread := p.request.Imports(s, log) && p.pendingImport(s) == nil
+	if s.Invalid || !logged && !observed || logged && !p.sameIdentity(s, log) || importIsUnread {
 		t.Incomplete = true
 		t.Untyped = true
 		for _, name := range t.Key {
@@ -40,23 +41,28 @@ func (p *planning) compileStaging(s *hclspec.Staging) *table {
 		return t
 	}
 
-	t.shape = p.settleNotations(s, log.Keep(s.Includes).Merge(pending.Shape))
+	kept := p.keptLog(s)
+	shape := p.settleNotations(s, kept.Keep(s.Includes).Merge(pending.Shape))
+	t.log = p.withImport(s, state.Log{Key: s.Key, Shape: shape, Import: kept.Import})
+	expected := t.log
+	expected.Span = expected.Span.Union(pending.Expected)
 	t.Fold = &timeline.Fold{
 		Backdate:  s.Backdate,
-		Start:     t.shape.Span.Union(pending.Expected).From,
+		Start:     expected.Start(),
+		Seam:      changelog.SeamOf(expected),
 		Unvetted:  s.Files == "",
-		Truncates: t.shape.Truncates,
-		Late:      t.shape.Late,
+		Truncates: t.log.Truncates,
+		Late:      t.log.Late,
 		Abridged:  log.Abridged,
 	}
-	if !t.shape.Timed {
-		t.Fold.Positioned = t.shape.Positions != ""
-		t.Fold.Unpositioned = t.shape.Unpositioned
-		t.Fold.LooseBefores = t.shape.LooseBefores
+	if !t.log.Timed {
+		t.Fold.Positioned = t.log.Positions != ""
+		t.Fold.Unpositioned = t.log.Unpositioned
+		t.Fold.LooseBefores = t.log.LooseBefores
 	}
-	p.checkColumnsExist(s, t.shape)
-	for _, source := range t.shape.Columns {
-		p.addStagingColumn(t, source, pending.Notes[source.Name])
+	p.checkColumnsExist(s, t.log.Shape)
+	for _, source := range t.log.Columns {
+		p.addStagingColumn(t, t.log.WithImported(source), pending.Notes[source.Name])
 	}
 	// Only after an error does a key column lack.
 	t.Key = slices.DeleteFunc(t.Key, func(name string) bool { return !slices.Contains(t.Names(), name) })

@@ -122,13 +122,14 @@ func (p *planning) dailyNotes(t *table) []string {
 	if t.Nested == nil || !slices.ContainsFunc(calendarsOf(t.Nested), isDaily) {
 		return nil
 	}
-	first := p.state.Dates.Today
-	for _, address := range p.logsBehind(t.Address) {
-		if span := p.tables[address].shape.Span; !span.Empty() && span.From.Before(first) {
-			first = span.From
-		}
+	planned := &state.State{Dates: p.state.Dates, Logs: map[hclspec.Address]state.Log{}}
+	calendar := timeline.Calendar{Zone: p.zoneOf(t.Address), Logs: p.logsBehind(t.Address)}
+	for _, address := range calendar.Logs {
+		planned.Logs[address] = p.tables[address].log
 	}
-	days := 1 + (p.state.Dates.Today.Unix()-first.Truncate(24*time.Hour).Unix())/(24*60*60)
+	planned.Dates.FirstRun = planned.Dates.Today
+	span := calendar.Days(planned, p.config.Settings.Granularity)
+	days := 1 + (span.To.Unix()-span.From.Unix())/(24*60*60)
 	return []string{fmt.Sprintf("today() is a value here, and not only compared with a date. Each row that reads it "+
 		"can get a version for each day (%s so far), and each new day recomputes all open rows.",
 		diag.Count(days, "day"))}

@@ -44,8 +44,9 @@ func (p *planning) logWork(s *hclspec.Staging, t *table, c *Change) pendingWork 
 	c.Pending = unfolded.Entries + pending.Changes
 	c.Intake = pending.Intake
 	c.Notes = pending.Remarks
-	t.history = ticks(t.shape.Span.Union(pending.Expected))
-	if s.Backdate {
+	p.describeImport(t, c)
+	t.history = ticks(t.log.History().Union(pending.Expected))
+	if s.Backdate || t.log.Import != nil && t.log.Import.Backdated {
 		t.history.From = timeline.Beginning
 	}
 

@@ -60,6 +60,10 @@ const (
 	ForAudit Origin = "audit"
 	// FromRestatement marks what puts a dump's rows back after a late one.
 	FromRestatement Origin = "restatement"
+	// FromImport marks old history; see Import. FromSeam is never logged: it marks the delete of an imported row that
+	// the first load lacks.
+	FromImport Origin = "import"
+	FromSeam   Origin = "seam"
 )
 
 // Log is the record of a staging table's change log.
@@ -89,6 +93,10 @@ type Log struct {
 	// Released means that a removed block let go of the log and kept it.
 	Released bool     `json:"released,omitempty"`
 	Abridged Abridged `json:"abridged,omitzero"`
+	// Import is nil unless the log has old history.
+	Import *Import `json:"import,omitempty"`
+	// Erased is nil unless the log has had an erasure.
+	Erased *Erased `json:"erased,omitempty"`
 }
 
 // Abridged tells of the entries that hold a reference in place of a long value that their update left unchanged. Each

@@ -17,7 +17,8 @@ const (
 	// FormatVersion is that of a new warehouse.
 	FormatVersion = 1
 	// NewestFormat is that of a warehouse that older programs would misread: one with a log that is Regional or
-	// Abridged, with a table that is not one block's, or with a definition that has today() or discover's backdate.
+	// Abridged or has had an import or an erasure, with a table that is not one block's, or with a definition that has
+	// today() or discover's backdate.
 	NewestFormat = 2
 )
 
@@ -86,6 +87,14 @@ var (
 		{"address", text}, {"run", bigint}, {"file_name", text}, {"file_row", bigint},
 		{"arrival", bigint}, {"logged_arrival", bigint},
 	}}
+	erasuresTable = recordTable{"erasures", []recordColumn{
+		{"run", bigint}, {"address", text}, {"actor", text}, {"erased_at", timestamp}, {"erased_columns", text},
+		{"erased_keys", bigint}, {"erased_entries", bigint}, {"erased_versions", bigint}, {"finished_at", timestamp},
+	}}
+	erasedKeysTable = recordTable{"erased_keys", []recordColumn{
+		{"address", text}, {"run", bigint}, {"digest", text}, {"column_name", text},
+		{"erased_through", timestamp}, {"returned_in", bigint},
+	}}
 	runsTable = recordTable{"runs", []recordColumn{
 		{"run", bigint}, {"status", text}, {"started_at", timestamp}, {"finished_at", timestamp},
 		{"actor", text}, {"version", text}, {"error", text}, {"command", text}, {"plan_saved_at", timestamp},
@@ -102,10 +111,10 @@ var (
 // in this order, since on Snowflake that locks a whole table, and two orders could deadlock.
 var (
 	tableRecords = []recordTable{
-		logsTable, filesTable, repeatsTable, blindTable, definitionsTable, stampsTable, tablesTable,
+		erasedKeysTable, logsTable, filesTable, repeatsTable, blindTable, definitionsTable, stampsTable, tablesTable,
 	}
 	allRecords = slices.Concat(tableRecords, []recordTable{
-		sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable, datesTable,
+		sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable, datesTable, erasuresTable,
 	})
 )
 

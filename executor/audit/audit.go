@@ -74,6 +74,15 @@ func Spell(value sql.NullString) string {
 	return value.String
 }
 
+// Unspell is the inverse of Spell.
+func Unspell(text string) sql.NullString {
+	value := sql.NullString{String: text, Valid: text != "NULL"}
+	if len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' {
+		value.String = strings.ReplaceAll(text[1:len(text)-1], `""`, `"`)
+	}
+	return value
+}
+
 // Pairs writes each value after its name, as in id=7.
 func Pairs(names []string, values Row) []string {
 	pairs := make([]string, len(names))

@@ -28,10 +28,10 @@ func (a *Auditor) stagingTablesOf(address hclspec.Address) (found []hclspec.Addr
 // start returns the first instant of a staging table's history.
 func (a *Auditor) start(address hclspec.Address) time.Time {
 	record := a.State.Tables[address]
-	if record.Attributes.Backdate || a.State.Logs[address].Span.Empty() {
+	if record.Attributes.Backdate {
 		return timeline.Beginning
 	}
-	return record.Granularity().Ceil(a.State.Logs[address].Span.From)
+	return record.Granularity().Ceil(a.State.Logs[address].Start())
 }
 
 // Caveats warns if the tables cannot be trusted to show their sources at these instants.

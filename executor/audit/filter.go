@@ -47,13 +47,11 @@ func (a *Auditor) Filter(ctx context.Context, t Table, pairs []string) (Filter, 
 	return f, nil
 }
 
-// parseValue is the inverse of Spell. The warehouse decides whether the value fits its type.
+// parseValue reads a value of a type. The warehouse decides whether the value fits its type.
 func (a *Auditor) parseValue(ctx context.Context, text string, t datatype.Type) (stdsql.NullString, error) {
 	isText := t.Kind == datatype.Text || t.Kind == datatype.Null
-	value := stdsql.NullString{String: text, Valid: text != "NULL" && (text != "" || isText)}
-	if len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' {
-		value.String = strings.ReplaceAll(text[1:len(text)-1], `""`, `"`)
-	}
+	value := Unspell(text)
+	value.Valid = value.Valid && (text != "" || isText)
 	if !value.Valid || isText {
 		return value, nil
 	}

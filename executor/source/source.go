@@ -59,6 +59,9 @@ type Table struct {
 	// Resync means that the user has asked to compare the log with a fresh snapshot.
 	Resync bool
 	Audit  Audit
+	// HasPlainRows is nil unless the table is only read, as an import is. It then reports whether a file with these
+	// columns holds rows rather than changes. Each row is delivered as an insert, at a time that means nothing.
+	HasPlainRows func(columns []string, hasOperation bool) bool
 }
 
 // Logged reports whether the table has a log.

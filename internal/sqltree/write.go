@@ -1,5 +1,7 @@
 package sqltree
 
+import "strings"
+
 // Insert adds the rows of a query to a table.
 type Insert struct {
 	Table   Source
@@ -30,10 +32,10 @@ func (d Delete) statement(r *renderer) string {
 	return text + r.clause("WHERE", r.optional(d.Where))
 }
 
-// Update sets one column in rows of a table, which has the alias Row.
+// Update gives one value to some columns in rows of a table, which has the alias Row.
 type Update struct {
 	Table Source
-	Set   Column
+	Set   Columns
 	To    Value
 	// From is nil, or a table with the alias Other that the value and the condition can read too.
 	From  Source
@@ -41,7 +43,11 @@ type Update struct {
 }
 
 func (u Update) statement(r *renderer) string {
-	text := "UPDATE " + u.Table.source(r) + " AS " + Row + " SET " + u.Set.item(r) + " = " + u.To.item(r)
+	assignments := make([]string, len(u.Set))
+	for i, column := range u.Set {
+		assignments[i] = column.item(r) + " = " + u.To.item(r)
+	}
+	text := "UPDATE " + u.Table.source(r) + " AS " + Row + " SET " + strings.Join(assignments, ", ")
 	if u.From != nil {
 		text += " FROM " + u.From.source(r) + " AS " + Other
 	}

@@ -27,7 +27,7 @@ func (c *Calendar) zone() *time.Location {
 func (c *Calendar) Days(st *state.State, granularity hclspec.Granularity) state.Span {
 	var changes state.Span
 	for _, address := range c.Logs {
-		changes = changes.Union(st.Logs[address].Span)
+		changes = changes.Union(st.Logs[address].History())
 	}
 	days := state.Span{From: st.Dates.FirstRun, To: st.Dates.Today}
 	if !changes.Empty() {

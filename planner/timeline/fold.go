@@ -26,6 +26,8 @@ type Fold struct {
 	Truncates bool `json:"truncates,omitempty"`
 	// Abridged is as in state.Log.
 	Abridged state.Abridged `json:"abridged,omitzero"`
+	// Seam is nil unless the log has an import.
+	Seam *changelog.Seam `json:"seam,omitempty"`
 	// Backdate moves the tick of Start, the log's first instant, to Beginning.
 	Backdate bool      `json:"backdate,omitempty"`
 	Start    time.Time `json:"start,omitzero"`
@@ -60,7 +62,8 @@ func (t *Table) AfterCapture(log state.Log, edited bool) *Table {
 		return column.Type() != t.Columns[slices.Index(log.Names(), name)].Type
 	}
 	fold := *t.Fold
-	fold.Start = log.Span.From
+	fold.Start = log.Start()
+	fold.Seam = changelog.SeamOf(log)
 	fold.Abridged = log.Abridged
 	// Another type may make one key of two.
 	fold.OnlyLoad = log.OnlyLoad && !edited && !slices.ContainsFunc(log.Key, isRetyped)
@@ -80,6 +83,7 @@ func (g Generator) fold(t *Table) changelog.Fold {
 		Late:         t.Fold.Late,
 		Truncates:    t.Fold.Truncates,
 		Abridged:     t.Fold.Abridged,
+		Seam:         t.Fold.Seam,
 		Backdate:     t.Fold.Backdate,
 		Start:        t.Fold.Start,
 		OnlyLoad:     t.Fold.OnlyLoad,
@@ -97,4 +101,13 @@ func (g Generator) fold(t *Table) changelog.Fold {
 		})
 	}
 	return fold
+}
+
+// Settled writes the query for a log's entries as an import is to have them, and the guards that must run first. Its
+// rows have the table's columns, then _op, _time, _file and _row. With ordered, the entries are changes: each gets the
+// time at which it takes effect, and a key keeps only its last one of each instant.
+func (g Generator) Settled(t *Table, ordered bool) (guards []Step, query string) {
+	script := temporal.NewScript(g.Layout)
+	settled := g.fold(t).Settled(script, ordered)
+	return g.steps(script), g.render(settled)
 }

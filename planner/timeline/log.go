@@ -190,3 +190,12 @@ func (w LogWriter) GuardEmptied(image Image) string {
 func (w LogWriter) Differences(image Image) string {
 	return w.g.render(w.writer.Differences(image.snapshot()))
 }
+
+// DeleteImported takes an earlier import out of the log.
+func (w LogWriter) DeleteImported() string { return w.g.render(w.writer.DeleteImported()) }
+
+// CompareAtSeam counts the imported rows that are open before the first captured instant: those that this inserts
+// again, and those that it does not mention.
+func (w LogWriter) CompareAtSeam(declared map[string]datatype.Type) string {
+	return w.g.render(w.writer.CompareAtSeam(declared))
+}

@@ -16,9 +16,11 @@ type Scope struct {
 }
 
 // Scope writes the SQL that finds the keys and the time that the unread changes affect.
-func (g Generator) Scope(t *Table, behind Behind) Scope {
+func (g Generator) Scope(t *Table, behind Behind) Scope { return g.scope(g.compile(t), behind) }
+
+func (g Generator) scope(t temporal.Table, behind Behind) Scope {
 	script := temporal.NewScript(g.Layout)
-	summary := g.compile(t).FindScope(script, temporal.Behind(behind))
+	summary := t.FindScope(script, temporal.Behind(behind))
 	return Scope{Steps: g.steps(script), Summary: g.render(summary)}
 }
 
@@ -38,8 +40,12 @@ type Refresh struct {
 
 // Refresh writes the SQL that follows Scope on the same connection, given the earliest cut.
 func (g Generator) Refresh(t *Table, earliest time.Time) Refresh {
+	return g.refresh(g.compile(t), earliest)
+}
+
+func (g Generator) refresh(t temporal.Table, earliest time.Time) Refresh {
 	script := temporal.NewScript(g.Layout)
-	splice := g.compile(t).Refresh(script, earliest, g.Run)
+	splice := t.Refresh(script, earliest, g.Run)
 	return Refresh{
 		Steps:   g.steps(script),
 		Journal: g.render(splice.Journal),

@@ -82,11 +82,16 @@ func (f *applyFlags) check() error {
 	case !f.approved && f.asJSON:
 		return fmt.Errorf("%s asks before it changes anything, and -json leaves no room for that; add -auto-approve",
 			f.command)
-	case !f.approved && !f.view.CanAsk():
-		return fmt.Errorf("%s asks before it changes anything, and there is no terminal to ask on; add -auto-approve",
-			f.command)
 	}
-	return nil
+	return f.checkCanAsk(f.command, f.approved)
+}
+
+func (a *app) checkCanAsk(command string, approved bool) error {
+	if approved || a.view.CanAsk() {
+		return nil
+	}
+	return fmt.Errorf("%s asks before it changes anything, and there is no terminal to ask on; add -auto-approve",
+		command)
 }
 
 // run plans and applies, and sends the notifications once the lock is free.

@@ -65,5 +65,7 @@ func (f *projectFlags) addSelection(cmd *cobra.Command) []string {
 	set.Var(addressesFlag{&f.request.Adopt}, "adopt",
 		"keep this source's replication slot after moving the warehouse, or accept this staging table's edited log; "+
 			"may be repeated")
-	return []string{"data-only", "target", "rebuild", "resync", "adopt"}
+	set.Var(addressesFlag{&f.request.Reimport}, "reimport",
+		"drop this staging table's imported history, and read its import block again if it has one; may be repeated")
+	return []string{"data-only", "target", "rebuild", "resync", "adopt", "reimport"}
 }

@@ -45,7 +45,7 @@ func (a *app) planCommand() *cobra.Command {
 func (f *planFlags) run(ctx context.Context) error {
 	r := &f.request
 	r.Offline = !f.refresh
-	if r.Destroy && (r.DataOnly || len(r.Targets)+len(r.Rebuild)+len(r.Resync) > 0) {
+	if r.Destroy && (r.DataOnly || len(r.Targets)+len(r.Rebuild)+len(r.Resync)+len(r.Reimport) > 0) {
 		return errors.New("-destroy covers the whole project; to destroy some tables only, write removed blocks")
 	}
 	if f.out != "" {

@@ -42,12 +42,21 @@ func (f *projectFlags) checkOffline(fromLoading hcl.Diagnostics) (*planner.Graph
 	return graph, f.report(append(fromLoading, more...))
 }
 
+func (f *projectFlags) openProject(ctx context.Context, access warehouse.Access) (*executor.Project, error) {
+	options := executor.Options{Access: access, LockTimeout: f.lockTimeout, Version: currentVersion()}
+	project, err := executor.Open(ctx, f.config, options)
+	if err == nil {
+		f.view.Warnings(project.Warnings())
+	}
+	return project, err
+}
+
 // open calls use while the warehouse is open.
 func (f *projectFlags) open(ctx context.Context, access warehouse.Access, use func(*executor.Project) error) error {
 	if err := f.report(f.load()); err != nil {
 		return err
 	}
-	project, err := executor.Open(ctx, f.config, executor.Options{Access: access, LockTimeout: f.lockTimeout})
+	project, err := f.openProject(ctx, access)
 	if err != nil {
 		return err
 	}
@@ -86,7 +95,7 @@ func (f *projectFlags) withPlan(ctx context.Context, access warehouse.Access, us
 		_, err = f.checkOffline(diags)
 		return err
 	}
-	project, err := executor.Open(ctx, f.config, executor.Options{Access: access, LockTimeout: f.lockTimeout})
+	project, err := f.openProject(ctx, access)
 	if err != nil {
 		_, _ = f.checkOffline(diags) // It shows the project's errors too. The command fails in any case.
 		return err

@@ -95,7 +95,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(),
 		a.queryCommand(), a.historyCommand(), a.diffCommand(), a.traceCommand(),
 		a.verifyCommand(), a.statusCommand(), a.runsCommand(),
-		a.backupCommand(), a.restoreCommand(), a.forceUnlockCommand(), a.versionCommand(),
+		a.eraseCommand(), a.backupCommand(), a.restoreCommand(), a.forceUnlockCommand(), a.versionCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		a.addCompletions(cmd)

@@ -17,8 +17,18 @@ func (v *View) Applied(result executor.Result, plan *planner.Plan) {
 		v.out.emitResult(result)
 		return
 	}
+	v.Problems(result, plan.Sources)
+	headline := v.out.good.Render("Apply complete:")
+	if result.Status != state.Succeeded {
+		headline = v.out.bad.Render("Apply " + string(result.Status) + ":")
+	}
+	v.out.printf("\n%s %s (run %d, %s).\n", headline, countSteps(result.Steps), result.Run, duration(result.Duration))
+}
+
+// Problems reports a run's errors and warnings, but for those that were shown with the plan of these sources.
+func (v *View) Problems(result executor.Result, sources []planner.Capture) {
 	for _, step := range result.Steps {
-		if step.Status != state.Failed || shownWithPlan(step.Address, plan) {
+		if step.Status != state.Failed || shownWithPlan(step.Address, sources) {
 			continue
 		}
 		title := v.err.bold.Render(step.Address.String() + " failed, and is as it was")
@@ -35,16 +45,11 @@ func (v *View) Applied(result executor.Result, plan *planner.Plan) {
 	for _, warning := range result.Warnings {
 		v.err.printf("\n%s %s\n", warningLabel, escape(warning))
 	}
-	headline := v.out.good.Render("Apply complete:")
-	if result.Status != state.Succeeded {
-		headline = v.out.bad.Render("Apply " + string(result.Status) + ":")
-	}
-	v.out.printf("\n%s %s (run %d, %s).\n", headline, countSteps(result.Steps), result.Run, duration(result.Duration))
 }
 
 // shownWithPlan reports whether planning has found the error of a source or a table. It is then not printed again.
-func shownWithPlan(address hclspec.Address, plan *planner.Plan) bool {
-	return slices.ContainsFunc(plan.Sources, func(c planner.Capture) bool {
+func shownWithPlan(address hclspec.Address, sources []planner.Capture) bool {
+	return slices.ContainsFunc(sources, func(c planner.Capture) bool {
 		return c.Address == address && c.Error != "" || c.SetAside[address] != ""
 	})
 }

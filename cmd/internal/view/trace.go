@@ -105,8 +105,15 @@ func (s stream) logEntry(e audit.Entry, indent int) string {
 	case e.File != "":
 		facts = append(facts, escape(e.File))
 	}
-	what := operations[e.Op] + " committed"
-	if e.Origin != state.FromFile && e.Origin != state.FromStream {
+	var what string
+	switch e.Origin {
+	case state.FromFile, state.FromStream:
+		what = operations[e.Op] + " committed"
+	case state.FromImport:
+		what = operations[e.Op] + " by an import at"
+	case state.FromSeam:
+		what = "end of an imported row, which is not in the first load at"
+	default:
 		what = escape(fmt.Sprintf("%s by a %s at", operations[e.Op], e.Origin))
 	}
 	return s.flow(strings.Repeat(" ", indent)+"  > "+what+" "+datatype.FormatTime(e.Committed), indent+4, facts)

@@ -21,11 +21,14 @@ type scope struct {
 }
 
 func (w *tableWork) findScope(ctx context.Context) (scope, error) {
-	found := scope{earliest: timeline.Forever}
 	if len(w.backlog.Behind) == 0 {
-		return found, nil
+		return scope{earliest: timeline.Forever}, nil
 	}
-	statements := w.sql.Scope(w.table, w.backlog.Behind)
+	return w.runScope(ctx, w.sql.Scope(w.table, w.backlog.Behind))
+}
+
+func (w *tableWork) runScope(ctx context.Context, statements timeline.Scope) (scope, error) {
+	found := scope{earliest: timeline.Forever}
 	if err := w.runSteps(ctx, statements.Steps); err != nil {
 		return found, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/chronoform/chronoform/executor/internal/conn"
+	"github.com/chronoform/chronoform/executor/internal/importer"
 	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
@@ -21,14 +22,18 @@ type logAppend struct {
 	entries source.Entries
 	writer  timeline.LogWriter
 	step    *state.Step
-	// log is the record as it will be saved.
-	log state.Log
+	// imported is nil unless the run has read the log's import.
+	imported *importer.Import
+	// stored is the record as the state holds it, and log as it will be saved.
+	stored, log state.Log
 	// logged tells by how many entries the log has grown so far.
 	logged int64
 	// discarded means that changes were passed over, for a snapshot to make up for.
 	discarded bool
 	// abridged means that references were logged in place of long values.
 	abridged bool
+	// warnings are for the run, once the entries are committed.
+	warnings []string
 }
 
 func newLogAppend(
@@ -43,8 +48,17 @@ func newLogAppend(
 		step:    step,
 		log:     log,
 	}
+	run.WithState(func(st *state.State) { a.stored = st.Logs[a.address] })
 	a.writer = run.SQL.LogWriter(a.address, &a.log)
 	return a
+}
+
+func (a *logAppend) warnf(format string, args ...any) {
+	a.warnings = append(a.warnings, fmt.Sprintf(format, args...))
+}
+
+func (a *logAppend) table() timeline.Workspace {
+	return timeline.Workspace{Relation: a.run.SQL.Log(a.address), Columns: timeline.LogColumns(a.log.Shape)}
 }
 
 // prepare fills and checks the temporary tables, before the transaction.
@@ -126,12 +140,12 @@ func (a *logAppend) write(ctx context.Context) error {
 		return err
 	}
 	a.log.Arrivals = max(a.log.Arrivals, a.entries.Arrivals)
-	return inTurn(ctx, a.settleRepeats, a.fillOmissions, a.truncate, a.net, a.logDifferences, a.record)
+	return inTurn(ctx, a.fillOmissions, a.screenEntries, a.settleRepeats, a.truncate, a.net,
+		a.screenSnapshots, a.logDifferences, a.replaceImport, a.record)
 }
 
 func (a *logAppend) loadBatches(ctx context.Context) (err error) {
-	log := timeline.Workspace{Relation: a.run.SQL.Log(a.address), Columns: timeline.LogColumns(a.log.Shape)}
-	a.logged, err = a.load(ctx, log, a.entries.Rows, a.entries.Batches...)
+	a.logged, err = a.load(ctx, a.table(), a.entries.Rows, a.entries.Batches...)
 	return err
 }
 
@@ -151,7 +165,7 @@ func (a *logAppend) record(ctx context.Context) error {
 	a.log.Entries += a.logged
 	if a.logged > 0 {
 		a.log.Changed = a.run.ID
-		a.log.OnlyLoad = e.IsLoad && a.log.Entries == a.logged
+		a.log.OnlyLoad = e.IsLoad && a.log.Entries == a.logged && a.log.Import == nil
 		batch := state.Batch{Run: a.run.ID, Entries: max(a.logged-e.Befores, 1), Span: e.Span}
 		a.log.Unfolded = append(a.log.Unfolded, batch)
 	}
@@ -167,7 +181,7 @@ func (a *logAppend) record(ctx context.Context) error {
 	if err := a.Store.AddFiles(ctx, a.address, e.Files); err != nil {
 		return err
 	}
-	return a.Store.SaveLog(ctx, a.address, a.log)
+	return a.saveLog(ctx)
 }
 
 // grow runs a statement that adds entries.

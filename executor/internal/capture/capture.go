@@ -79,6 +79,9 @@ func (c *capture) perform(ctx context.Context, s conn.Session) error {
 	for _, warning := range c.delivery.Warnings {
 		c.Run.Warnf("%s", warning)
 	}
+	for _, address := range c.tables {
+		c.warnOfReturns(ctx, address)
+	}
 	if c.delivery.Acknowledge == nil {
 		return nil
 	}
@@ -115,7 +118,9 @@ func (c *capture) read(ctx context.Context) (err error) {
 }
 
 func (c *capture) newAppend(address hclspec.Address, step *state.Step) *logAppend {
-	return newLogAppend(c.Run, c.session, c.sources.block(address), c.logs[address], c.delivery.Entries[address], step)
+	a := newLogAppend(c.Run, c.session, c.sources.block(address), c.logs[address], c.delivery.Entries[address], step)
+	a.imported = c.sources.imports[address]
+	return a
 }
 
 func (c *capture) prepareLogs(ctx context.Context) error {
@@ -158,7 +163,9 @@ func (c *capture) tryCommit(ctx context.Context) (suspects []hclspec.Address, er
 	}
 	step := *c.Step
 	written := map[hclspec.Address]state.Log{}
+	var warnings []string
 	write := func() error {
+		warnings = nil
 		abridged := false
 		for _, address := range c.tables {
 			suspects = []hclspec.Address{address}
@@ -167,6 +174,7 @@ func (c *capture) tryCommit(ctx context.Context) (suspects []hclspec.Address, er
 				return err
 			}
 			written[address] = a.log
+			warnings = append(warnings, a.warnings...)
 			abridged = abridged || a.abridged
 		}
 		suspects = nil
@@ -185,6 +193,7 @@ func (c *capture) tryCommit(ctx context.Context) (suspects []hclspec.Address, er
 		return suspects, err
 	}
 	*c.Step = step
+	c.delivery.Warnings = append(c.delivery.Warnings, warnings...)
 	c.Run.WithState(func(st *state.State) { maps.Copy(st.Logs, written) })
 	return nil, nil
 }

@@ -102,7 +102,7 @@ func (c *Comparison) compareTable(ctx context.Context, a *logAppend, t *timeline
 	comparesValues := c.Audits[a.address] == source.AuditValues
 	values := audit.Finding{Table: a.address, Check: audit.SourceValues}
 	err := a.DryRun(ctx, func() error {
-		if err := inTurn(ctx, a.loadBatches, a.fillOmissions, a.truncate); err != nil {
+		if err := inTurn(ctx, a.loadBatches, a.fillOmissions, a.screenEntries, a.truncate); err != nil {
 			return err
 		}
 		consumed := c.Run.State().Tables[a.address].Consumed[a.address]
@@ -118,7 +118,7 @@ func (c *Comparison) compareTable(ctx context.Context, a *logAppend, t *timeline
 	if err != nil {
 		return err
 	}
-	c.Findings = append(c.Findings, countFinding(result))
+	c.Findings = append(c.Findings, countFinding(result, a.log))
 	if comparesValues {
 		c.Findings = append(c.Findings, values)
 		result.Differing = sql.NullInt64{Int64: values.Keys, Valid: values.Verdict != audit.Failed}
@@ -127,7 +127,7 @@ func (c *Comparison) compareTable(ctx context.Context, a *logAppend, t *timeline
 	return nil
 }
 
-func countFinding(v state.Verification) audit.Finding {
+func countFinding(v state.Verification, log state.Log) audit.Finding {
 	f := audit.Finding{Table: v.Address, Check: audit.SourceCount, Verdict: audit.Agrees}
 	f.Detail = diag.Count(v.SourceRows, "row")
 	if v.SourceRows != v.WarehouseRows {
@@ -135,5 +135,8 @@ func countFinding(v state.Verification) audit.Finding {
 		f.Detail = fmt.Sprintf("the source has %s and the table %s", f.Detail, diag.Number(v.WarehouseRows))
 	}
 	f.Detail += " at " + datatype.FormatTime(v.AsOf)
+	if log.Erased != nil && v.SourceRows > v.WarehouseRows {
+		f.Detail += "; the source may still have keys that were erased"
+	}
 	return f
 }

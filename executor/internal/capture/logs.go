@@ -49,6 +49,7 @@ func redefined(log state.Log, source hclspec.Address, change planner.LogChange, 
 	log.Table = change.Table
 	log.Key = change.Key
 	log.Shape = change.Shape
+	log.Import = change.Import
 	log.Discovered = change.Discovered
 	log.Fixtures = change.Fixtures
 	log.Released = false

@@ -1,7 +1,7 @@
 // Package capture asks a project's sources what is new, appends that to the change logs, and compares the logs with
 // their sources.
 //
-// It may import the sources, conn and audit, but not apply.
+// It may import the sources, importer, conn and audit, but not apply.
 package capture
 
 import (
@@ -12,10 +12,12 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/executor/internal/conn"
+	"github.com/chronoform/chronoform/executor/internal/importer"
 	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/executor/source/files"
 	"github.com/chronoform/chronoform/executor/source/postgres"
 	"github.com/chronoform/chronoform/executor/source/sqlserver"
+	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
@@ -41,6 +43,8 @@ type Sources struct {
 
 	conn *conn.Conn
 	open map[hclspec.Address]source.Source
+	// imports holds those that were read, by their staging tables.
+	imports map[hclspec.Address]*importer.Import
 	// logsOnly is as in planner.Request.
 	logsOnly bool
 }
@@ -53,6 +57,7 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 		conn:     c,
 		logsOnly: request.LogsOnly,
 		open:     map[hclspec.Address]source.Source{},
+		imports:  map[hclspec.Address]*importer.Import{},
 	}
 	if request.Offline || request.LogsOnly {
 		return s
@@ -68,6 +73,7 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 			s.Observed[block.Address()] = s.observe(ctx, block, asked)
 		}
 	}
+	s.readImports(ctx, request, selected)
 	return s
 }
 
@@ -75,7 +81,7 @@ func (s *Sources) observe(ctx context.Context, block *hclspec.Source, asked sour
 	if block.Unset != nil {
 		return planner.Observation{Problems: block.Unset}
 	}
-	opened := s.newSource(block)
+	opened := newSource(s.Config, block, s.conn.Embedded)
 	s.open[block.Address()] = opened
 	observation := opened.Observe(ctx, asked)
 	for _, problem := range observation.Diagnostics() {
@@ -85,16 +91,24 @@ func (s *Sources) observe(ctx context.Context, block *hclspec.Source, asked sour
 	return observation
 }
 
-func (s *Sources) newSource(block *hclspec.Source) source.Source {
+// Reader returns one for the project's sources.
+func Reader(config *hclspec.Config) importer.Reader {
+	open := func(block *hclspec.Source, engine warehouse.Warehouse) source.Source {
+		return newSource(config, block, engine)
+	}
+	return importer.Reader{Config: config, Open: open}
+}
+
+func newSource(config *hclspec.Config, block *hclspec.Source, engine warehouse.Warehouse) source.Source {
 	switch {
 	case block.Fixtures != "":
-		return files.NewFixtures(block, s.Config.Path(block.Fixtures), time.Now(), s.conn.Embedded)
+		return files.NewFixtures(block, config.Path(block.Fixtures), time.Now(), engine)
 	case block.Type == hclspec.Postgres:
 		return postgres.New(block)
 	case block.Type == hclspec.SQLServer:
 		return sqlserver.New(block)
 	}
-	return files.New(block, s.Config.Path(block.Path), time.Now(), s.conn.Embedded)
+	return files.New(block, config.Path(block.Path), time.Now(), engine)
 }
 
 // requestTo returns the part of a request that concerns one source.
@@ -134,7 +148,7 @@ func (r Request) table(staging *hclspec.Staging) source.Table {
 	address := staging.Address()
 	t := source.Table{
 		Block:  staging,
-		Log:    r.State.Logs[address],
+		Log:    r.State.Logs[address].WithoutImport(),
 		Files:  r.State.Files[address],
 		Stamps: r.State.Stamps[address],
 		Resync: r.Resyncs(staging),
@@ -190,6 +204,10 @@ func (s *Sources) Close() error {
 	for _, opened := range s.open {
 		errs = append(errs, opened.Close())
 	}
+	for _, read := range s.imports {
+		errs = append(errs, read.Close())
+	}
 	clear(s.open)
+	clear(s.imports)
 	return errors.Join(errs...)
 }

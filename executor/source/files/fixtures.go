@@ -128,8 +128,6 @@ func hasStem(name, stem string) bool {
 
 const schemaSuffix = ".schema"
 
-var globCharacter = regexp.MustCompile(`[\\*?\[\]{}]`)
-
 // standIn gives a table a block that reads its files. The first file tells whether they are dumps, whatever capture
 // the table's own block has.
 func (s *Fixtures) standIn(ctx context.Context, t source.Table, names []string) (fixture, hcl.Diagnostics) {
@@ -142,14 +140,14 @@ func (s *Fixtures) standIn(ctx context.Context, t source.Table, names []string) 
 	schema, problems := s.readSchema(stem + schemaSuffix)
 	f := fixture{Table: t, schema: schema}
 	f.Block = &block
-	block.Files = globCharacter.ReplaceAllString(stem, `\$0`) + "-*"
+	block.Files = hclspec.QuotePattern(stem) + "-*"
 	block.Ranges = map[string]hcl.Range{"files": t.Block.Range("table")}
 	block.Types = map[string]datatype.Type{}
 	maps.Copy(block.Types, schema.Types)
 	maps.Copy(block.Types, t.Block.Types)
 	block.Key = block.WithKey(schema.Key).WithKey(t.Log.Key).Key
 	isDumped := t.Log.Timed
-	if !t.Logged() && first >= 0 {
+	if !t.Logged() && first >= 0 && t.HasPlainRows == nil {
 		sample := s.newFile(names[first])
 		if failure := s.open(ctx, sample, &table{Table: source.Table{Block: &block}}); failure != nil {
 			return f, append(problems, failure)

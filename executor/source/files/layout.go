@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -143,18 +144,20 @@ func (f *file) findLayout(t *table, zone string) hcl.Diagnostics {
 				first.index+1, c.index+1, c.written)
 		}
 	}
+	key := block.Key
 	switch j, isJSON := f.format.(jsonLines); {
 	case isJSON && j.Stream != nil:
 		l.findEnvelopes(h, j.Stream, block)
+	case f.hasPlainRows(t):
+		l.insertAllAt(time.Unix(0, 0))
+		key = nil // Its reader may know the columns by other names.
 	case f.dumped.IsZero():
 		l.findChanges(h, block.Format, zone)
 		l.putEndsFirst(h, block)
 	default:
-		l.op = duck.Text(string(state.Insert))
-		l.time = dialect.Timestamp(f.dumped)
-		l.position = "NULL"
+		l.insertAllAt(f.dumped)
 	}
-	for _, name := range block.Key {
+	for _, name := range key {
 		if f.column(name) == nil {
 			remedy := fmt.Sprintf("It is part of the key of %s: export it, or correct key.", block.Address())
 			h.missing(name, "key", remedy)
@@ -162,6 +165,26 @@ func (f *file) findLayout(t *table, zone string) hcl.Diagnostics {
 	}
 	l.findData(h, t)
 	return h.problems
+}
+
+// hasPlainRows reports whether the file is only read, and holds rows rather than changes.
+func (f *file) hasPlainRows(t *table) bool {
+	if t.HasPlainRows == nil {
+		return false
+	}
+	var names []string
+	for _, c := range f.columns {
+		names = append(names, c.name)
+	}
+	format := t.Block.Format
+	return t.HasPlainRows(names, f.operationColumn(format) != nil || format.DefaultOperation != "")
+}
+
+// insertAllAt reads each row as an insert at an instant.
+func (l *layout) insertAllAt(instant time.Time) {
+	l.op = duck.Text(string(state.Insert))
+	l.time = dialect.Timestamp(instant)
+	l.position = "NULL"
 }
 
 // findData picks the columns to store, and records those that the block excludes.

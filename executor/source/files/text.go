@@ -23,6 +23,7 @@ import (
 	"github.com/chronoform/chronoform/executor/source/files/internal/tidy"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/internal/scratch"
 )
 
 // nullWord is how SQL Server's tools write NULL.
@@ -175,7 +176,7 @@ func (f *file) readText(encodingName string, use func(io.Reader) error) (asStore
 // copyText writes the file that DuckDB is to read.
 func (s *Source) copyText(d *delimited, encodingName string, convert func(io.Writer, io.Reader) error) (err error) {
 	if s.scratch == "" {
-		if s.scratch, err = os.MkdirTemp("", "chronoform-"); err != nil {
+		if s.scratch, err = scratch.Create(); err != nil {
 			return err
 		}
 	}

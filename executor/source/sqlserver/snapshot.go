@@ -160,12 +160,15 @@ func (s *tableScan) readInRanges(ctx context.Context, q querier) error {
 // by it. Else it returns -1.
 func (s *tableScan) rangeColumn() int {
 	key := s.table.KeyAtSource()
+	if len(key) != 1 {
+		return -1
+	}
 	a := s.table.now.attribute(key[0])
-	isOneInteger := len(key) == 1 && !a.nullable && integerDigits[a.base] > 0
+	isInteger := !a.nullable && integerDigits[a.base] > 0
 	isClustered := slices.ContainsFunc(s.table.now.unique, func(u uniqueIndex) bool {
 		return u.id == clusteredIndex && slices.Equal(u.columns, key)
 	})
-	if !isOneInteger || !isClustered {
+	if !isInteger || !isClustered {
 		return -1
 	}
 	return slices.Index(s.columns, key[0])

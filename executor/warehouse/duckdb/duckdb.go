@@ -19,6 +19,7 @@ import (
 
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/internal/engine"
+	"github.com/chronoform/chronoform/internal/scratch"
 	"github.com/chronoform/chronoform/planner/dialect"
 )
 
@@ -57,7 +58,7 @@ func Open(ctx context.Context, options Options, access warehouse.Access) (*Wareh
 	}
 	w := &Warehouse{path: path}
 	if access == warehouse.Read {
-		w.spill = filepath.Join(os.TempDir(), "chronoform-"+rand.Text())
+		w.spill = scratch.Name()
 	}
 	if w.db, err = engine.Supply.Start(ctx, cmp.Or(w.spill, path+".tmp")); err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
@@ -92,8 +93,13 @@ func (w *Warehouse) attach(ctx context.Context, options Options, access warehous
 	if options.Threads > 0 {
 		statements = append(statements, fmt.Sprintf("SET threads = %d", options.Threads))
 	}
+	before, _ := os.Stat(w.path) // There may be no file.
 	if _, err := w.db.ExecContext(ctx, strings.Join(append(statements, attach), ";\n")); err != nil {
 		return openError(options.Path, err)
+	}
+	if after, err := os.Stat(w.path); err == nil && !isMissing && !os.SameFile(before, after) {
+		// The lock may be that of the file which Rewrite has just replaced.
+		return warehouse.Transient(fmt.Errorf("%s was replaced while it was opened", options.Path))
 	}
 	return nil
 }

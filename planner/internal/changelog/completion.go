@@ -13,11 +13,10 @@ import (
 
 // log returns the entries, each with its key and, unless it deletes, with all values that are known.
 func (f Fold) log() sql.Source {
-	var log sql.Source = f.Log
-	if f.Through > 0 {
-		log = sql.Rows(log, sql.Le(run, sql.Int(f.Through)))
+	if f.Seam != nil {
+		return f.withImported()
 	}
-	log = f.withReadings(f.withoutReferences(log))
+	log := f.withReadings(f.withoutReferences(f.folded()))
 	if f.Truncates {
 		log = f.withTruncates(log)
 	}
@@ -31,6 +30,14 @@ func (f Fold) log() sql.Source {
 		}
 	}
 	return log
+}
+
+// folded returns the entries as they are logged, through the last run that is read.
+func (f Fold) folded() sql.Source {
+	if f.Through == 0 {
+		return f.Log
+	}
+	return sql.Rows(f.Log, sql.Le(run, sql.Int(f.Through)))
 }
 
 // storedKey returns the log's columns for the table's key.

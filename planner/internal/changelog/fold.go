@@ -14,7 +14,7 @@ import (
 // Fold is the temporal.Method of a staging table. It turns each key's entries into that key's versions.
 type Fold struct {
 	temporal.Schema
-	Log         sql.Table
+	Log         sql.Source
 	Granularity hclspec.Granularity
 	// Sources holds the log's column for each of the table's.
 	Sources []Source
@@ -30,6 +30,8 @@ type Fold struct {
 	Late         bool
 	Truncates    bool
 	Abridged     state.Abridged
+	// Seam is nil unless the log has an import.
+	Seam *Seam
 
 	// Backdate moves the tick of Start, the log's first instant, to the beginning of time.
 	Backdate bool
@@ -87,7 +89,7 @@ func (f Fold) Build(s *temporal.Script) sql.Source {
 // Versions is Build without its guards, and so without steps.
 func (f Fold) Versions() sql.Source {
 	entries := sql.Named("entries", f.entries(f.log()))
-	if !f.OnlyLoad {
+	if !f.OnlyLoad || f.Seam != nil {
 		return f.versions(f.states(entries, nil))
 	}
 	period := sql.Values{f.tick(entryTime), temporal.Forever}.As(temporal.Period)
@@ -107,6 +109,7 @@ func (Fold) Owns() sql.Condition { return nil }
 func (f Fold) Affected(s *temporal.Script, behind temporal.Behind) sql.Query {
 	consumed := behind[f.Address]
 	f.guardKeyForms(s)
+	f = f.captured() // An import is only ever taken in by a build.
 	f.guardUnchanged(s)
 	if f.Unchecked {
 		f.guardTypes(s, consumed)
@@ -165,6 +168,9 @@ func (f Fold) Recompute(s *temporal.Script, scope *temporal.Scope, kept sql.Sour
 	ownPosition, ownTime := position.Of(sql.Row), committed.Of(sql.Row)
 	cut := temporal.Cut.Of(temporal.ScopeAlias)
 	matches := scope.Narrow(f.key()).Matches
+	if !f.readsImport(scope.Earliest) {
+		f = f.captured()
+	}
 	query := f.entries(f.log(), cut)
 	switch {
 	case !f.Positioned:
@@ -172,7 +178,7 @@ func (f Fold) Recompute(s *temporal.Script, scope *temporal.Scope, kept sql.Sour
 		if scope.Earliest.After(temporal.Start) {
 			query.Where = sql.Ge(ownTime, sql.Instant(scope.Earliest.Add(-f.Granularity.Tick())))
 		}
-	case f.byPosition():
+	case f.byPosition() && f.Seam == nil: // Imported entries have no position.
 		matches = append(matches, sql.Ge(ownPosition, start.Of(temporal.ScopeAlias)))
 		query.Where = sql.Ge(ownPosition, s.Least(temporal.TextBound, start, scope.Table))
 	}
@@ -215,6 +221,9 @@ func (f Fold) tick(time sql.Value) sql.Value {
 // entries selects the typed entries of a log, with more columns.
 func (f Fold) entries(log sql.Source, more ...sql.Item) sql.Select {
 	logged := sql.Columns{committed, position, file, arrival}.Of(sql.Row)
+	if f.Seam != nil {
+		more = append(more, sql.As(precedenceOf(), precedence))
+	}
 	return sql.Select{
 		Columns: sql.List{
 			temporal.Outputs(f.Columns, f.values()),
@@ -255,12 +264,16 @@ func (f Fold) inOrder(entries sql.Source, carried sql.Item) ordered {
 	if f.Late && (f.Positioned || f.Unpositioned) { // Else the arrival is enough, and sorting by text takes longer.
 		order = sql.List{entryTime, entryFile, entryArrival}
 	}
-	byKey := sql.Window{PartitionBy: f.KeyIdents(), OrderBy: order}
+	var first sql.List
+	if f.Seam != nil {
+		first = sql.List{precedence}
+	}
+	byKey := sql.Window{PartitionBy: f.KeyIdents(), OrderBy: sql.List{first, order}}
 	if !f.Positioned {
 		return ordered{entries: entries, byKey: byKey, effective: entryTime}
 	}
 	// The position decides the order, and time never goes back along it.
-	byKey.OrderBy = sql.List{entryPosition, order}
+	byKey.OrderBy = sql.List{first, entryPosition, order}
 	if f.byPosition() {
 		return ordered{entries: entries, byKey: byKey, effective: byKey.SoFar(sql.Max(entryTime))}
 	}
@@ -272,14 +285,14 @@ func (f Fold) inOrder(entries sql.Source, carried sql.Item) ordered {
 	}
 	timed := sql.Named("timed", sql.Select{
 		Columns: sql.List{
-			carried, entryPosition, entryFile, entryArrival,
+			carried, first, entryPosition, entryFile, entryArrival,
 			sql.As(entryTime, ownTime),
 			sql.As(byKind.SoFar(sql.Max(entryTime)), entryTime),
 		},
 		From: entries,
 	})
 	byKey.OrderBy = sql.List{
-		entryTime, sql.Sorted{Value: entryPosition, NullsFirst: true}, ownTime, entryFile, entryArrival,
+		first, entryTime, sql.Sorted{Value: entryPosition, NullsFirst: true}, ownTime, entryFile, entryArrival,
 	}
 	return ordered{entries: timed, byKey: byKey, effective: entryTime}
 }

@@ -83,7 +83,9 @@ func (w Writer) Fill(column string) Fill {
 		GroupBy: arrival,
 		Having:  sql.Gt(sql.CountAll, sql.Int(1)),
 	})
-	unseen := temporal.Failure{From: w.table(), Where: isUnfilled, OrderBy: arrival.Of(sql.Row), Message: sql.Values{
+	// What was erased stays so until the source sends it again.
+	isUnseen := sql.And{isUnfilled, sql.Not(w.isErased(nil))}
+	unseen := temporal.Failure{From: w.table(), Where: isUnseen, OrderBy: arrival.Of(sql.Row), Message: sql.Values{
 		sql.Text("an update of the row with"),
 		w.shownKey(),
 		sql.Text(fmt.Sprintf(" left out the unchanged value of %q, and the log has never seen it", column)),
@@ -124,7 +126,7 @@ func (w Writer) roots(column string) sql.Source {
 	byKey := sql.Window{PartitionBy: log.key.Of(sql.Row), OrderBy: own}
 	entries := sql.Named("entries", sql.Select{
 		Columns: sql.List{own, omittedMoved.Of("o"), sql.As(byKey.SoFar(sql.Max(sql.OnlyIf(isAnchor, own))), anchor)},
-		From:    w.table(),
+		From:    w.captured(),
 		Joins:   []sql.Join{{Table: keys, Alias: "k", On: log.sameKey("k")}, omitted},
 	})
 	links := sql.Named("links", sql.Select{
@@ -171,7 +173,7 @@ func (w Writer) abridge(column string) sql.Statement {
 	}
 	return sql.Update{
 		Table: w.table(),
-		Set:   value,
+		Set:   sql.Columns{value},
 		To:    sql.Concat(sql.Text(w.Log.Abridged.Marker), sql.ToText(root.Of(sql.Other), bigintType)),
 		From:  found,
 		Where: sql.And{w.inRun(), hasValues, sql.Eq(arrival.Of(sql.Row), arrival.Of(sql.Other))},

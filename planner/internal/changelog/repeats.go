@@ -112,7 +112,7 @@ func (w Writer) copies(span state.Span) sql.Source {
 			sql.As(sql.Window{PartitionBy: w.tieInFile()}.Whole(sql.CountAll), inFile),
 			sql.As(sameTie.Whole(sql.CountAll), inAll),
 		},
-		From:  c.extend(w.table()),
+		From:  c.extend(w.captured()),
 		Where: sql.Between(committed, sql.Instant(span.From), sql.Instant(span.To)),
 	})
 	alike := sql.Window{PartitionBy: sql.List{c.identity(w.Log.Names()...), op, position, committed, ordinal, inFile}}

@@ -30,18 +30,8 @@ func (w Writer) Snapshots() Workspace { return w.workspace("snapshots", Columns(
 
 // GuardUnique finds a key that a snapshot has twice. Keys are compared as the table will type them.
 func (w Writer) GuardUnique(declared map[string]datatype.Type) sql.Query {
-	var typed sql.Values
-	for _, name := range w.Log.Key {
-		column, _ := w.Log.Column(name)
-		value := comparedReading(column).of(stored(name).Of(sql.Row))
-		if as := cmp.Or(declared[name], column.Type()); as != column.Stored && as.Kind != datatype.Null {
-			retyped := sql.ToText(sql.Retype(value, column.Stored, as), as)
-			value = sql.If(sql.Unfit(value, column.Stored, as), sql.ToText(value, column.Stored), retyped)
-		}
-		typed = append(typed, value)
-	}
 	key, copies := w.keyed().key, sql.Plain("_cf_rows")
-	sameKey := sql.Window{PartitionBy: sql.List{typed, file, committed}}
+	sameKey := sql.Window{PartitionBy: sql.List{w.keyForms(w.keyTypes(declared)), file, committed}}
 	return temporal.Failure{
 		From: sql.Named("counted", sql.Select{
 			Columns: sql.List{key, file, committed, sql.As(sameKey.Whole(sql.CountAll), copies)},
@@ -122,7 +112,7 @@ func (w Writer) newDiffer(snapshot Snapshot) differ {
 	c := comparison{w.Log.Shape}
 	d := differ{comparison: c, snapshot: snapshot, log: w.keyed(), carried: slices.Concat(c.stored(), c.derived())}
 	d.keyColumns = slices.Concat(d.log.key, c.identity(w.Log.Key...), sql.Columns{notationScope})
-	d.log.entries = c.extend(w.table())
+	d.log.entries = c.extend(w.captured())
 	d.log.key = c.identity(w.Log.Key...)
 
 	at := sql.Instant(snapshot.Time)
@@ -211,12 +201,23 @@ func (d differ) restatements(changed sql.Source) sql.Select {
 func (w Writer) Disagreements(fault sql.Column) sql.Source {
 	log, snapshot := w.keyed(), w.Snapshots().table()
 	alive := log.alive(allStored(w.Log.Names()), nil)
-	verdict := sql.Case{Branches: []sql.Branch{{When: isUnlogged, Then: sql.Text("only the source has the row")}}}
+	var verdict sql.Case
+	judge := func(when sql.Condition, text string) {
+		verdict.Branches = append(verdict.Branches, sql.Branch{When: when, Then: sql.Text(text)})
+	}
+	if w.Log.Erased != nil {
+		isGone := w.isErased(sql.And{isErasureOf(""), sql.IsNull(returnedIn.Of(erasedAlias))})
+		judge(sql.And{isUnlogged, isGone}, "it was erased, but the source still has the row")
+	}
+	judge(isUnlogged, "only the source has the row")
 	for _, name := range w.Log.Names() {
-		verdict.Branches = append(verdict.Branches, sql.Branch{
-			When: sql.IsDistinct(stored(name).Of(sql.Row), stored(name).Of(loggedAlias)),
-			Then: sql.Text(fmt.Sprintf("the source has another value in %q", name)),
-		})
+		logged := stored(name).Of(loggedAlias)
+		differs := sql.IsDistinct(stored(name).Of(sql.Row), logged)
+		if slices.Contains(w.erasedColumns(), name) {
+			judge(sql.And{differs, sql.IsNull(logged), w.isErased(isErasureOf(name))},
+				fmt.Sprintf("%q was erased, but the source still has a value", name))
+		}
+		judge(differs, fmt.Sprintf("the source has another value in %q", name))
 	}
 	judged := sql.Named("judged", sql.UnionAll{
 		sql.Select{

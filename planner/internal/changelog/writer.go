@@ -1,9 +1,11 @@
 package changelog
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/internal/temporal"
@@ -27,6 +29,14 @@ var rank = sql.Plain("_cf_rank")
 
 func (w Writer) table() sql.Table { return sql.Table(w.Layout.Log(w.Address)) }
 
+// captured returns the log without its imported entries.
+func (w Writer) captured() sql.Source {
+	if w.Log.Import == nil {
+		return w.table()
+	}
+	return sql.Rows(w.table(), isCaptured)
+}
+
 func (w Writer) inRun() sql.Condition { return sql.Eq(run.Of(sql.Row), sql.Int(w.Run)) }
 
 // keyed is the entries of a log, with the columns by which their keys are matched.
@@ -40,7 +50,7 @@ type keyed struct {
 }
 
 func (w Writer) keyed() keyed {
-	k := keyed{entries: w.table(), key: allStored(w.Log.Key), emptied: w.Log.Emptied}
+	k := keyed{entries: w.captured(), key: allStored(w.Log.Key), emptied: w.Log.Emptied}
 	for _, name := range w.Log.Key {
 		column, _ := w.Log.Column(name)
 		k.types = append(k.types, expr.Column{Type: column.Stored, Nullable: column.Profile.Nullable})
@@ -90,6 +100,40 @@ func optional(text string) sql.Value {
 	return sql.Text(text)
 }
 
+// keyTypes returns those that the table gives to the log's key.
+func (w Writer) keyTypes(declared map[string]datatype.Type) []datatype.Type {
+	var types []datatype.Type
+	for _, name := range w.Log.Key {
+		column, _ := w.Log.Column(name)
+		types = append(types, cmp.Or(declared[name], w.Log.WithImported(column).Type()))
+	}
+	return types
+}
+
+// keyForms returns an entry's key in a form that is equal wherever the key is equal in these types.
+func (w Writer) keyForms(types []datatype.Type) sql.Values {
+	var forms sql.Values
+	for i, name := range w.Log.Key {
+		column, _ := w.Log.Column(name)
+		value := comparedReading(column).of(stored(name).Of(sql.Row))
+		if types[i] != column.Stored {
+			value = textAs(value, column.Stored, types[i])
+		}
+		forms = append(forms, value)
+	}
+	return forms
+}
+
+// textAs returns the text form that a stored value has in another type. Unlike a cast it cannot fail: a value that does
+// not fit keeps its own form.
+func textAs(value sql.Value, stored, as datatype.Type) sql.Value {
+	own := sql.ToText(value, stored)
+	if as == stored || as.Kind == datatype.Null {
+		return own
+	}
+	return sql.If(sql.Unfit(value, stored, as), own, sql.ToText(sql.Retype(value, stored, as), as))
+}
+
 // shownKey is an entry's key for a message.
 func (w Writer) shownKey() sql.Value {
 	var texts sql.Values
@@ -136,7 +180,7 @@ func (w Writer) Net(at time.Time) (drop, move sql.Statement) {
 		},
 		Where: sql.And{w.inRun(), sql.Lt(arrival.Of(sql.Row), last.Of(sql.Other)), log.sameKey(sql.Other)},
 	}
-	move = sql.Update{Table: w.table(), Set: committed, To: sql.Instant(at), Where: w.inRun()}
+	move = sql.Update{Table: w.table(), Set: sql.Columns{committed}, To: sql.Instant(at), Where: w.inRun()}
 	return drop, move
 }
 
@@ -144,8 +188,9 @@ func (w Writer) Net(at time.Time) (drop, move sql.Statement) {
 // that instant.
 func (w Writer) Redate(at time.Time) (lastBefore, update sql.Statement) {
 	instant := sql.Instant(at)
-	lastBefore = sql.Select{Columns: sql.Max(committed), From: w.table(), Where: sql.Le(committed, instant)}
-	update = sql.Update{Table: w.table(), Set: committed, To: instant, Where: sql.Gt(committed, instant)}
+	lastBefore = sql.Select{Columns: sql.Max(committed), From: w.captured(), Where: sql.Le(committed, instant)}
+	isLater := sql.And{sql.Gt(committed, instant), isCaptured}
+	update = sql.Update{Table: w.table(), Set: sql.Columns{committed}, To: instant, Where: isLater}
 	return lastBefore, update
 }
 

@@ -18,6 +18,8 @@ type Log struct {
 	// LateFirstLoad means that a late file can become the first load, which backdate moves.
 	LateFirstLoad bool
 	Backdate      bool
+	// Import identifies the log's old history. It is empty if that has none.
+	Import string
 }
 
 // Staging returns the formulas of a staging table.
@@ -30,6 +32,9 @@ func Staging(t *timeline.Table, log Log) Formulas {
 		backdate += ", through " + log.Granularity.Ceil(t.Fold.Start).UTC().Format("2006-01-02 15:04:05.999999")
 	}
 	f := Formulas{rows: []string{string(log.Granularity), backdate}}
+	if log.Import != "" {
+		f.rows = append(f.rows, log.Import)
+	}
 	for i, column := range t.Columns {
 		source := t.Fold.Sources[i].Name
 		formula := fmt.Sprintf("%s %d", source, log.Purged[source])
