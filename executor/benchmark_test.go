@@ -279,19 +279,3 @@ serving "join" "j#" {
 	}
 	m.report("plan-s")
 }
-
-// BenchmarkBackup sets a backup and a restore of the ledger against its full build.
-func BenchmarkBackup(b *testing.B) {
-	m := newBench(b)
-	p := m.ledger(1_000_000)
-	p.Write("warehouse.hcl", `warehouse "duckdb" "w" { memory_limit = "2GB" }`)
-	for b.Loop() {
-		m.apply("full", p, "serving.fct_invoice: created")
-		m.chronoform("backup", p, "Backed up", "backup", "kept")
-		p.Must(os.Remove(filepath.Join(p.Dir, "warehouse.duckdb")))
-		m.chronoform("restore", p, "Restored", "restore", "kept")
-		p.Must(os.RemoveAll(filepath.Join(p.Dir, "kept")))
-		p.Must(os.Remove(filepath.Join(p.Dir, "warehouse.duckdb")))
-	}
-	m.report("full-s", "backup/full", "restore/full", "backup-MB", "restore-MB")
-}

@@ -1,23 +1,16 @@
 package executor_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/chronoform/chronoform/executor"
-	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/internal/harness"
 	"github.com/chronoform/chronoform/internal/harness/oracle"
 	"github.com/chronoform/chronoform/internal/harness/scenario"
-	"github.com/chronoform/chronoform/planner"
-	"github.com/chronoform/chronoform/state"
 )
 
 // feed is a project with a staging table and its counts, which get a file of random changes for each run.
@@ -96,30 +89,6 @@ func (f *feed) expectEachChangeOnce() {
 	f.Expect("SELECT count(*) FROM changes.t", fmt.Sprint(changesPerFile*len(f.scenario.Files)))
 }
 
-// applyUntil lets an apply send so many statements, loads and commits, and then nothing. It reports whether that was
-// too few.
-func applyUntil(p *harness.Project, statements int) (died bool) {
-	var started atomic.Bool
-	var sent atomic.Int64
-	p.Spy = &harness.Spy{Before: func(statement string) (string, error) {
-		if started.Load() && sent.Add(1) > int64(statements) {
-			return "", errors.New("gone")
-		}
-		return statement, nil
-	}}
-	defer func() { p.Spy = nil }()
-	p.Open(warehouse.Write, func(opened *executor.Project) {
-		plan, _ := opened.Plan(context.Background(), planner.Request{})
-		started.Store(true)
-		result, err := opened.Apply(context.Background(), plan, harness.OneAtATime)
-		died = sent.Load() > int64(statements)
-		if !died && (err != nil || result.Status != state.Succeeded) {
-			p.T.Fatalf("%v: %+v", err, result.Steps)
-		}
-	})
-	return died
-}
-
 func TestCrashBeforeEachStatementOfARefresh(t *testing.T) {
 	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
 		f := newFeed(harness.NewEmptyProject(t, w), harness.Seed())
@@ -128,7 +97,7 @@ func TestCrashBeforeEachStatementOfARefresh(t *testing.T) {
 		statements, stride := harness.Sample(harness.Either(w == harness.DuckDB, 1, 4))
 		for died := true; died; statements += stride {
 			f.deliver()
-			died = applyUntil(f.Project, statements)
+			died = f.ApplyUntil(statements)
 			f.expectRecovery(fmt.Sprintf("a crash before statement %d", statements))
 		}
 		f.Expect("SELECT run FROM _chronoform.runs WHERE status = 'running'")
@@ -146,7 +115,7 @@ func TestCrashDuringTheFirstApply(t *testing.T) {
 		for died := true; died; statements += stride {
 			f := newFeed(harness.NewEmptyProject(t, w), harness.Seed())
 			f.deliver()
-			died = applyUntil(f.Project, statements)
+			died = f.ApplyUntil(statements)
 			f.expectRecovery(fmt.Sprintf("a crash before statement %d", statements))
 		}
 	})
@@ -172,7 +141,7 @@ func TestCrashLeavesNoHiddenTableBehind(t *testing.T) {
 				p.Expect(stages, "2") // One stage, and its journal.
 
 				p.Define(staging, interrupted)
-				died = applyUntil(p, statements)
+				died = p.ApplyUntil(statements)
 				if statements%2 == 0 {
 					p.Define(staging)
 					p.Apply()

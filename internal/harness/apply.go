@@ -196,3 +196,13 @@ func ExpectOrigin(t testing.TB, o Outcome, address string, want state.Origin) {
 		t.Fatalf("%s is planned by %+v, want %q", address, got, want)
 	}
 }
+
+// TryErase erases without asking.
+func (p *Project) TryErase(options executor.EraseOptions) (erasure executor.Erasure, err error) {
+	p.T.Helper()
+	options.Approve = func(executor.ErasurePreview) bool { return true }
+	p.Open(warehouse.Write, func(opened *executor.Project) {
+		erasure, err = opened.Erase(context.Background(), options)
+	})
+	return erasure, err
+}

@@ -4,14 +4,18 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
 	"regexp"
+	"sync/atomic"
 	"testing"
 
+	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec/expr"
+	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/dialect"
 	"github.com/chronoform/chronoform/state"
 )
@@ -130,4 +134,40 @@ func DebugLog(t testing.TB) *bytes.Buffer {
 	var written bytes.Buffer
 	slog.SetDefault(slog.New(slog.NewTextHandler(&written, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	return &written
+}
+
+// ErrGone is what each statement fails with once Crash has cut a project off.
+var ErrGone = errors.New("gone")
+
+// Crash opens the project for writing and calls work, as a process that is killed. Once work has called begin, it can
+// send so many statements, loads and commits, and then nothing. Crash reports whether that was too few.
+func (p *Project) Crash(statements int, work func(opened *executor.Project, begin func())) (died bool) {
+	p.T.Helper()
+	var begun atomic.Bool
+	var sent atomic.Int64
+	p.Spy = &Spy{Before: func(statement string) (string, error) {
+		if begun.Load() && sent.Add(1) > int64(statements) {
+			return "", ErrGone
+		}
+		return statement, nil
+	}}
+	defer func() { p.Spy = nil }()
+	p.Open(warehouse.Write, func(opened *executor.Project) { work(opened, func() { begun.Store(true) }) })
+	return sent.Load() > int64(statements)
+}
+
+// ApplyUntil is Crash for an apply of the whole project, which must succeed unless it dies.
+func (p *Project) ApplyUntil(statements int) (died bool) {
+	p.T.Helper()
+	var result executor.Result
+	var err error
+	died = p.Crash(statements, func(opened *executor.Project, begin func()) {
+		plan, _ := opened.Plan(context.Background(), planner.Request{})
+		begin()
+		result, err = opened.Apply(context.Background(), plan, OneAtATime)
+	})
+	if !died && (err != nil || result.Status != state.Succeeded) {
+		p.T.Fatalf("%v: %+v", err, result.Steps)
+	}
+	return died
 }

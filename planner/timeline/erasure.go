@@ -85,19 +85,26 @@ type Screen struct {
 	Count string
 	// Deletes take out the entries of erased keys, and Blanks set erased columns to NULL.
 	Deletes, Blanks []string
-	// Strips take the values out of later deletes and before-images, and Drops the deletes that have no row to end.
-	Strips, Drops []string
+	// Ends take the values out of later deletes and before-images, and drop those that have no row to end.
+	Ends []string
 }
 
-// Screen writes the SQL for the log itself, or for Images. The log must have had an erasure.
+// Unscreened is for some of a run's new entries, until they are screened. Each kind has a table of its own.
+func (w LogWriter) Unscreened(kind string) Workspace { return w.g.workspace(w.writer.Unscreened(kind)) }
+
+// Admit logs the entries of such a table, with a number added to their arrivals.
+func (w LogWriter) Admit(entries state.Relation, offset int64) string {
+	return w.g.render(w.writer.Admit(entries, offset))
+}
+
+// Screen writes the SQL for a table with the log's columns. The log must have had an erasure.
 func (w LogWriter) Screen(entries state.Relation) Screen {
 	s := w.writer.Screen(entries)
 	return Screen{
 		Count:   w.g.render(s.Count),
 		Deletes: w.g.renderAll(s.Deletes),
 		Blanks:  w.g.renderAll(s.Blanks),
-		Strips:  w.g.renderAll(s.Strips),
-		Drops:   w.g.renderAll(s.Drops),
+		Ends:    w.g.renderAll(s.Ends),
 	}
 }
 

@@ -1,12 +1,10 @@
 package backup_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -196,19 +194,10 @@ func TestTableThatWasLetGoOfIsBuiltFromItsRestoredLog(t *testing.T) {
 	harness.ExpectRows(t, p.Rows("FROM staging.t"), original.Rows("FROM staging.t")...)
 }
 
-// dieAfter lets a project send so many statements, loads and commits, and then nothing.
+// dieAfter returns the error of work that can send only so many statements.
 func dieAfter(p *harness.Project, statements int, work func(*executor.Project) error) (err error) {
-	var started atomic.Bool
-	var sent atomic.Int64
-	p.Spy = &harness.Spy{Before: func(statement string) (string, error) {
-		if started.Load() && sent.Add(1) > int64(statements) {
-			return "", errors.New("gone")
-		}
-		return statement, nil
-	}}
-	defer func() { p.Spy = nil }()
-	p.Open(warehouse.Write, func(opened *executor.Project) {
-		started.Store(true)
+	p.Crash(statements, func(opened *executor.Project, begin func()) {
+		begin()
 		err = work(opened)
 	})
 	return err

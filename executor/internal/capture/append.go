@@ -63,6 +63,11 @@ func (a *logAppend) table() timeline.Workspace {
 
 // prepare fills and checks the temporary tables, before the transaction.
 func (a *logAppend) prepare(ctx context.Context) error {
+	if a.log.Erased != nil {
+		if err := a.loadUnscreened(ctx); err != nil {
+			return err
+		}
+	}
 	if len(a.entries.Omitted) > 0 {
 		if err := a.loadOmissions(ctx); err != nil {
 			return err
@@ -140,11 +145,15 @@ func (a *logAppend) write(ctx context.Context) error {
 		return err
 	}
 	a.log.Arrivals = max(a.log.Arrivals, a.entries.Arrivals)
-	return inTurn(ctx, a.fillOmissions, a.screenEntries, a.settleRepeats, a.truncate, a.net,
+	return inTurn(ctx, a.settleRepeats, a.fillOmissions, a.truncate, a.net,
 		a.screenSnapshots, a.logDifferences, a.replaceImport, a.record)
 }
 
 func (a *logAppend) loadBatches(ctx context.Context) (err error) {
+	if a.log.Erased != nil && len(a.entries.Batches) > 0 {
+		a.logged, err = a.admit(ctx, captured, 0)
+		return err
+	}
 	a.logged, err = a.load(ctx, a.table(), a.entries.Rows, a.entries.Batches...)
 	return err
 }

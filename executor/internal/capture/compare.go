@@ -102,7 +102,7 @@ func (c *Comparison) compareTable(ctx context.Context, a *logAppend, t *timeline
 	comparesValues := c.Audits[a.address] == source.AuditValues
 	values := audit.Finding{Table: a.address, Check: audit.SourceValues}
 	err := a.DryRun(ctx, func() error {
-		if err := inTurn(ctx, a.loadBatches, a.fillOmissions, a.screenEntries, a.truncate); err != nil {
+		if err := inTurn(ctx, a.loadBatches, a.fillOmissions, a.truncate); err != nil {
 			return err
 		}
 		consumed := c.Run.State().Tables[a.address].Consumed[a.address]

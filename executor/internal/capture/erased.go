@@ -5,51 +5,71 @@ import (
 	"slices"
 
 	"github.com/chronoform/chronoform/executor/source"
+	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/state"
 )
 
-// screenEntries takes erased history out of what the run has logged so far.
-func (a *logAppend) screenEntries(ctx context.Context) error {
-	if a.log.Erased == nil || a.logged == 0 {
+// The kinds of entries that wait in a temporary table, if their log has had an erasure.
+const (
+	captured = "captured"
+	imported = "imported"
+)
+
+// loadUnscreened fills those tables, before the transaction.
+func (a *logAppend) loadUnscreened(ctx context.Context) error {
+	fill := func(kind string, announced int64, batches ...warehouse.LocalRows) error {
+		waiting := a.writer.Unscreened(kind)
+		if _, err := a.Exec(ctx, waiting.Definition); err != nil {
+			return err
+		}
+		_, err := a.load(ctx, waiting, announced, batches...)
+		return err
+	}
+	if len(a.entries.Batches) > 0 {
+		if err := fill(captured, a.entries.Rows, a.entries.Batches...); err != nil {
+			return err
+		}
+	}
+	if a.imported == nil {
 		return nil
 	}
-	deleted, err := a.screen(ctx, a.table().Relation)
-	a.logged -= deleted
-	return err
+	return fill(imported, a.imported.Entries, a.imported.Rows(a.log.Shape, a.run.ID, 0))
 }
 
-// screenSnapshots does the same for the snapshots that are older than an erasure, before they are compared.
+// admit logs what is left of one of them once it is screened, and returns the number of entries.
+func (a *logAppend) admit(ctx context.Context, kind string, offset int64) (int64, error) {
+	waiting := a.writer.Unscreened(kind).Relation
+	if err := a.screen(ctx, waiting); err != nil {
+		return 0, err
+	}
+	return a.Exec(ctx, a.writer.Admit(waiting, offset))
+}
+
+// screenSnapshots screens the snapshots that are older than an erasure, before they are compared.
 func (a *logAppend) screenSnapshots(ctx context.Context) error {
 	isOld := func(snapshot source.Image) bool { return !snapshot.Time.After(a.log.Erased.Through) }
 	if a.log.Erased == nil || !slices.ContainsFunc(a.entries.Images, isOld) {
 		return nil
 	}
-	_, err := a.screen(ctx, a.writer.Images().Relation)
-	return err
+	return a.screen(ctx, a.writer.Images().Relation)
 }
 
-// screen returns how many rows it has deleted from a table.
-func (a *logAppend) screen(ctx context.Context, table state.Relation) (deleted int64, err error) {
+// screen takes erased history out of a temporary table.
+func (a *logAppend) screen(ctx context.Context, table state.Relation) error {
 	screen := a.writer.Screen(table)
 	var found int64
 	if err := a.Scan(ctx, screen.Count, &found); err != nil || found == 0 {
-		return 0, err
+		return err
 	}
-	var old, blanked, stripped, dropped int64
-	parts := []struct {
-		statements []string
-		count      *int64
-	}{{screen.Deletes, &old}, {screen.Blanks, &blanked}, {screen.Strips, &stripped}, {screen.Drops, &dropped}}
-	for _, part := range parts {
-		for _, statement := range part.statements {
-			rows, err := a.Exec(ctx, statement)
-			if err != nil {
-				return 0, err
-			}
-			*part.count += rows
-		}
+	old, err := a.ExecCounting(ctx, screen.Deletes)
+	if err != nil {
+		return err
+	}
+	blanked, err := a.ExecCounting(ctx, screen.Blanks)
+	if err != nil {
+		return err
 	}
 	if old > 0 {
 		a.warnf("%s has left out %s of erased keys, from before their erasure.", a.address, diag.Count(old, "row"))
@@ -57,7 +77,7 @@ func (a *logAppend) screen(ctx context.Context, table state.Relation) (deleted i
 	if blanked > 0 {
 		a.warnf("%s has left out %s of erased columns.", a.address, diag.Count(blanked, "value"))
 	}
-	return old + dropped, nil
+	return a.ExecAll(ctx, screen.Ends)
 }
 
 // warnOfReturns tells of the erased keys that a committed capture has logged again, once for each erasure. It has a

@@ -66,18 +66,25 @@ func (a *logAppend) replaceImport(ctx context.Context) error {
 	if a.imported == nil {
 		return nil
 	}
-	loaded, err := a.load(ctx, a.table(), a.imported.Entries, a.imported.Rows(a.log, a.run.ID))
+	loaded, err := a.loadImport(ctx)
 	if err != nil {
 		return fmt.Errorf("log the import: %w", err)
 	}
 	a.logged += loaded
-	a.step.Read += loaded
+	a.step.Read += a.imported.Entries
 	a.step.Window = a.step.Window.Union(a.imported.Span)
 	if err := a.analyzeAfter(ctx, loaded); err != nil {
 		return err
 	}
-	a.log.Arrivals += loaded
-	return a.screenEntries(ctx)
+	a.log.Arrivals += a.imported.Entries
+	return nil
+}
+
+func (a *logAppend) loadImport(ctx context.Context) (int64, error) {
+	if a.log.Erased != nil {
+		return a.admit(ctx, imported, a.log.Arrivals)
+	}
+	return a.load(ctx, a.table(), a.imported.Entries, a.imported.Rows(a.log.Shape, a.run.ID, a.log.Arrivals))
 }
 
 // movesSeam reports whether the append can change how the log's imported history meets its captured one.

@@ -65,12 +65,20 @@ func (s Session) DryRun(ctx context.Context, work func() error) error {
 
 // ExecAll stops at the first statement that fails.
 func (s Session) ExecAll(ctx context.Context, statements []string) error {
+	_, err := s.ExecCounting(ctx, statements)
+	return err
+}
+
+// ExecCounting is ExecAll that returns how many rows the statements have written or deleted.
+func (s Session) ExecCounting(ctx context.Context, statements []string) (total int64, err error) {
 	for _, statement := range statements {
-		if _, err := s.Exec(ctx, statement); err != nil {
-			return err
+		rows, err := s.Exec(ctx, statement)
+		if err != nil {
+			return total, err
 		}
+		total += rows
 	}
-	return nil
+	return total, nil
 }
 
 // Scan reads the one row of a query. Without a row it leaves the targets as they are.

@@ -188,14 +188,14 @@ func (i *importing) describe(ctx context.Context, result *Import) error {
 	return nil
 }
 
-// Rows returns the entries for a log with this record, numbered after its last arrival.
-func (i *Import) Rows(log state.Log, run state.RunID) warehouse.LocalRows {
+// Rows returns the entries for a log of this shape, numbered after an arrival.
+func (i *Import) Rows(log state.Shape, run state.RunID, lastArrival int64) warehouse.LocalRows {
 	values := map[string]string{
 		state.LogOp:      state.LogOp,
 		state.LogTime:    state.LogTime,
 		state.LogFile:    state.LogFile,
 		state.LogRow:     state.LogRow,
-		state.LogArrival: fmt.Sprintf("file_row_number + %d", log.Arrivals+1),
+		state.LogArrival: fmt.Sprintf("file_row_number + %d", lastArrival+1),
 		state.LogRun:     fmt.Sprint(run),
 		state.LogOrigin:  duck.Text(string(state.FromImport)),
 	}
@@ -205,7 +205,7 @@ func (i *Import) Rows(log state.Log, run state.RunID) warehouse.LocalRows {
 		values[state.LogColumnName(c.logName)] = sql.RenderItem(duck, value)
 	}
 	var list []string
-	for _, c := range timeline.LogColumns(log.Shape) {
+	for _, c := range timeline.LogColumns(log) {
 		list = append(list, duck.Cast(cmp.Or(values[c.Name], "NULL"), c.Type))
 	}
 	return warehouse.LocalRows("SELECT " + strings.Join(list, ", ") + " FROM " + reader(i.dir))

@@ -35,7 +35,6 @@ func (r Reader) ReadList(ctx context.Context, path string, columns []expr.Column
 		Block:   hclspec.Block{Name: "list"},
 		Source:  hclspec.Reference{Address: from.Address()},
 		Files:   hclspec.QuotePattern(filepath.Base(path)),
-		Key:     []string{},
 		Capture: hclspec.Changes,
 		Types:   map[string]datatype.Type{},
 	}

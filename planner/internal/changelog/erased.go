@@ -6,6 +6,7 @@ import (
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	sql "github.com/chronoform/chronoform/internal/sqltree"
+	"github.com/chronoform/chronoform/planner/internal/temporal"
 	"github.com/chronoform/chronoform/state"
 )
 
@@ -102,16 +103,27 @@ func (w Writer) erasedColumns() []string {
 	return slices.DeleteFunc(w.Log.Names(), isWhole)
 }
 
+// Unscreened holds some of a run's new entries until they are screened. A row that is written to the log and deleted
+// again would stay in the warehouse's files and statistics.
+func (w Writer) Unscreened(kind string) Workspace { return w.workspace(kind, Columns(w.Log.Shape)) }
+
+// Admit logs the entries of such a table, with a number added to their arrivals.
+func (w Writer) Admit(entries state.Relation, offset int64) sql.Statement {
+	names := temporal.Schema{Columns: Columns(w.Log.Shape)}.Idents()
+	values := names.Values()
+	values[slices.Index(names, sql.Ident(state.LogArrival))] = sql.Add(arrival, sql.Int(offset))
+	return sql.Insert{Table: w.table(), Columns: names, Rows: sql.Select{Columns: values, From: sql.Table(entries)}}
+}
+
 // Screen takes erased history out of a run's new entries, or out of its snapshots.
 type Screen struct {
 	// Count counts the rows of keys that have had an erasure. Without any, the other statements would do nothing.
 	Count sql.Statement
 	// Deletes take out the entries of erased keys, and Blanks set erased columns to NULL.
 	Deletes, Blanks []sql.Statement
-	// Strips take the values out of later deletes and before-images, which only repeat the erased ones.
-	Strips []sql.Statement
-	// Drops take out the later deletes that have no row to end.
-	Drops []sql.Statement
+	// Ends take the values out of later deletes and before-images, which only repeat the erased ones, and drop those
+	// that have no row to end.
+	Ends []sql.Statement
 }
 
 // Screen returns the statements for the run's entries in a table with the log's columns.
@@ -141,12 +153,13 @@ func (w Writer) Screen(entries state.Relation) Screen {
 		}
 		if len(values) > 0 {
 			isEnd := sql.And{matches, lacksValues}
-			s.Strips = append(s.Strips,
+			s.Ends = append(s.Ends,
 				sql.Update{Table: table, Set: values, To: sql.Null, From: covered(""), Where: isEnd})
 		}
 		if w.Log.Positions != "" && w.Log.Timed { // In a log of files, what such a delete ends may yet arrive.
-			endsNothing := w.keyed().lacks(sql.Rows(w.table(), hasValues))
-			s.Drops = append(s.Drops,
+			log := w.keyed()
+			endsNothing := sql.And{log.lacks(sql.Rows(w.table(), hasValues)), log.lacks(sql.Rows(table, hasValues))}
+			s.Ends = append(s.Ends,
 				sql.Delete{Table: table, Using: covered(""), Where: sql.And{matches, lacksValues, endsNothing}})
 		}
 	}
