@@ -73,8 +73,10 @@ func (l Log) WithoutImport() Log {
 // WithImported returns a column with the profile of its captured and its imported values.
 func (l Log) WithImported(c LogColumn) LogColumn {
 	if l.Import != nil {
-		c.Profile = c.Profile.Merge(l.Import.Columns[c.Name])
-		c.Profile.Nullable = c.Profile.Nullable || !slices.Contains(l.Key, c.Name)
+		imported, hasColumn := l.Import.Columns[c.Name]
+		c.Profile = c.Profile.Merge(imported)
+		// Without captured values, the column's own profile does not tell whether it was once purged.
+		c.Profile.Nullable = c.Profile.Nullable || !hasColumn || !l.HasValues
 	}
 	return c
 }

@@ -31,6 +31,14 @@ type column struct {
 
 func (c column) value() sql.Column { return sql.Plain(c.Name) }
 
+// counts holds for the rows whose value of the column matters, given the condition for those that are no delete.
+func (c column) counts(hasValues sql.Condition) sql.Condition {
+	if c.isKey {
+		return nil
+	}
+	return hasValues
+}
+
 // typed is its value as the staging table has it.
 func (c column) typed() sql.Value { return sql.Retype(c.value(), c.Type, c.target) }
 
@@ -165,11 +173,7 @@ func (i *importing) settleTypes(ctx context.Context, rows sql.Source, hasValues 
 	var problems hcl.Diagnostics
 	for n := range i.columns {
 		c := &i.columns[n]
-		counts := sql.And{}
-		if !c.isKey {
-			counts = append(counts, hasValues)
-		}
-		problem, err := i.settleType(ctx, c, rows, counts)
+		problem, err := i.settleType(ctx, c, rows, c.counts(hasValues))
 		if err != nil {
 			return err
 		}
@@ -226,11 +230,7 @@ func (i *importing) settleType(
 // values lists the columns of an entry. Outside the key they are NULL unless the condition holds.
 func (i *importing) values(hasValues sql.Condition) (values sql.List) {
 	for _, c := range i.columns {
-		if c.isKey {
-			values = append(values, c.value())
-		} else {
-			values = append(values, sql.As(sql.OnlyIf(hasValues, c.value()), c.value()))
-		}
+		values = append(values, sql.As(sql.OnlyIf(c.counts(hasValues), c.value()), c.value()))
 	}
 	return values
 }

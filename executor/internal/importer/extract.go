@@ -226,6 +226,7 @@ func reader(dir string) string {
 
 // write saves the rows of a query as the extract's result.
 func (e *extract) write(ctx context.Context, query sql.Query) error {
-	_, err := e.Exec(ctx, "COPY ("+sql.Render(duck, query)+") TO "+duck.Text(resultIn(e.dir))+" (FORMAT parquet)")
+	const readOnlyOnce = " (FORMAT parquet, COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 256, WRITE_BLOOM_FILTER false)"
+	_, err := e.Exec(ctx, "COPY ("+sql.Render(duck, query)+") TO "+duck.Text(resultIn(e.dir))+readOnlyOnce)
 	return err
 }

@@ -164,10 +164,13 @@ func (i *importing) describe(ctx context.Context, result *Import) error {
 	values := sql.List{sql.CountAll, sql.Min(realTime), sql.Max(realTime), some(sql.Eq(committed, beginning))}
 	targets := []any{&result.Entries, &first, &last, &result.Backdated}
 	for n, c := range i.columns {
-		if c.isKey {
-			values = append(values, some(sql.IsNull(c.typed())))
-			targets = append(targets, &i.columns[n].profile.Nullable)
+		// In any type but text, an empty text is NULL too, and the column may get another type.
+		lacksValue := sql.Or{sql.IsNull(c.value())}
+		if c.Type.Kind == datatype.Text {
+			lacksValue = append(lacksValue, sql.Eq(c.value(), sql.Text("")))
 		}
+		values = append(values, some(sql.And{c.counts(sql.Ne(op, sql.Text(state.Delete))), lacksValue}))
+		targets = append(targets, &i.columns[n].profile.Nullable)
 	}
 	query := sql.Select{Columns: values, From: sql.Verbatim(reader(i.dir))}
 	if err := i.Scan(ctx, sql.Render(duck, query), targets...); err != nil {

@@ -229,8 +229,8 @@ INSERT INTO old VALUES (1, 1.500, true, 'old', '-infinity', '2024-01-02 01:00+01
 func TestSQLServerImport(t *testing.T) {
 	t.Parallel()
 	const old = `CREATE TABLE old (id int, v nvarchar(20), SysStart datetime2(7), SysEnd datetime2(7));
-INSERT INTO old VALUES (1, 'a', '2020-01-01 00:00:00.0000001', '9999-12-31 23:59:59.9999999'),
-  (3, 'c', '2020-01-01 00:00:00', '9999-12-31 23:59:59.9999999');`
+INSERT INTO old VALUES (1, 'a', '2020-01-01T00:00:00.0000001', '9999-12-31T23:59:59.9999999'),
+  (3, 'c', '2020-01-01T00:00:00', '9999-12-31T23:59:59.9999999');`
 	const block = "import {\nsource = source.shop\ntable = \"old\"\nvalid_from = \"SysStart\"\nvalid_to = \"SysEnd\"\n}"
 	s := harness.NewSQLServerSource(t, harness.DuckDB, harness.OneCapturedTable+old, harness.Staged("t", block))
 	s.Apply()

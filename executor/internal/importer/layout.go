@@ -14,25 +14,26 @@ type layout struct {
 	from, to string
 	// early is how long before the next version's start a version's end is written.
 	early time.Duration
-	// own lists its other columns that are no data.
-	own []string
+	// flags lists the columns that can mark a row as standing for a delete.
+	flags []string
 }
 
-// mergeAction is D in the rows of a MERGE's table that stand for a delete.
-const mergeAction = "_action"
+// These columns mark the rows that stand for a delete.
+const (
+	dbtIsDeleted = "dbt_is_deleted"
+	// softDeleted is in the snapshots of a table that Fivetran keeps without history.
+	softDeleted = "_fivetran_deleted"
+	mergeAction = "_action"
+)
 
 var layouts = []layout{
-	{name: "a dbt snapshot", from: "dbt_valid_from", to: "dbt_valid_to"},
+	{name: "a dbt snapshot", from: "dbt_valid_from", to: "dbt_valid_to", flags: []string{dbtIsDeleted, softDeleted}},
 	{name: "a Fivetran history table", from: "_fivetran_start", to: "_fivetran_end", early: time.Millisecond},
-	{name: "a history table kept by MERGE", from: "_eff_from", to: "_eff_to", own: []string{mergeAction}},
+	{name: "a history table kept by MERGE", from: "_eff_from", to: "_eff_to", flags: []string{mergeAction}},
 }
 
-// These columns of dbt and Fivetran are no data in any layout, since one tool's table may be made of the other's.
-var (
-	// deletedFlags are true in the rows that stand for a delete.
-	deletedFlags = []string{"dbt_is_deleted", "_fivetran_deleted"}
-	dbtColumns   = []string{"dbt_valid_from", "dbt_valid_to", "dbt_scd_id", "dbt_updated_at", "dbt_is_deleted"}
-)
+// The columns of dbt and Fivetran are no data in any layout, since one tool's table may be made of the other's.
+var dbtColumns = []string{"dbt_valid_from", "dbt_valid_to", "dbt_scd_id", "dbt_updated_at", dbtIsDeleted}
 
 // layoutsOf returns those whose period is among the columns.
 func layoutsOf(columns []string) []layout {
@@ -43,15 +44,15 @@ func layoutsOf(columns []string) []layout {
 
 // owns reports whether a column describes the version, and is no data.
 func (l *layout) owns(column string) bool {
-	return column == l.from || column == l.to || slices.Contains(l.own, column) ||
+	return column == l.from || column == l.to || slices.Contains(l.flags, column) ||
 		slices.Contains(dbtColumns, column) || strings.HasPrefix(column, "_fivetran_")
 }
 
 // layoutColumns lists all that some layout may read.
 func (i *importing) layoutColumns() []string {
-	columns := append([]string{i.spec.ValidFrom, i.spec.ValidTo}, deletedFlags...)
+	columns := []string{i.spec.ValidFrom, i.spec.ValidTo}
 	for _, l := range layouts {
-		columns = append(append(columns, l.from, l.to), l.own...)
+		columns = append(append(columns, l.from, l.to), l.flags...)
 	}
 	return columns
 }
@@ -84,7 +85,7 @@ func (i *importing) takeNamedPeriod(columns []string) error {
 				i.spec.Subject(), name, diag.Suggest(name, columns))
 		}
 	}
-	i.layout = &layout{name: "a table with periods", from: period[0], to: period[1]}
+	i.layout = &layout{name: "a table with periods", from: period[0], to: period[1], flags: []string{dbtIsDeleted}}
 	if known := layoutsOf(period); len(known) > 0 && known[0].from == period[0] {
 		i.layout = &known[0]
 	}

@@ -37,12 +37,23 @@ const correctTheRows = "Correct those rows, or leave them out, as a query can."
 // convertPeriods checks the rows of a history table, and returns its entries: one at each version's start, and a
 // delete at each end that no version follows.
 func (i *importing) convertPeriods(ctx context.Context, settled sql.Source) (sql.Query, error) {
-	rows, err := i.store(ctx, "rows", i.withPeriods(settled))
+	dated := i.withPeriods(settled)
+	rows, err := i.store(ctx, "rows",
+		sql.Select{Columns: sql.List{i.values(nil), file, fileRow, start, end, isDelete}, From: dated})
 	if err != nil {
 		return nil, err
 	}
-	if err := i.checkPeriods(ctx, rows); err != nil {
+	// The periods as they are written are read again only for a message, or to look for daylight saving.
+	var unsound int64
+	isUnsound := sql.Or{sql.IsNull(start), sql.IsNull(end), sql.Lt(end, start)}
+	count := sql.Select{Columns: sql.CountAll, From: rows, Where: isUnsound}
+	if err := i.Scan(ctx, sql.Render(duck, count), &unsound); err != nil {
 		return nil, err
+	}
+	if unsound > 0 || i.clock(i.layout.from).HasLocalTimes() {
+		if err := i.checkPeriods(ctx, dated); err != nil {
+			return nil, err
+		}
 	}
 	if err := i.settleTypes(ctx, rows, sql.Not(sql.Holds(isDelete))); err != nil {
 		return nil, err
@@ -131,11 +142,12 @@ func (i *importing) withPeriods(rows sql.Source) sql.Query {
 // deletes holds for the rows that stand for a delete.
 func (i *importing) deletes() (some sql.Or) {
 	for _, name := range i.shape.Names() {
-		switch {
-		case slices.Contains(deletedFlags, name):
-			some = append(some, sql.OneOf(i.text(name), sql.Text("true"), sql.Text("t"), sql.Text("1")))
-		case name == mergeAction && i.layout.owns(name):
-			some = append(some, sql.OneOf(i.text(name), sql.Text("d"), sql.Text("delete")))
+		words := sql.Values{sql.Text("true"), sql.Text("t"), sql.Text("1")}
+		if name == mergeAction {
+			words = sql.Values{sql.Text("d"), sql.Text("delete")}
+		}
+		if slices.Contains(i.layout.flags, name) {
+			some = append(some, sql.OneOf(i.text(name), words...))
 		}
 	}
 	return some

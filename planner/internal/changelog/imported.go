@@ -152,43 +152,28 @@ func (w Writer) DeleteImported() sql.Statement {
 // instant inserts again, and those that it does not mention.
 func (w Writer) CompareAtSeam(declared map[string]datatype.Type) sql.Query {
 	var (
-		key      = sql.Numbered("_cf_key", len(w.Log.Key))
-		isOpen   = sql.Plain("_cf_open")
-		inserted = sql.Plain("_cf_inserted")
-		captured = sql.Plain("_cf_captured")
+		lastValues = sql.Plain("_cf_last_values")
+		lastDelete = sql.Plain("_cf_last_delete")
+		captured   = sql.Plain("_cf_captured")
+		inserts    = sql.Plain("_cf_inserts")
 	)
-	seam, forms := sql.Instant(w.Log.Span.From), w.keyForms(w.keyTypes(declared))
-	newestFirst := sql.Window{PartitionBy: forms, OrderBy: sql.Descending(committed)}
-	ranked := sql.Named("ranked", sql.Select{
-		Columns: sql.List{forms.As(key), op, sql.As(newestFirst.RowNumber(), rank)},
+	seam, zero := sql.Instant(w.Log.Span.From), sql.Int(0)
+	keys := sql.Named("keys", sql.Select{
+		Columns: sql.List{
+			sql.As(sql.Max(sql.OnlyIf(sql.And{isImported, hasValues}, committed)), lastValues),
+			sql.As(sql.Max(sql.OnlyIf(sql.And{isImported, sql.Not(hasValues)}, committed)), lastDelete),
+			sql.As(sql.CountIf(isCaptured), captured),
+			sql.As(sql.CountIf(sql.And{isCaptured, is(op, state.Insert)}), inserts),
+		},
 		From:    w.table(),
-		Where:   sql.And{isImported, sql.Lt(committed, seam)},
-	})
-	zero, one := sql.Int(0), sql.Int(1)
-	both := sql.Named("both", sql.UnionAll{
-		sql.Select{
-			Columns: sql.List{key, sql.As(one, isOpen), sql.As(zero, inserted), sql.As(zero, captured)},
-			From:    ranked,
-			Where:   sql.And{sql.Eq(rank, one), hasValues},
-		},
-		sql.Select{
-			Columns: sql.List{forms, zero, sql.If(is(op, state.Insert), one, sql.Negate(one)), one},
-			From:    w.table(),
-			Where:   sql.And{isCaptured, sql.Eq(committed, seam)},
-		},
+		Where:   sql.Or{sql.And{isImported, sql.Lt(committed, seam)}, sql.And{isCaptured, sql.Eq(committed, seam)}},
+		GroupBy: w.keyForms(w.keyTypes(declared)),
 	})
 	// A key that is also deleted or updated at that instant is changed there, and not loaded.
-	open := sql.Named("open", sql.Select{
-		Columns: sql.List{sql.As(sql.Min(inserted), inserted), sql.As(sql.Max(captured), captured)},
-		From:    both,
-		GroupBy: key,
-		Having:  sql.Eq(sql.Max(isOpen), one),
-	})
+	isLoaded := sql.And{sql.Gt(inserts, zero), sql.Eq(inserts, captured)}
 	return sql.Select{
-		Columns: sql.List{
-			sql.CountIf(sql.And{sql.Eq(captured, one), sql.Eq(inserted, zero)}),
-			sql.CountIf(sql.Eq(captured, zero)),
-		},
-		From: open,
+		Columns: sql.List{sql.CountIf(isLoaded), sql.CountIf(sql.Eq(captured, zero))},
+		From:    keys,
+		Where:   sql.And{sql.NotNull(lastValues), sql.Or{sql.IsNull(lastDelete), sql.Gt(lastValues, lastDelete)}},
 	}
 }
