@@ -16,7 +16,7 @@ import (
 // nothing to go by. Other errors stop only their tables, given Request.DataOnly.
 func AsApplied(config *hclspec.Config, st *state.State) (*hclspec.Config, hcl.Diagnostics) {
 	applied := hclspec.Definitions{
-		Granularity:      appliedGranularity(st),
+		Granularity:      AppliedGranularity(st),
 		CalendarTimezone: st.Dates.Zone,
 		Sources:          map[hclspec.Address]hclspec.SourceDefinition{},
 		Tables:           map[hclspec.Address]string{},
@@ -75,6 +75,11 @@ func planApplied(config *hclspec.Config, st *state.State, request Request) (*Pla
 	if applied == nil || applied.Invalid {
 		return nil, diags
 	}
+	return Make(withAppliedSources(applied, st), Start{State: st}, nil, request)
+}
+
+// withAppliedSources completes the applied definitions with what the logs tell of their sources.
+func withAppliedSources(applied *hclspec.Config, st *state.State) *hclspec.Config {
 	for _, s := range applied.Sources {
 		s.Fixtures = ""
 		for _, log := range st.Logs {
@@ -83,7 +88,7 @@ func planApplied(config *hclspec.Config, st *state.State, request Request) (*Pla
 			}
 		}
 	}
-	return Make(WithDiscovered(applied, st), Start{State: st}, nil, request)
+	return WithDiscovered(applied, st)
 }
 
 // managed lists the staging and serving tables that have a record or a log.
@@ -102,8 +107,8 @@ func AsDestroyed(config *hclspec.Config, st *state.State) *hclspec.Config {
 	return config.Emptied(slices.DeleteFunc(managed(st), isReleased))
 }
 
-// appliedGranularity returns that of the staging table that was built last.
-func appliedGranularity(st *state.State) hclspec.Granularity {
+// AppliedGranularity returns that of the staging table that was built last.
+func AppliedGranularity(st *state.State) hclspec.Granularity {
 	var last state.Table
 	for _, table := range st.Tables {
 		if table.Granularity() != "" && table.Built > last.Built {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,6 +27,21 @@ func (r Relation) String() string { return r.Schema + "." + r.Name }
 type Layout struct {
 	Dialect dialect.Dialect
 	Prefix  string
+	// redirects is a pointer, so that layouts can be compared.
+	redirects *map[Relation]Relation
+}
+
+// Redirected returns a layout that has some timelines and logs in other places.
+func (l Layout) Redirected(actual map[Relation]Relation) Layout {
+	l.redirects = &actual
+	return l
+}
+
+func (l Layout) actual(r Relation) Relation {
+	if l.redirects == nil {
+		return r
+	}
+	return cmp.Or((*l.redirects)[r], r)
 }
 
 // Quote writes a relation's name in SQL.
@@ -50,9 +66,9 @@ func (l Layout) Schemas() []string {
 // Timeline is the table with all versions.
 func (l Layout) Timeline(a hclspec.Address) Relation {
 	if a.Layer == hclspec.LayerStage {
-		return l.record("stage_" + a.Name)
+		return l.actual(l.record("stage_" + a.Name))
 	}
-	return Relation{l.Prefix + string(a.Layer), a.Name}
+	return l.actual(Relation{l.Prefix + string(a.Layer), a.Name})
 }
 
 // Current is the view of a table's open rows.
@@ -69,7 +85,9 @@ func (l Layout) Changes(a hclspec.Address) Relation {
 func (l Layout) StagingChanges() Relation { return l.record("staging_changes") }
 
 // Log is a staging table's change log.
-func (l Layout) Log(a hclspec.Address) Relation { return Relation{l.Prefix + logSchema, a.Name} }
+func (l Layout) Log(a hclspec.Address) Relation {
+	return l.actual(Relation{l.Prefix + logSchema, a.Name})
+}
 
 // Journal holds what refreshes changed in a table, until all its readers have caught up.
 func (l Layout) Journal(a hclspec.Address) Relation {

@@ -22,6 +22,8 @@ type planFlags struct {
 	detailedExitCode bool
 	out              string
 	refresh          bool
+	impact           bool
+	impactSamples    int
 }
 
 func (a *app) planCommand() *cobra.Command {
@@ -37,6 +39,9 @@ func (a *app) planCommand() *cobra.Command {
 	set.StringVar(&f.out, "out", "", "save the plan to this `file`, for show and apply")
 	set.BoolVar(&f.refresh, "refresh", true,
 		"look at the sources; with -refresh=false, only compare the definitions with the applied ones")
+	set.BoolVar(&f.impact, "impact", false, "work out what each edit does to the rows, on the captured data")
+	set.IntVar(&f.impactSamples, "impact-samples", 0,
+		"like -impact, and show up to `N` added, changed and deleted rows of each table")
 	set.BoolVar(&f.request.Destroy, "destroy", false, "plan what destroy would do")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) }
 	return cmd
@@ -48,6 +53,9 @@ func (f *planFlags) run(ctx context.Context) error {
 	if r.Destroy && (r.DataOnly || len(r.Targets)+len(r.Rebuild)+len(r.Resync)+len(r.Reimport) > 0) {
 		return errors.New("-destroy covers the whole project; to destroy some tables only, write removed blocks")
 	}
+	if f.impactSamples < 0 {
+		return errors.New("-impact-samples is a number of rows, such as 5")
+	}
 	if f.out != "" {
 		if err := f.clearPlan(f.out); err != nil {
 			return err
@@ -56,7 +64,7 @@ func (f *planFlags) run(ctx context.Context) error {
 	hasPlan := false
 	err := f.withPlan(ctx, warehouse.Read, func(p planned) error {
 		hasPlan = true
-		return f.showAndSave(p)
+		return f.showAndSave(ctx, p)
 	})
 	if !hasPlan && *f.format == view.Markdown {
 		f.printFailureComment(err)
@@ -65,8 +73,13 @@ func (f *planFlags) run(ctx context.Context) error {
 }
 
 // showAndSave prints the plan, and saves it only if it has no error.
-func (f *planFlags) showAndSave(p planned) error {
+func (f *planFlags) showAndSave(ctx context.Context, p planned) error {
 	shown := p.forView()
+	if f.impact || f.impactSamples > 0 {
+		impact, problems := p.project.Impact(ctx, p.Plan, f.impactSamples)
+		shown.Impact = impact
+		shown.Problems = append(shown.Problems, problems...)
+	}
 	if f.showSQL {
 		shown.SQL = map[hclspec.Address][]string{}
 		for _, c := range p.Tables {
@@ -76,7 +89,7 @@ func (f *planFlags) showAndSave(p planned) error {
 	if err := f.view.Plan(shown, *f.format); err != nil {
 		return err
 	}
-	if err := f.report(p.problems); err != nil {
+	if err := f.report(shown.Problems); err != nil {
 		return err
 	}
 	if f.out != "" {

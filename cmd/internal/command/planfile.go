@@ -28,10 +28,11 @@ type planFile struct {
 	// Warnings holds the summary and the detail of each warning.
 	Warnings [][2]string                  `json:"warnings,omitempty"`
 	SQL      map[hclspec.Address][]string `json:"sql,omitempty"`
+	Impact   executor.Impact              `json:"impact,omitzero"`
 }
 
 func (f planFile) forView() view.Plan {
-	shown := view.Plan{Plan: f.Plan, Warehouse: f.Warehouse, SQL: f.SQL}
+	shown := view.Plan{Plan: f.Plan, Warehouse: f.Warehouse, SQL: f.SQL, Impact: f.Impact}
 	for _, warning := range f.Warnings {
 		shown.Problems = append(shown.Problems, diag.Warningf(hcl.Range{}, warning[0], "%s", warning[1]))
 	}
@@ -62,7 +63,7 @@ func (a *app) clearPlan(name string) error {
 }
 
 func (a *app) writePlan(name string, saved executor.SavedPlan, shown view.Plan) error {
-	file := planFile{SavedPlan: saved, SQL: shown.SQL}
+	file := planFile{SavedPlan: saved, SQL: shown.SQL, Impact: shown.Impact}
 	for _, warning := range shown.Problems {
 		file.Warnings = append(file.Warnings, [2]string{warning.Summary, warning.Detail})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
@@ -25,6 +26,8 @@ type Plan struct {
 	Problems  hcl.Diagnostics
 	// SQL holds the statements to show for each table.
 	SQL map[hclspec.Address][]string
+	// Impact is nil unless it was worked out.
+	Impact executor.Impact
 }
 
 // files lists the files that the plan captures for a staging table.
@@ -101,6 +104,9 @@ func (v *View) Plan(p Plan, format Format) error {
 		fmt.Fprintf(&out, "%s %s\n", v.out.good.Render("No changes."), summary)
 	} else {
 		fmt.Fprintf(&out, "%s %s\n", v.out.bold.Render("Plan:"), summary)
+	}
+	if total := p.impactTotal(); total != "" {
+		fmt.Fprintf(&out, "%s %s\n", v.out.bold.Render("Impact:"), total)
 	}
 	if p.Request.Offline {
 		out.WriteString(offlineNote + "\n")
@@ -219,6 +225,7 @@ func (s stream) change(p Plan, c *planner.Change) string {
 	if c.Loss != "" {
 		text += field(s.bad, "destroys", c.Loss)
 	}
+	text += s.impact(c, p.Impact[c.Address])
 	for _, statement := range p.SQL[c.Address] {
 		text += "\n" + paragraph(statement, "        ") + ";\n"
 	}

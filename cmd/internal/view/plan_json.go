@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/planner"
@@ -49,6 +50,9 @@ type jsonTable struct {
 	Edits           []jsonEdit          `json:"edits,omitempty"`
 	Notes           []string            `json:"notes,omitempty"`
 	SQL             []string            `json:"sql,omitempty"`
+	// A table has at most one of these.
+	Impact        *executor.TableImpact `json:"impact,omitempty"`
+	ImpactUnknown string                `json:"impact_unknown,omitempty"`
 }
 
 type jsonColumn struct {
@@ -146,6 +150,12 @@ func tableJSON(p Plan, c *planner.Change) jsonTable {
 		Edits:           editsJSON(c.Edits),
 		Notes:           c.Notes,
 		SQL:             p.SQL[c.Address],
+	}
+	if impact := p.Impact[c.Address]; impact != nil && impact.Unknown != "" {
+		t.ImpactUnknown = impact.Unknown
+	} else if impact != nil {
+		t.Impact = new(*impact)
+		t.Impact.Columns = orEmpty(impact.Columns)
 	}
 	if !c.Window.Empty() {
 		t.Window = &c.Window

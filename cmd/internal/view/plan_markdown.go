@@ -40,6 +40,9 @@ func planMarkdown(p Plan) string {
 	} else {
 		text += fmt.Sprintf("**Plan:** %s In %s.\n\n", summary, code(p.Warehouse, nameWidth))
 	}
+	if total := p.impactTotal(); total != "" {
+		text += "**Impact:** " + total + "\n\n"
+	}
 	if p.Request.Offline {
 		text += offlineNote + "\n\n"
 	}
@@ -49,6 +52,7 @@ func planMarkdown(p Plan) string {
 	text += problems(p.Problems).within(commentBytes / 16)
 	text += restatements(byUrgency).within(commentBytes / 16)
 	text += sourceChanges(p).within(commentBytes / 32)
+	text += impactOverview(p).within(commentBytes / 4)
 	text += overview(byUrgency).within(commentBytes - len(text))
 	if graph := mermaidOf(affected); len(text)+len(graph) < commentBytes-commentBytes/16 {
 		text += graph

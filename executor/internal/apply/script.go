@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
 	"github.com/chronoform/chronoform/executor/internal/conn"
@@ -21,6 +22,12 @@ type script struct {
 	arguments sqltree.Arguments
 	// seeking means that the session is set up to look a few rows up; see dialect.Storage.Seek.
 	seeking bool
+}
+
+// RunSteps runs steps outside any run.
+func RunSteps(ctx context.Context, session conn.Session, sql timeline.Generator, steps []timeline.Step) error {
+	s := script{Session: session, sql: sql, step: &state.Step{}}
+	return errors.Join(s.runSteps(ctx, steps), s.seek(ctx, false))
 }
 
 func (s *script) runSteps(ctx context.Context, steps []timeline.Step) error {

@@ -158,12 +158,25 @@ func (c *Conn) CatchUp(ctx context.Context) error {
 	return c.Reload(ctx)
 }
 
-func (c *Conn) load(ctx context.Context, s Session) error {
-	relations, err := s.Relations(ctx, c.Layout().Schemas())
+// Peek reads the state as it is now, and leaves the connection's as it was.
+func (c *Conn) Peek(ctx context.Context) (now *state.State, err error) {
+	err = c.WithRetries(ctx, func(ctx context.Context, s Session) error {
+		now, err = s.readState(ctx)
+		return err
+	})
+	return now, err
+}
+
+func (s Session) readState(ctx context.Context) (*state.State, error) {
+	relations, err := s.Relations(ctx, s.Store.Layout.Schemas())
 	if err != nil {
-		return fmt.Errorf("list the warehouse's tables: %w", err)
+		return nil, fmt.Errorf("list the warehouse's tables: %w", err)
 	}
-	loaded, err := s.Store.Load(ctx, relations)
+	return s.Store.Load(ctx, relations)
+}
+
+func (c *Conn) load(ctx context.Context, s Session) error {
+	loaded, err := s.readState(ctx)
 	if err != nil {
 		return err
 	}

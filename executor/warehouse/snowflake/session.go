@@ -35,9 +35,9 @@ type session struct {
 
 func (s *session) Close() error { return s.Conn.Close() }
 
-// setUp gives a new connection the schema that temporary tables need, and its stage.
+// setUp gives a new connection the schema that temporary tables need, and a writer's its stage.
 func (s *session) setUp(ctx context.Context) error {
-	if s.isSetUp || !s.writes {
+	if s.isSetUp {
 		return nil
 	}
 	var id any // The driver's connection identifies itself across the sessions that use it.
@@ -51,7 +51,10 @@ func (s *session) setUp(ctx context.Context) error {
 		return err
 	}
 	if _, isReady := s.ready.Load(id); !isReady {
-		statements := []string{s.useStateSchema(), "CREATE OR REPLACE TEMPORARY STAGE " + s.stage()}
+		statements := []string{s.useStateSchema()}
+		if s.writes {
+			statements = append(statements, "CREATE OR REPLACE TEMPORARY STAGE "+s.stage())
+		}
 		if err := s.batch(ctx, statements); err != nil {
 			return err
 		}

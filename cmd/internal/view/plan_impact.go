@@ -1,0 +1,197 @@
+package view
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/hclspec/diag"
+	"github.com/chronoform/chronoform/planner"
+)
+
+// impact writes the fields that tell what an edit does to a table's rows. It is empty if that was not worked out.
+func (s stream) impact(c *planner.Change, t *executor.TableImpact) string {
+	if t == nil {
+		return ""
+	}
+	text := field(s.changed, "impact", impactSummary(t))
+	for _, column := range t.Columns {
+		if line := columnImpact(c, column); line != "" {
+			text += field(s.faint, "", column.Name+": "+line)
+		}
+	}
+	for _, name := range t.Uncaptured {
+		text += field(s.faint, "", name+": new, and not captured yet")
+	}
+	name := "samples"
+	for _, sample := range t.Samples {
+		text += field(s.faint, name, sampleLine(c, t, sample))
+		name = ""
+	}
+	return text
+}
+
+func impactSummary(t *executor.TableImpact) string {
+	isReshaped := func(c executor.ColumnImpact) bool { return c.New || c.Dropped }
+	switch {
+	case t.Unknown != "":
+		return "unknown: " + t.Unknown
+	case t.From == nil && (len(t.Uncaptured) > 0 || slices.ContainsFunc(t.Columns, isReshaped)):
+		return "no row changes at any instant, in the columns that stay"
+	case t.From == nil:
+		return "no row changes at any instant"
+	case t.Added+t.Changed+t.Deleted == 0:
+		return "no open row changes, but history does from " + datatype.FormatTime(*t.From)
+	}
+	summary := fmt.Sprintf("%s added, %s changed, %s deleted; differs from %s", diag.Count(t.Added, "open row"),
+		diag.Number(t.Changed), diag.Number(t.Deleted), datatype.FormatTime(*t.From))
+	if t.Rekeyed {
+		summary += " (with another key, a changed row counts as deleted and added)"
+	}
+	return summary
+}
+
+// columnImpact is empty for a column of which there is nothing to tell.
+func columnImpact(c *planner.Change, column executor.ColumnImpact) string {
+	var parts []string
+	switch {
+	case c.Action != planner.Rebuild:
+	case column.New:
+		parts = append(parts, "new")
+	case column.Dropped:
+		parts = append(parts, "dropped")
+	case column.Changed > 0:
+		parts = append(parts, diag.Count(column.Changed, "value")+" changed")
+	}
+	isKey := slices.Contains(c.Key, column.Name) // Its sum means nothing.
+	if sums := sumChange(column.OldSum, column.NewSum); sums != "" && !isKey {
+		parts = append(parts, sums)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// sumChange is empty if the sum stays, or there is none.
+func sumChange(before, after json.Number) string {
+	if before == after {
+		return ""
+	}
+	if before == "" || after == "" {
+		return "sum " + string(cmp.Or(before, after))
+	}
+	text := fmt.Sprintf("sum %s -> %s", before, after)
+	old, _ := before.Float64() // A sum is a finite number.
+	now, _ := after.Float64()
+	if old > 0 && now != old {
+		text += fmt.Sprintf(" (%+.3g%%)", 100*(now-old)/old)
+	}
+	return text
+}
+
+// sampleLine writes a whole row that is added or deleted, and of a changed one its key and what changes.
+func sampleLine(c *planner.Change, t *executor.TableImpact, sample executor.ImpactSample) string {
+	sign := "~"
+	if sample.Old == nil {
+		sign = "+"
+	} else if sample.New == nil {
+		sign = "-"
+	}
+	var parts []string
+	for _, column := range t.Columns {
+		before, isOld := sample.Old[column.Name]
+		after, isNew := sample.New[column.Name]
+		value := sampleValue(cmp.Or(after, before))
+		switch {
+		case isOld && isNew && sampleValue(before) != sampleValue(after):
+			value = sampleValue(before) + " -> " + sampleValue(after)
+		case !isOld && !isNew, sign == "~" && !slices.Contains(c.Key, column.Name):
+			continue
+		}
+		parts = append(parts, column.Name+" = "+value)
+	}
+	return sign + " " + strings.Join(parts, ", ")
+}
+
+// sampleValue quotes a text that could be taken for NULL, or for more than one value.
+func sampleValue(value *string) string {
+	switch {
+	case value == nil:
+		return "NULL"
+	case *value == "" || *value == "NULL" || strings.ContainsAny(*value, `,=>"`):
+		return strconv.Quote(*value)
+	}
+	return *value
+}
+
+// impactOverview writes the impact as a table of a pull request's comment. The tables whose rows stay take one line.
+func impactOverview(p Plan) section {
+	s := section{
+		head: "| Impact on | Added | Changed | Deleted | Differs from (UTC) | Columns |\n|---|--:|--:|--:|---|---|\n",
+		noun: "the impact on more tables",
+	}
+	var unknown, same []string
+	for _, c := range p.Tables {
+		t := p.Impact[c.Address]
+		if t == nil {
+			continue
+		}
+		var columns []string
+		for _, column := range t.Columns {
+			if line := columnImpact(c, column); line != "" {
+				columns = append(columns, column.Name+": "+line)
+			}
+		}
+		for _, name := range t.Uncaptured {
+			columns = append(columns, name+": new")
+		}
+		table, from := cell(c.Address.String(), nameWidth), "no instant"
+		if t.From != nil {
+			from = datatype.FormatTime(*t.From)
+		}
+		switch {
+		case t.Unknown != "":
+			unknown = append(unknown, fmt.Sprintf("|%s||||unknown|%s|\n", table, cell(t.Unknown, textWidth)))
+		case t.From == nil && columns == nil:
+			same = append(same, c.Address.String())
+		default:
+			s.items = append(s.items, fmt.Sprintf("|%s|%s|%s|%s|%s|%s|\n", table, diag.Number(t.Added),
+				diag.Number(t.Changed), diag.Number(t.Deleted), from, cell(strings.Join(columns, "; "), textWidth)))
+		}
+	}
+	s.items = append(s.items, unknown...)
+	if same != nil {
+		s.items = append(s.items, fmt.Sprintf("|%s|0|0|0|no instant|No row changes in %s.|\n",
+			cell(strings.Join(same, ", "), textWidth), diag.Count(len(same), "table")))
+	}
+	return s
+}
+
+// impactTotal sums up the impact in a sentence. It is empty if none was worked out.
+func (p Plan) impactTotal() string {
+	var differing, unknown int
+	for _, t := range p.Impact {
+		if t.Unknown != "" {
+			unknown++
+		} else if t.From != nil {
+			differing++
+		}
+	}
+	switch {
+	case p.Impact == nil:
+		return ""
+	case len(p.Impact) == 0:
+		return "No table is edited."
+	case differing+unknown == 0:
+		return "No row changes, on the data captured so far."
+	}
+	text := fmt.Sprintf("Rows change in %d of %s, on the data captured so far.",
+		differing, diag.Count(len(p.Impact), "affected table"))
+	if unknown > 0 {
+		text += fmt.Sprintf(" For %d it is unknown.", unknown)
+	}
+	return text
+}
