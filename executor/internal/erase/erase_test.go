@@ -166,6 +166,19 @@ func TestErasedColumnsLeaveTheTotals(t *testing.T) {
 	})
 }
 
+func TestImportedFutureOfAnErasedKeyStaysOut(t *testing.T) {
+	t.Parallel()
+	p := newPeople(t, harness.DuckDB)
+	erase(p, bySecret())
+	erase(p, executor.EraseOptions{Table: "t", Pairs: []string{"id=2"}, Columns: []string{"email"}})
+	p.File("old.csv", "id,email,_eff_from,_eff_to",
+		"1,"+secret+",2999-01-01,", "2,"+secret+",2999-01-01,", "3,cy,2023-01-01,")
+	p.Define(harness.Staging("t", `"id"`, "import {\nsource = source.erp\nfiles = \"old.csv\"\n}"), totals)
+	p.Apply()
+	p.Expect("SELECT id, email FROM changes.t WHERE _origin = 'import'", "2,", "3,cy")
+	expectGone(p)
+}
+
 func TestBadRequestErasesNothing(t *testing.T) {
 	t.Parallel()
 	p := newPeople(t, harness.DuckDB)

@@ -135,7 +135,9 @@ func (w Writer) Screen(entries state.Relation) Screen {
 		keys.GroupBy = erasedDigest
 		return keys
 	}
-	isOld, lacksValues := sql.Le(committed.Of(sql.Row), erasedThrough.Of(sql.Other)), sql.Not(hasValues)
+	// An import is old history whatever its dates, which may lie in the future.
+	isOld := sql.Or{sql.Le(committed.Of(sql.Row), erasedThrough.Of(sql.Other)), isImported}
+	lacksValues := sql.Not(hasValues)
 	isKey := func(name string) bool { return slices.Contains(w.Log.Key, name) }
 	values := allStored(slices.DeleteFunc(w.Log.Names(), isKey))
 
