@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/internal/harness"
@@ -202,6 +203,26 @@ func TestChangeFilesStartWithALoadOnlyIfTheyInsertAgain(t *testing.T) {
 		p.Apply()
 		p.Expect("SELECT count(*) FROM t", want)
 	}
+}
+
+func TestCapturedTruncateEndsImportedRows(t *testing.T) {
+	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
+		event := func(op string, day int, after string) string {
+			const envelope = `{"op":%q,"after":%s,"source":{"connector":"postgresql","lsn":%d,"ts_ms":%d}}`
+			return fmt.Sprintf(envelope, op, after, day, time.Date(2024, 1, day, 0, 0, 0, 0, time.UTC).UnixMilli())
+		}
+		p := harness.NewProject(t, w, harness.Staging("t", `"id"`, importOf("old.csv")))
+		p.File("old.csv", dbtHeader, "1,a,2024-01-01,", "2,b,2024-01-01,", "3,c,2024-01-01,")
+		p.File("t-1.jsonl", event("u", 2, `{"id":1,"v":"x"}`))
+		p.Apply()
+		p.File("t-2.jsonl", event("t", 3, "null"), event("c", 4, `{"id":3,"v":"y"}`))
+		want := []string{"1,a,01-01,01-02", "1,x,01-02,01-03", "2,b,01-01,01-03", "3,c,01-01,01-03", "3,y,01-04,open"}
+		harness.ExpectActions(t, p.Apply().Plan, "refresh t")
+		p.ExpectTimeline("staging.t", want...)
+		p.ApplyWith(planner.Request{Rebuild: harness.Addresses("staging.t")})
+		p.ExpectTimeline("staging.t", want...)
+		p.ExpectNoAlarm()
+	})
 }
 
 func TestImportFromPostgresNeedsNoPublication(t *testing.T) {

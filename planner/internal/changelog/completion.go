@@ -86,7 +86,7 @@ func (f Fold) withTruncates(log sql.Source) sql.Source {
 	comesBefore := sql.Holds(sql.Coalesce(
 		sql.Truth(sql.Le(position.Of(sql.Row), position.Of(truncate))),
 		sql.Truth(sql.Le(committed.Of(sql.Row), committed.Of(truncate)))))
-	return sql.UnionAll{
+	entries := sql.UnionAll{
 		sql.Select{Columns: sql.List{columns, facts, op, run}, From: log, Where: isNot(op, state.Truncate)},
 		sql.Select{
 			Columns: sql.List{
@@ -102,6 +102,15 @@ func (f Fold) withTruncates(log sql.Source) sql.Source {
 			GroupBy: sql.List{key.Of(sql.Row), facts.Of(truncate), run.Of(truncate)},
 		},
 	}
+	if f.imported == nil {
+		return entries
+	}
+	// Each imported entry comes before each truncate. Only a build takes an import in, so its run does not matter.
+	return append(entries, sql.Select{
+		Columns: sql.List{deleted, facts.Of(truncate), sql.Text(state.Delete), run.Of(truncate)},
+		From:    sql.Select{Distinct: true, Columns: key, From: f.imported},
+		Joins:   []sql.Join{{Table: log, Alias: truncate, On: is(op.Of(truncate), state.Truncate)}},
+	})
 }
 
 // anchor identifies the last entry of a key, up to this one, that gives a value.

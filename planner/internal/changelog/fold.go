@@ -32,6 +32,8 @@ type Fold struct {
 	Abridged     state.Abridged
 	// Seam is nil unless the log has an import.
 	Seam *Seam
+	// imported holds the imported entries where Log has been narrowed to the captured ones. Else it is nil.
+	imported sql.Source
 
 	// Backdate moves the tick of Start, the log's first instant, to the beginning of time.
 	Backdate bool

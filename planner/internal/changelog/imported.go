@@ -47,9 +47,10 @@ func precedenceOf() sql.Value {
 	}
 }
 
-// captured returns the fold of the captured entries alone.
+// captured returns the fold of the captured entries alone. Its truncates still end the imported keys.
 func (f Fold) captured() Fold {
 	if f.Seam != nil {
+		f.imported = sql.Rows(f.Log, isImported)
 		f.Log = sql.Rows(f.Log, isCaptured)
 		f.Seam = nil
 	}
