@@ -127,6 +127,14 @@ func TestBadImportIsRefusedWithItsRows(t *testing.T) {
 			lines: []string{dbtHeader, "1,1,2024-01-01,", "2,n/a,2024-01-01,"},
 			want:  []string{`row 2, with id=2: v is "n/a"`},
 		},
+		{
+			lines: []string{withDeletes, "1,1,2024-01-01,2024-01-02,", "1,1,2024-01-02,,WAHR"},
+			want:  []string{"Unreadable delete flag", "data row 2, with id=1: dbt_is_deleted is WAHR"},
+		},
+		{
+			lines: []string{withDeletes, "1,1,2024-01-01,,no", "1,1,2024-01-02,,Yes"},
+			want:  []string{"another row deletes it at 2024-01-02"},
+		},
 		{lines: []string{dbtHeader, "007,1,2024-01-01,"}, want: []string{"Value does not fit", `id is "007"`}},
 		{lines: []string{dbtHeader, "1,1,,"}, want: []string{"Unreadable period", "dbt_valid_from is NULL"}},
 		{lines: []string{dbtHeader, "1,1,2024-01-01,soon"}, want: []string{"dbt_valid_to is soon"}},

@@ -26,6 +26,13 @@ const (
 	mergeAction = "_action"
 )
 
+// What those columns can say, in lower case.
+var (
+	trueWords     = []string{"true", "t", "1", "yes", "y"}
+	falseWords    = []string{"false", "f", "0", "no", "n", ""}
+	deleteActions = []string{"d", "delete", "deleted"}
+)
+
 var layouts = []layout{
 	{name: "a dbt snapshot", from: "dbt_valid_from", to: "dbt_valid_to", flags: []string{dbtIsDeleted, softDeleted}},
 	{name: "a Fivetran history table", from: "_fivetran_start", to: "_fivetran_end", early: time.Millisecond},

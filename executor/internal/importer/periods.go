@@ -22,7 +22,7 @@ var (
 	// start and end are the period as a timeline has it.
 	start = sql.Plain("_start")
 	end   = sql.Plain("_end")
-	// isDelete marks a row that stands for a delete, and is no version.
+	// isDelete marks a row that stands for a delete, and is no version. It is NULL where that cannot be read.
 	isDelete = sql.Plain("_is_delete")
 	// These tell of the key's versions before and after.
 	previousEnd = sql.Plain("_previous_end")
@@ -45,7 +45,7 @@ func (i *importing) convertPeriods(ctx context.Context, settled sql.Source) (sql
 	}
 	// The periods as they are written are read again only for a message, or to look for daylight saving.
 	var unsound int64
-	isUnsound := sql.Or{sql.IsNull(start), sql.IsNull(end), sql.Lt(end, start)}
+	isUnsound := sql.Or{sql.IsNull(start), sql.IsNull(end), sql.Lt(end, start), sql.IsNull(isDelete)}
 	count := sql.Select{Columns: sql.CountAll, From: rows, Where: isUnsound}
 	if err := i.Scan(ctx, sql.Render(duck, count), &unsound); err != nil {
 		return nil, err
@@ -133,27 +133,52 @@ func (i *importing) withPeriods(rows sql.Source) sql.Query {
 		{When: sql.NotNull(readEnd), Then: sql.Add(readEnd, interval(i.layout.early))},
 		{When: sql.Holds(isEndless), Then: forever},
 	}}
+	var isUnclear sql.Or
+	for _, name := range i.flags() {
+		isUnclear = append(isUnclear, i.isUnclear(name))
+	}
+	deletes := sql.OnlyIf(sql.Not(isUnclear), sql.Truth(i.deletes()))
 	return sql.Select{
-		Columns: sql.List{sql.All, sql.As(starts, start), sql.As(ends, end), sql.As(sql.Truth(i.deletes()), isDelete)},
+		Columns: sql.List{sql.All, sql.As(starts, start), sql.As(ends, end), sql.As(deletes, isDelete)},
 		From:    read,
 	}
 }
 
+// flags lists those of the layout that the import has.
+func (i *importing) flags() []string {
+	return slices.DeleteFunc(i.shape.Names(), func(name string) bool { return !slices.Contains(i.layout.flags, name) })
+}
+
+// says holds where a column has one of some words, which are in lower case.
+func (i *importing) says(name string, words []string) sql.Condition {
+	var texts sql.Values
+	for _, word := range words {
+		texts = append(texts, sql.Text(word))
+	}
+	return sql.OneOf(i.text(name), texts...)
+}
+
 // deletes holds for the rows that stand for a delete.
 func (i *importing) deletes() (some sql.Or) {
-	for _, name := range i.shape.Names() {
-		words := sql.Values{sql.Text("true"), sql.Text("t"), sql.Text("1")}
+	for _, name := range i.flags() {
+		words := trueWords
 		if name == mergeAction {
-			words = sql.Values{sql.Text("d"), sql.Text("delete")}
+			words = deleteActions
 		}
-		if slices.Contains(i.layout.flags, name) {
-			some = append(some, sql.OneOf(i.text(name), words...))
-		}
+		some = append(some, i.says(name, words))
 	}
 	return some
 }
 
-// checkPeriods refuses the rows whose period is none, and warns of times that could be either of two.
+// isUnclear holds where a flag is neither true nor false. An action can have any other code.
+func (i *importing) isUnclear(flag string) sql.Condition {
+	if flag == mergeAction {
+		return sql.Or{}
+	}
+	return sql.Not(i.says(flag, slices.Concat(trueWords, falseWords)))
+}
+
+// checkPeriods refuses the rows whose period or flag is none, and warns of times that could be either of two.
 func (i *importing) checkPeriods(ctx context.Context, rows sql.Source) error {
 	written := func(name string) sql.Value {
 		c := i.column(name)
@@ -167,6 +192,15 @@ func (i *importing) checkPeriods(ctx context.Context, rows sql.Source) error {
 		what:    sql.Concat(written(i.layout.from), sql.Text(", and "), written(i.layout.to)),
 		remedy:  correctTheRows,
 	}}
+	for _, name := range i.flags() {
+		faults = append(faults, fault{
+			summary: "Unreadable delete flag",
+			rows:    rows,
+			where:   i.isUnclear(name),
+			what:    written(name),
+			remedy:  "Write true for a row that stands for a delete, and false or nothing for a version.",
+		})
+	}
 	edges := []struct {
 		name           string
 		read, adjusted sql.Column
