@@ -22,6 +22,7 @@ type planFlags struct {
 	detailedExitCode bool
 	out              string
 	refresh          bool
+	expand           bool
 	impact           bool
 	impactSamples    int
 }
@@ -39,12 +40,17 @@ func (a *app) planCommand() *cobra.Command {
 	set.StringVar(&f.out, "out", "", "save the plan to this `file`, for show and apply")
 	set.BoolVar(&f.refresh, "refresh", true,
 		"look at the sources; with -refresh=false, only compare the definitions with the applied ones")
+	addExpand(cmd, &f.expand)
 	set.BoolVar(&f.impact, "impact", false, "work out what each edit does to the rows, on the captured data")
 	set.IntVar(&f.impactSamples, "impact-samples", 0,
 		"like -impact, and show up to `N` added, changed and deleted rows of each table")
 	set.BoolVar(&f.request.Destroy, "destroy", false, "plan what destroy would do")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) }
 	return cmd
+}
+
+func addExpand(cmd *cobra.Command, expand *bool) {
+	cmd.Flags().BoolVar(expand, "expand", false, "fold no tables of a large plan into one line")
 }
 
 func (f *planFlags) run(ctx context.Context) error {
@@ -75,6 +81,7 @@ func (f *planFlags) run(ctx context.Context) error {
 // showAndSave prints the plan, and saves it only if it has no error.
 func (f *planFlags) showAndSave(ctx context.Context, p planned) error {
 	shown := p.forView()
+	shown.Expanded = f.expand
 	if f.impact || f.impactSamples > 0 {
 		impact, problems := p.project.Impact(ctx, p.Plan, f.impactSamples)
 		shown.Impact = impact

@@ -13,12 +13,15 @@ func (a *app) showCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}
 	format := addFormat(cmd, view.Text, view.Markdown, view.JSON)
+	var expand bool
+	addExpand(cmd, &expand)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		file, err := a.readPlan(args[0])
 		if err != nil {
 			return err
 		}
 		shown := file.forView()
+		shown.Expanded = expand
 		if err := a.view.Plan(shown, *format); err != nil {
 			return err
 		}

@@ -28,6 +28,8 @@ type Plan struct {
 	SQL map[hclspec.Address][]string
 	// Impact is nil unless it was worked out.
 	Impact executor.Impact
+	// Expanded shows each table on its own, however many there are.
+	Expanded bool
 }
 
 // files lists the files that the plan captures for a staging table.
@@ -97,8 +99,9 @@ func (v *View) Plan(p Plan, format Format) error {
 	for _, capture := range p.Sources {
 		out.WriteString(v.out.capture(capture))
 	}
-	for _, c := range p.Tables {
-		out.WriteString(v.out.change(p, c))
+	folds := p.folds(p.affected())
+	for _, f := range folds {
+		out.WriteString(v.out.foldedChanges(p, f))
 	}
 	if summary, idle := p.summary(); idle {
 		fmt.Fprintf(&out, "%s %s\n", v.out.good.Render("No changes."), summary)
@@ -107,6 +110,9 @@ func (v *View) Plan(p Plan, format Format) error {
 	}
 	if total := p.impactTotal(); total != "" {
 		fmt.Fprintf(&out, "%s %s\n", v.out.bold.Render("Impact:"), total)
+	}
+	if isFolded(folds) {
+		out.WriteString(foldedNote + "\n")
 	}
 	if p.Request.Offline {
 		out.WriteString(offlineNote + "\n")
@@ -202,26 +208,17 @@ func (s stream) lineEdit(edit planner.Edit) string {
 	return text
 }
 
-// change tells what becomes of a table, if anything.
+// change tells what becomes of an affected table.
 func (s stream) change(p Plan, c *planner.Change) string {
 	address := s.bold.Render(c.Address.String())
 	if c.Held() {
 		return fmt.Sprintf("%s %s is left as it is: %s\n\n", s.bad.Render("  !"), address, escape(c.Reason))
 	}
-	if c.Action == planner.None {
-		return ""
-	}
 	text := fmt.Sprintf("%s %s will be %s", s.mark(c.Action), address, participle(c.Action))
 	if c.Action != planner.Create {
 		text += ": " + escape(c.Reason)
 	}
-	text += "\n" + s.edits(c.Edits) + s.facts(p, c)
-	if c.Restates && c.Action.Builds() {
-		text += field(s.changed, "history", "all of it is computed again")
-	} else if c.Restates {
-		text += field(s.changed, "history",
-			"late or repeated changes reach into time that was complete, and may restate it")
-	}
+	text += "\n" + s.edits(c.Edits) + s.facts(p, c) + s.restatement(c)
 	if c.Loss != "" {
 		text += field(s.bad, "destroys", c.Loss)
 	}
@@ -230,6 +227,17 @@ func (s stream) change(p Plan, c *planner.Change) string {
 		text += "\n" + paragraph(statement, "        ") + ";\n"
 	}
 	return text + "\n"
+}
+
+// restatement warns of a change to history that was complete.
+func (s stream) restatement(c *planner.Change) string {
+	switch {
+	case !c.Restates:
+		return ""
+	case c.Action.Builds():
+		return field(s.changed, "history", "all of it is computed again")
+	}
+	return field(s.changed, "history", "late or repeated changes reach into time that was complete, and may restate it")
 }
 
 // facts writes the fields of a change that are no warnings: the key, the window, the pending changes and the like.

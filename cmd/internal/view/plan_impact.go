@@ -20,13 +20,8 @@ func (s stream) impact(c *planner.Change, t *executor.TableImpact) string {
 		return ""
 	}
 	text := field(s.changed, "impact", impactSummary(t))
-	for _, column := range t.Columns {
-		if line := columnImpact(c, column); line != "" {
-			text += field(s.faint, "", column.Name+": "+line)
-		}
-	}
-	for _, name := range t.Uncaptured {
-		text += field(s.faint, "", name+": new, and not captured yet")
+	for _, line := range columnImpacts(c, t) {
+		text += field(s.faint, "", line)
 	}
 	name := "samples"
 	for _, sample := range t.Samples {
@@ -56,7 +51,19 @@ func impactSummary(t *executor.TableImpact) string {
 	return summary
 }
 
-// columnImpact is empty for a column of which there is nothing to tell.
+// columnImpacts has a line for each column of which there is something to tell.
+func columnImpacts(c *planner.Change, t *executor.TableImpact) (lines []string) {
+	for _, column := range t.Columns {
+		if line := columnImpact(c, column); line != "" {
+			lines = append(lines, column.Name+": "+line)
+		}
+	}
+	for _, name := range t.Uncaptured {
+		lines = append(lines, name+": new, and not captured yet")
+	}
+	return lines
+}
+
 func columnImpact(c *planner.Change, column executor.ColumnImpact) string {
 	var parts []string
 	switch {
@@ -139,15 +146,7 @@ func impactOverview(p Plan) section {
 		if t == nil {
 			continue
 		}
-		var columns []string
-		for _, column := range t.Columns {
-			if line := columnImpact(c, column); line != "" {
-				columns = append(columns, column.Name+": "+line)
-			}
-		}
-		for _, name := range t.Uncaptured {
-			columns = append(columns, name+": new")
-		}
+		columns := columnImpacts(c, t)
 		table, from := cell(c.Address.String(), nameWidth), "no instant"
 		if t.From != nil {
 			from = datatype.FormatTime(*t.From)

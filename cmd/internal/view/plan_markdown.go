@@ -11,6 +11,7 @@ import (
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
@@ -28,12 +29,7 @@ const (
 
 // planMarkdown writes a plan as a pull request's comment. Its size is limited, so what a reviewer must see comes first.
 func planMarkdown(p Plan) string {
-	var affected []*planner.Change
-	for _, c := range p.Tables {
-		if c.Action != planner.None || c.Held() {
-			affected = append(affected, c)
-		}
-	}
+	affected := p.affected()
 	text := "### Chronoform plan\n\n"
 	if summary, idle := p.summary(); idle {
 		text += fmt.Sprintf("**No changes** in %s: %s\n\n", code(p.Warehouse, nameWidth), summary)
@@ -48,18 +44,22 @@ func planMarkdown(p Plan) string {
 	}
 	byUrgency := slices.Clone(affected)
 	slices.SortStableFunc(byUrgency, func(a, b *planner.Change) int { return cmp.Compare(rank(a), rank(b)) })
+	folds := p.folds(byUrgency)
+	if isFolded(folds) {
+		text += foldedNote + "\n\n"
+	}
 	text += losses(byUrgency).within(commentBytes / 2)
 	text += problems(p.Problems).within(commentBytes / 16)
-	text += restatements(byUrgency).within(commentBytes / 16)
+	text += restatements(folds).within(commentBytes / 16)
 	text += sourceChanges(p).within(commentBytes / 32)
 	text += impactOverview(p).within(commentBytes / 4)
-	text += overview(byUrgency).within(commentBytes - len(text))
+	text += overview(folds).within(commentBytes - len(text))
 	if graph := mermaidOf(affected); len(text)+len(graph) < commentBytes-commentBytes/16 {
 		text += graph
 	} else {
 		text += "*The graph is left out for lack of room.*\n\n"
 	}
-	return text + details(p, byUrgency).within(commentBytes-len(text))
+	return text + details(p, folds).within(commentBytes-len(text))
 }
 
 // NoPlanMarkdown prints a comment with the errors that have prevented a plan.
@@ -97,17 +97,19 @@ func losses(changes []*planner.Change) section {
 	return s
 }
 
-func restatements(changes []*planner.Change) section {
+func restatements(folds []fold) section {
 	s := section{head: "> [!WARNING]\n> **Rewrites history**\n", noun: "more tables whose history is rewritten"}
-	for _, c := range changes {
+	for _, f := range folds {
+		c := f.changes[0]
 		if !c.Restates {
 			continue
 		}
-		reason := c.Reason
+		reason := f.reason
 		if !c.Action.Builds() {
-			reason = "late changes from " + datatype.FormatTime(c.Window.From)
+			reason = "late changes from " + datatype.FormatTime(f.window().From)
 		}
-		s.items = append(s.items, "> - "+code(c.Address.String(), nameWidth)+": "+code(reason, textWidth)+"\n")
+		tables := code(strings.Join(f.names(), ", "), textWidth)
+		s.items = append(s.items, "> - "+tables+": "+code(reason, textWidth)+"\n")
 	}
 	return s
 }
@@ -145,20 +147,25 @@ func sourceChanges(p Plan) section {
 	return codeBlock(items, "changes of sources")
 }
 
-func overview(changes []*planner.Change) section {
+func overview(folds []fold) section {
 	s := section{head: "| Action | Table | Key | Window (UTC) |\n|---|---|---|---|\n", noun: "more tables"}
-	for _, c := range changes {
+	for _, f := range folds {
+		c := f.changes[0]
 		action := string(c.Action)
 		if c.Held() {
 			action = "held up"
 		}
 		key := cell(strings.Join(c.Key, ", "), nameWidth)
-		span := shortWindow(c.Window)
+		span := shortWindow(f.window())
 		if c.Unknown {
 			key = cmp.Or(key, "known after apply")
 			span = "known after apply"
 		}
 		table := cell(c.Address.String(), nameWidth)
+		if len(f.changes) > 1 {
+			table = diag.Count(len(f.changes), "table") + ": " + cell(strings.Join(f.names(), ", "), textWidth)
+			key = ""
+		}
 		s.items = append(s.items, fmt.Sprintf("|%s|%s|%s|%s|\n", action, table, key, span))
 	}
 	return s
@@ -210,11 +217,11 @@ func mermaidOf(changes []*planner.Change) string {
 	return "*Too many tables are affected for a graph.*\n\n"
 }
 
-func details(p Plan, changes []*planner.Change) section {
+func details(p Plan, folds []fold) section {
 	const longest = 8000
 	var items []string
-	for _, c := range changes {
-		items = append(items, clip(plain.change(p, c), longest)+"\n")
+	for _, f := range folds {
+		items = append(items, clip(plain.foldedChanges(p, f), longest)+"\n")
 	}
 	s := codeBlock(items, "details of tables")
 	s.head = "<details><summary>Details</summary>\n\n" + s.head

@@ -13,6 +13,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/renderer/html"
 
+	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
@@ -47,7 +48,16 @@ func planOf(tables int, name, text string) Plan {
 		plan.Tables = append(plan.Tables, c)
 		input = c.Address
 	}
-	return Plan{Plan: plan, Warehouse: text, Problems: hcl.Diagnostics{diag.Warningf(hcl.Range{}, text, "%s", text)}}
+	problems := hcl.Diagnostics{diag.Warningf(hcl.Range{}, text, "%s", text)}
+	impact := executor.Impact{
+		plan.Tables[0].Address: {
+			From:    &start,
+			Columns: []executor.ColumnImpact{{Name: text, Changed: 1}},
+			Samples: []executor.ImpactSample{{New: map[string]*string{text: &text}}},
+		},
+		plan.Tables[1].Address: {Unknown: text},
+	}
+	return Plan{Plan: plan, Warehouse: text, Problems: problems, Impact: impact, Expanded: true}
 }
 
 func render(t *testing.T, markdown string) string {
@@ -64,7 +74,9 @@ var codeElement = regexp.MustCompile(`(?s)<code.*?</code>`)
 
 func TestUsersTextStaysInCode(t *testing.T) {
 	outsideCode := func(text string) string {
-		return codeElement.ReplaceAllString(render(t, planMarkdown(planOf(3, "_a_-", text))), "")
+		folded := planOf(30, "_a_-", text)
+		folded.Expanded = false
+		return codeElement.ReplaceAllString(render(t, planMarkdown(planOf(3, "_a_-", text))+planMarkdown(folded)), "")
 	}
 	want := outsideCode("plain")
 	texts := []string{
@@ -81,7 +93,7 @@ func TestUsersTextStaysInCode(t *testing.T) {
 func TestCommentHasRoomForFiveHundredTables(t *testing.T) {
 	const limit = 65_536
 	ordinary := planMarkdown(planOf(500, "fct_invoice_lines_", "invoice_id"))
-	if rows := strings.Count(render(t, ordinary), "<tr>"); rows != 501 {
+	if rows := strings.Count(render(t, ordinary), "<tr>"); rows != 501+3 {
 		t.Errorf("the table has %d rows", rows)
 	}
 	longNames := planMarkdown(planOf(500, strings.Repeat("ż", 200), strings.Repeat("`|😀", 3000)))
@@ -98,5 +110,26 @@ func TestCommentHasRoomForFiveHundredTables(t *testing.T) {
 		if loss < 0 || loss > rewrite || rewrite > overview {
 			t.Error("what is destroyed and rewritten does not come first")
 		}
+	}
+}
+
+func TestLargePlanFoldsButForWhatMustBeSeen(t *testing.T) {
+	plan := planOf(5000, "t", "id")
+	plan.Expanded = false
+	for _, c := range plan.Tables[1:4999] {
+		c.Reason = c.DependsOn[0].String() + " is rebuilt"
+	}
+	comment := planMarkdown(plan)
+	for _, want := range []string{
+		"|rebuild|4,998 tables: `serving.t1, serving.t2, serving.t3 and 4,995 more`|",
+		"4,998 tables will be rebuilt: an input is rebuilt",
+		"serving.t4999 will be destroyed", "serving.t0 will be rebuilt", "serving.t1: unknown: id",
+	} {
+		if !strings.Contains(comment, want) {
+			t.Errorf("want %q in:\n%s", want, comment)
+		}
+	}
+	if lines := strings.Count(comment, "\n"); lines > 100 {
+		t.Errorf("the comment has %d lines", lines)
 	}
 }

@@ -222,7 +222,7 @@ func (s *session) define(statement string) error {
 			s.stage = s.t.TempDir()
 			s.stageSchema = s.schema
 			return nil
-		case s.schema != s.stageSchema:
+		case !strings.HasSuffix(s.schema, `_CHRONOFORM"`):
 			s.t.Errorf("a temporary table is made in %s, where it may hide a table", s.schema)
 		}
 		return s.exec(statement)
