@@ -106,6 +106,9 @@ func (l *planning) prepare() (ready bool, diags hcl.Diagnostics) {
 	}
 	l.start, diags = planner.AfterMoves(l.config, l.start.State)
 	l.config = planner.WithDiscovered(l.config, l.start.State)
+	request, unmatched := planner.ExpandPatterns(l.config, l.start.State, l.request)
+	l.request = request
+	diags = append(diags, unmatched...)
 	for _, block := range l.config.Sources {
 		if block.IsDatabase() && !block.Invalid {
 			diags = append(diags, planner.CheckFeed(block, l.start.State)...)

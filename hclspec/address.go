@@ -69,30 +69,6 @@ type Reference struct {
 	Range   hcl.Range
 }
 
-// reference reads an attribute such as from = staging.invoices.
-func (b body) reference(name string, layers ...Layer) Reference {
-	attr := b.attrs[name]
-	if attr == nil {
-		return Reference{}
-	}
-	return b.referenceIn(attr.Expr, name, layers...)
-}
-
-// referenceIn reads an address in one of the layers. An error calls the expression by name.
-func (b body) referenceIn(e hcl.Expression, name string, layers ...Layer) Reference {
-	ref := Reference{Range: e.Range()}
-	if address, ok := addressIn(e); ok && slices.Contains(layers, address.Layer) {
-		ref.Address = address
-		return ref
-	}
-	var forms []string
-	for _, layer := range layers {
-		forms = append(forms, string(layer)+".NAME")
-	}
-	b.errorf(ref.Range, "Invalid reference", "Write %s as %s, without quotes.", name, strings.Join(forms, " or "))
-	return ref
-}
-
 // addressIn reads an expression of the form a.b. It does not check that a is a layer.
 func addressIn(e hcl.Expression) (Address, bool) {
 	traversal, _ := hcl.AbsTraversalForExpr(e)

@@ -1,7 +1,6 @@
 package hclspec
 
 import (
-	"slices"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -67,11 +66,12 @@ func (d *decoder) decodeCheck(block *hcl.Block) {
 		b.checkRule(c)
 	}
 	c.Block = b.finish()
-	if i := slices.IndexFunc(d.config.Checks, func(other *Check) bool { return other.Name == c.Name }); i >= 0 {
-		d.errorf(block.DefRange, "Duplicate check",
-			"A check called %q is already declared at %s. Rename one.", c.Name, Place(d.config.Checks[i].DeclRange))
+	if first := d.checks[c.Name]; first != nil && !isStandIn(c.Name) {
+		d.errorf(block.DefRange, "Duplicate check", "A check called %q is already declared at %s. Rename one%s.",
+			c.Name, first.place(), prefixHint(&first.Block, &c.Block))
 		return
 	}
+	d.checks[c.Name] = c
 	c.frozen = b.freeze()
 	d.config.Checks = append(d.config.Checks, c)
 }

@@ -28,6 +28,8 @@ type Config struct {
 	// secrets holds the texts that Redact and Masked hide, the longest first.
 	secrets []string
 	parser  SQLParser
+	// groups holds the tables of each module, of each of its instances, and of each table with for_each.
+	groups map[Pattern][]Address
 }
 
 // Source returns the source block with the name, or nil.

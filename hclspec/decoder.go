@@ -16,18 +16,37 @@ type Block struct {
 	Name        string
 	Description string
 	DeclRange   hcl.Range
+	// Module is the instance of the module that holds the block, such as module.region["eu"]. It is empty outside one.
+	Module string
+	// Instance tells the block from others that are made of the same text. It is Module, unless the block has for_each.
+	Instance string
 	// Invalid means that the block had an error, so its other fields may be incomplete.
 	Invalid bool
 	// frozen is the text of a table's block or a check, with the values of its constants written in. See freeze.
 	frozen string
 }
 
+// place tells where the block is declared, and in which instance.
+func (b *Block) place() string {
+	if b.Instance == "" {
+		return Place(b.DeclRange)
+	}
+	return Place(b.DeclRange) + ", in " + b.Instance
+}
+
 // decoder fills a Config, and collects the diagnostics on the way.
 type decoder struct {
-	config    *Config
-	options   Options
+	config  *Config
+	options Options
+	diags   hcl.Diagnostics
+	expansion
+	// current is the instance that is being decoded, and constants holds its variables and locals.
+	current   *instance
 	constants *constants
-	diags     hcl.Diagnostics
+	// lenient makes a variable without a value unknown, not an error.
+	lenient bool
+	// checks holds those that have been decoded, by name.
+	checks map[string]*Check
 	// pinned means that the blocks are frozen ones.
 	pinned bool
 	// failures counts the errors met. A bad variable or local is reported once, but counts at each use, so that every
@@ -37,6 +56,11 @@ type decoder struct {
 
 func (d *decoder) errorf(at hcl.Range, summary, detail string, args ...any) {
 	d.report(diag.Errorf(at, summary, detail, args...))
+}
+
+// errorIn reports an error in a block that has been decoded.
+func (d *decoder) errorIn(block *Block, at hcl.Range, summary, detail string, args ...any) {
+	d.blaming(block.Instance, func() { d.errorf(at, summary, detail, args...) })
 }
 
 func (d *decoder) report(diags ...*hcl.Diagnostic) {
@@ -78,10 +102,21 @@ func (d *decoder) readBody(block *hcl.Block, attributes []string, nested ...hcl.
 
 // finish returns the common part of a named block. Call it last, since it records whether there was an error.
 func (b body) finish() Block {
-	last := len(b.block.Labels) - 1
-	name := b.identifier(b.block.Labels[last], b.block.LabelRanges[last])
-	description := b.text("description")
-	return Block{Name: name, Description: description, DeclRange: b.block.DefRange, Invalid: b.failed()}
+	block := b.header(b.block)
+	block.Description = b.text("description")
+	block.Invalid = b.failed()
+	return block
+}
+
+// header returns the name and the place of the current instance of a block.
+func (d *decoder) header(block *hcl.Block) Block {
+	last := len(block.Labels) - 1
+	return Block{
+		Name:      d.current.flatName(d.identifier(block.Labels[last], block.LabelRanges[last])),
+		DeclRange: block.DefRange,
+		Module:    d.current.module.path,
+		Instance:  d.current.description(),
+	}
 }
 
 // failed reports whether there has been an error since readBody.
@@ -98,7 +133,9 @@ func (d *decoder) identifier(name string, at hcl.Range) string {
 
 // placeholder stands in for a block of an unknown type, so that references to it raise no more errors.
 func (d *decoder) placeholder(block *hcl.Block) Block {
-	return Block{Name: d.identifier(block.Labels[1], block.LabelRanges[1]), DeclRange: block.DefRange, Invalid: true}
+	placeholder := d.header(block)
+	placeholder.Invalid = true
+	return placeholder
 }
 
 // single returns the first of the blocks, and reports the others. It returns nil if there is none.

@@ -90,7 +90,6 @@ func (c *Config) Pinned(definitions Definitions, label string) (*Config, hcl.Dia
 		secrets:   c.secrets,
 		parser:    c.parser,
 	}}
-	d.decodeConstants(nil, nil)
 	for _, address := range slices.SortedFunc(maps.Keys(definitions.Sources), Address.Compare) {
 		d.config.Sources = append(d.config.Sources, c.pinnedSource(address, definitions.Sources[address]))
 	}
@@ -107,8 +106,11 @@ func (c *Config) Pinned(definitions Definitions, label string) (*Config, hcl.Dia
 	parse(label+" moved and removed blocks", definitions.Lifecycle)
 	d.config.Invalid = d.diags.HasErrors()
 	if !d.config.Invalid {
-		d.decodeTables(d.blocksByType(bodies))
+		d.decodeConstants(d.blocksByType(bodies))
+		d.expand()
+		d.decodeTables()
 	}
+	d.config.groups = c.groups // Frozen blocks do not tell their modules.
 	return d.config, d.diags
 }
 

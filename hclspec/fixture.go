@@ -20,7 +20,7 @@ func ParseFixtureSchema(text []byte, name string) (FixtureSchema, hcl.Diagnostic
 		return FixtureSchema{}, diags
 	}
 	d := &decoder{config: &Config{}}
-	d.decodeConstants(nil, nil)
+	d.decodeConstants(nil)
 	b := d.readBody(&hcl.Block{Body: body}, []string{"key", "types"})
 	schema := FixtureSchema{Key: b.columnNames("key"), Types: b.columnTypes()}
 	return schema, d.diags

@@ -30,13 +30,46 @@ func (b body) freeze() string {
 	if b.failed() || b.options.Offline {
 		return ""
 	}
-	syntax, _ := b.block.Body.(*hclsyntax.Body) // Only native syntax is parsed.
-	text := writeBlock(b.block.Type, b.block.Labels, syntax, b.frozenValue)
-	return string(hclwrite.Format([]byte(text)))
+	labels := slices.Clone(b.block.Labels)
+	if last := len(labels) - 1; last >= 0 {
+		labels[last] = b.current.flatName(labels[last])
+	}
+	return formatted(writeBlock(b.block.Type, labels, syntaxOf(b.block), b.frozenValue))
+}
+
+func formatted(text string) string { return string(hclwrite.Format([]byte(text))) }
+
+// freezeAlias makes the frozen block call a table by its written name, which is not the one in its address.
+func (b body) freezeAlias(in Input) {
+	if b.has("as") {
+		b.current.rewrite(b.rangeOf("as"), expr.Quote(in.Alias))
+		return
+	}
+	b.current.rewrite(in.Range, in.Address.String()+"\nas = "+expr.Quote(in.Alias))
+}
+
+// freezeList makes the frozen block list the tables that an expression stands for, unless it does so as it is written.
+func (b body) freezeList(e hcl.Expression, references []Reference) {
+	written, _ := hcl.ExprList(e) // It is empty unless this is a list.
+	isPlain := slices.EqualFunc(written, references, func(element hcl.Expression, ref Reference) bool {
+		address, _ := addressIn(element)
+		return address == ref.Address
+	})
+	if isPlain {
+		return
+	}
+	var tables []string
+	for _, ref := range references {
+		tables = append(tables, ref.Address.String())
+	}
+	b.current.rewrite(e.Range(), "["+strings.Join(tables, ", ")+"]")
 }
 
 // frozenValue writes the value of an attribute of the block, or of one nested in it.
 func (b body) frozenValue(_ *hclsyntax.Body, attr *hclsyntax.Attribute) string {
+	if text, isRewritten := b.current.rewrites[attr.Expr.Range()]; isRewritten {
+		return text
+	}
 	file := b.config.Files[b.block.DefRange.Filename]
 	// In a staging block, table, key and columns are constants.
 	isConstant := b.block.Type == "staging" && attr.Name != "source"
@@ -46,14 +79,17 @@ func (b body) frozenValue(_ *hclsyntax.Body, attr *hclsyntax.Attribute) string {
 	case !isConstant && slices.Contains(rowAttributes, attr.Name):
 		return b.inline(attr.Expr, file)
 	}
-	value, _ := b.literal(attr.Expr)
+	value, _ := b.literal(attr.Expr, b.constants.contextWithAddresses(attr.Expr))
 	return value
 }
 
 // literal writes a constant's value as HCL. If there is none, ok is false, and the type check reports the cause.
-func (b body) literal(e hclsyntax.Expression) (text string, ok bool) {
-	value, diags := e.Value(b.constants.context(e))
-	if diags.HasErrors() || !value.IsWhollyKnown() || value.ContainsMarked() || hasInfinity(value) {
+func (b body) literal(e hclsyntax.Expression, context *hcl.EvalContext) (text string, ok bool) {
+	value, diags := e.Value(context)
+	if diags.HasErrors() || !value.IsWhollyKnown() || value.ContainsMarked() {
+		return "null", false
+	}
+	if hasInfinity(value) || hasAddress(value) {
 		return "null", false
 	}
 	return verbatim.Literal(value), true
@@ -64,7 +100,7 @@ func (b body) inline(e hclsyntax.Expression, text []byte) string {
 	var out strings.Builder
 	done := e.Range().Start.Byte
 	for _, part := range expr.ConstantParts(e) {
-		value, ok := b.literal(part)
+		value, ok := b.literal(part, b.constants.context(part))
 		if !ok {
 			continue
 		}
@@ -122,7 +158,7 @@ func RenameTable(frozen string, from, to Address) string {
 	if !r.renamed {
 		return frozen
 	}
-	return string(hclwrite.Format([]byte(text)))
+	return formatted(text)
 }
 
 // renamer rewrites the references to one table.
@@ -157,20 +193,26 @@ func (r *renamer) queryBlock(block *hclsyntax.Block) string {
 	if !isTaken && strings.Contains(query, r.from.Name) {
 		moved[r.from.Name] = r.from
 	}
-	var entries []string
-	for _, name := range slices.Sorted(maps.Keys(moved)) {
-		if moved[name] == r.from {
+	for name, address := range moved {
+		if address == r.from {
 			moved[name] = r.to
 			r.renamed = true
 		}
-		entries = append(entries, expr.Quote(name)+" = "+moved[name].String())
 	}
 	delete(block.Body.Attributes, movedTables)
-	text := strings.TrimSuffix(writeBlock(block.Type, block.Labels, block.Body, r.value), "}\n")
-	if entries != nil {
-		text += movedTables + " = { " + strings.Join(entries, ", ") + " }\n"
+	return withMovedTables(writeBlock(block.Type, block.Labels, block.Body, r.value), moved)
+}
+
+// withMovedTables adds the attribute movedTables to the text of a block, unless it would be empty.
+func withMovedTables(block string, moved map[string]Address) string {
+	if len(moved) == 0 {
+		return block
 	}
-	return text + "}\n"
+	var entries []string
+	for _, name := range slices.Sorted(maps.Keys(moved)) {
+		entries = append(entries, expr.Quote(name)+" = "+moved[name].String())
+	}
+	return strings.TrimSuffix(block, "}\n") + movedTables + " = { " + strings.Join(entries, ", ") + " }\n}\n"
 }
 
 func (r *renamer) unionInputs(list *hclsyntax.TupleConsExpr) string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
@@ -17,8 +18,9 @@ import (
 	"github.com/chronoform/chronoform/hclspec/internal/verbatim"
 )
 
-// constantFunctions returns the functions of constant expressions, under Terraform's names.
-func constantFunctions(config *Config) map[string]function.Function {
+// constantFunctions returns the functions of constant expressions, under Terraform's names. A relative path starts
+// at dir, which is relative to the project.
+func constantFunctions(config *Config, dir string) map[string]function.Function {
 	functions := map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
@@ -49,7 +51,7 @@ func constantFunctions(config *Config) map[string]function.Function {
 		"tomap":    stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 		"toset":    stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
 
-		"can": tryfunc.CanFunc, "try": tryfunc.TryFunc, "file": fileFunction(config),
+		"can": tryfunc.CanFunc, "try": tryfunc.TryFunc, "file": fileFunction(config, dir),
 	}
 	functions["templatefile"] = templateFunction(maps.Clone(functions))
 	return functions
@@ -64,12 +66,20 @@ var jsonDecodeFunction = function.New(&function.Spec{
 	},
 })
 
-func fileFunction(config *Config) function.Function {
+// pathFrom returns a path that is written in dir as one from the project's directory.
+func pathFrom(dir, path string) string {
+	if dir == "." || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func fileFunction(config *Config, dir string) function.Function {
 	return function.New(&function.Spec{
 		Params: []function.Parameter{{Name: "path", Type: cty.String}},
 		Type:   function.StaticReturnType(cty.String),
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			path := verbatim.Normalize(args[0].AsString())
+			path := pathFrom(dir, verbatim.Normalize(args[0].AsString()))
 			text, err := os.ReadFile(config.Path(path))
 			if err != nil {
 				return cty.NilVal, err

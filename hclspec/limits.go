@@ -1,6 +1,8 @@
 package hclspec
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
@@ -15,6 +17,45 @@ const (
 	mostNesting = 2000
 	largestFile = 16 << 20
 )
+
+// limit bounds the instances of some types of blocks.
+type limit struct {
+	noun string
+	most int
+}
+
+var (
+	tableLimit  = limit{"tables", MostTables}
+	moduleLimit = limit{"modules", MostTables}
+	otherLimit  = limit{"checks, moved and removed blocks", 10 * MostTables}
+)
+
+// count adds instances of a block, before they are made. It reports whether the project is still within its limits.
+func (d *decoder) count(block *hcl.Block, instances int) bool {
+	if d.isOverLimit() {
+		return false
+	}
+	l := otherLimit
+	if block.Type == "module" {
+		l = moduleLimit
+	} else if isTableLayer(Layer(block.Type)) {
+		l = tableLimit
+	}
+	d.counts[l] += instances
+	if d.counts[l] <= l.most {
+		return true
+	}
+	d.errorf(block.DefRange, "Too many "+l.noun,
+		"A project can have %d. Split it, with a schema_prefix for each part.", l.most)
+	d.incomplete = true
+	return false
+}
+
+func (d *decoder) isOverLimit() bool {
+	return slices.ContainsFunc([]limit{tableLimit, moduleLimit, otherLimit}, func(l limit) bool {
+		return d.counts[l] > l.most
+	})
+}
 
 // Parse reads the syntax of a file. After an error its body is not to be used.
 func Parse(text []byte, name string) (hcl.Body, hcl.Diagnostics) {

@@ -28,6 +28,8 @@ type Options struct {
 	WarehouseOnly bool
 	// WithoutTables reads those, the sources and the notify blocks. The caller adds the tables with Config.Pinned.
 	WithoutTables bool
+	// WithGroups also finds which tables each module and each for_each has, despite WithoutTables. See Config.Match.
+	WithGroups bool
 	// DataOnly turns the errors in blocks into warnings, so that a bad edit does not stop a scheduled run. If the run
 	// needs such a block, Config.Pinned reports the error.
 	DataOnly bool
@@ -56,7 +58,13 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 	blocks := d.blocksByType(bodies)
 	// An unknown block stays an error under DataOnly, since it may be meant to choose the warehouse.
 	structural := len(d.diags)
-	d.decodeConstants(blocks["variable"], blocks["locals"])
+	d.decodeConstants(blocks)
+	if options.readsTables() || options.WithGroups {
+		d.expand()
+	}
+	if options.readsTables() && !d.incomplete {
+		d.warnOfUnreadFiles()
+	}
 	d.decodeSettings(blocks["settings"])
 	d.decodeWarehouses(blocks["warehouse"])
 	if !options.WarehouseOnly {
@@ -68,14 +76,14 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 		}
 	}
 	if options.readsTables() {
-		d.decodeTables(blocks)
+		d.decodeTables()
 	}
-	d.constants.checkUnusedLocals()
+	d.checkUnusedConstants()
 	hideSensitiveDetails(d.diags)
 	if options.DataOnly && !d.config.Invalid {
 		d.downgradeToWarnings(d.diags[structural:])
 	}
-	return d.config, d.diags
+	return d.config, diag.Fold(d.diags)
 }
 
 // salvage ends the loading of a project in which a file could not be parsed. It decodes only the notify blocks of the
@@ -84,7 +92,7 @@ func (d *decoder) salvage(bodies []hcl.Body) (*Config, hcl.Diagnostics) {
 	d.config.Invalid = true
 	syntaxErrors := slices.Clone(d.diags)
 	blocks := d.blocksByType(bodies)
-	d.decodeConstants(blocks["variable"], blocks["locals"])
+	d.decodeConstants(blocks)
 	for _, b := range blocks["notify"] {
 		d.decodeNotify(b)
 	}
@@ -112,28 +120,17 @@ func (d *decoder) blocksByType(bodies []hcl.Body) map[string]hcl.Blocks {
 	return blocks
 }
 
-func (d *decoder) decodeTables(blocks map[string]hcl.Blocks) {
-	if tables := slices.Concat(blocks["staging"], blocks["serving"]); len(tables) > MostTables {
-		d.errorf(tables[MostTables].DefRange, "Too many tables",
-			"A project can have %d. Split it, with a schema_prefix for each part.", MostTables)
+// decodeTables decodes the instances that expand has found.
+func (d *decoder) decodeTables() {
+	if d.incomplete { // The missing tables would cause errors of their own.
 		d.config.Invalid = true
 		return
 	}
-	for _, b := range blocks["staging"] {
-		d.decodeStaging(b)
-	}
-	for _, b := range blocks["serving"] {
-		d.decodeServing(b)
-	}
-	for _, b := range blocks["check"] {
-		d.decodeCheck(b)
-	}
-	for _, b := range blocks["moved"] {
-		d.decodeMoved(b)
-	}
-	for _, b := range blocks["removed"] {
-		d.decodeRemoved(b)
-	}
+	d.decodeInstances("staging", d.decodeStaging)
+	d.decodeInstances("serving", d.decodeServing)
+	d.decodeInstances("check", d.decodeCheck)
+	d.decodeInstances("moved", d.decodeMoved)
+	d.decodeInstances("removed", d.decodeRemoved)
 	d.checkReferences()
 }
 
@@ -159,6 +156,7 @@ var projectSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 	{Type: "serving", LabelNames: []string{"operator", "name"}},
 	{Type: "check", LabelNames: []string{"name"}},
 	{Type: "notify", LabelNames: []string{"type", "name"}},
+	{Type: "module", LabelNames: []string{"name"}},
 	{Type: "moved"},
 	{Type: "removed"},
 }}
@@ -173,8 +171,13 @@ func (d *decoder) parse() []hcl.Body {
 			`There is no *.hcl file in %q. `+
 				`Run "chronoform init" to start a project, or name its directory with -chdir.`, d.config.Dir)
 	}
-	var bodies []hcl.Body
+	return d.parseFiles(".", names)
+}
+
+// parseFiles is parse for some files in a directory, which is relative to the project.
+func (d *decoder) parseFiles(dir string, names []string) (bodies []hcl.Body) {
 	for _, name := range names {
+		name = filepath.Join(dir, name)
 		text, err := os.ReadFile(d.config.Path(name))
 		if err != nil {
 			d.errorf(hcl.Range{}, "Cannot read the project", "%s", diag.Sentence(err))
@@ -191,9 +194,6 @@ func (d *decoder) parse() []hcl.Body {
 			d.warnOfRunOnComments(name, text)
 			d.warnOfRepeatedKeys(body)
 		}
-	}
-	if d.options.readsTables() && len(names) > 0 {
-		d.warnOfUnreadFiles()
 	}
 	return bodies
 }

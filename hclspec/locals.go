@@ -42,7 +42,7 @@ func (c *constants) localValue(name string, at hcl.Range) cty.Value {
 	if l.value == cty.NilVal {
 		before := c.failures
 		c.resolving = append(c.resolving, name)
-		l.value = c.evaluate(l.attr.Expr)
+		c.blaming(c.module.path, func() { l.value = c.evaluate(l.attr.Expr) })
 		c.resolving = c.resolving[:len(c.resolving)-1]
 		l.failed = c.failures > before
 	}

@@ -10,20 +10,39 @@ import (
 type Moved struct {
 	From, To Reference
 	frozen   string
+	// instance is as in Block.
+	instance string
 }
 
 func (d *decoder) decodeMoved(block *hcl.Block) {
 	b := d.readBody(block, []string{"from!", "to!"})
-	m := &Moved{
-		From: b.reference("from", LayerStaging, LayerServing),
-		To:   b.reference("to", LayerStaging, LayerServing),
-	}
+	from := b.ownReference("from")
+	to := b.ownReference("to")
 	if b.failed() {
 		return
 	}
+	family := d.families[to.Address]
+	if family == nil {
+		b.addMove(from, to)
+		return
+	}
+	for _, in := range family.instances { // Each key keeps its table.
+		instanceFrom := Reference{Address{from.Address.Layer, keyed(from.Address.Name, in.key)}, from.Range}
+		instanceTo := Reference{in.address(), to.Range}
+		d.current.rewrite(from.Range, instanceFrom.Address.String())
+		d.current.rewrite(to.Range, instanceTo.Address.String())
+		b.addMove(instanceFrom, instanceTo)
+	}
+}
+
+func (b body) addMove(source, destination Reference) {
+	d := b.decoder
+	m := &Moved{From: source, To: destination, instance: d.current.description()}
 	from, to := m.From.Address, m.To.Address
 	_, acyclic := d.config.destination(to, from)
 	switch {
+	case isStandIn(from.Name) || isStandIn(to.Name):
+		return
 	case from.Layer != to.Layer:
 		d.errorf(m.To.Range, "Move between layers",
 			"A %s table stays one. Write %s.%s.", from.Layer, from.Layer, to.Name)
@@ -59,19 +78,23 @@ func (c *Config) Destination(address Address) Address {
 // checkMoves requires that no table is left at the start of a move, and that one is at its end.
 func (d *decoder) checkMoves(tables declaredTables) {
 	for _, m := range d.config.Moved {
-		from := m.From.Address
-		to := d.config.Destination(m.To.Address)
-		mayBeDiscovered := to.Layer == LayerStaging && d.config.Discovers()
-		switch {
-		case tables[from] != nil:
-			d.errorf(m.From.Range, "Moved table still declared",
-				"%s is declared at %s. Rename that block; or, if this move has been applied, delete this one.",
-				from, Place(tables[from].DeclRange))
-		case d.config.Removes(from):
-			d.errorf(m.From.Range, "Table both moved and removed",
-				"%s has a removed block too. Keep one of the two.", from)
-		case tables[to] == nil && !d.config.Removes(to) && !mayBeDiscovered:
-			d.errorf(m.To.Range, "Unknown table", "No block declares %s.%s", to, SuggestAddress(to, tables.addresses()))
-		}
+		d.blaming(m.instance, func() { d.checkMove(tables, m) })
+	}
+}
+
+func (d *decoder) checkMove(tables declaredTables, m *Moved) {
+	from := m.From.Address
+	to := d.config.Destination(m.To.Address)
+	mayBeDiscovered := to.Layer == LayerStaging && d.config.Discovers()
+	switch {
+	case tables[from] != nil:
+		d.errorf(m.From.Range, "Moved table still declared",
+			"%s is declared at %s. Rename that block; or, if this move has been applied, delete this one.",
+			from, tables[from].place())
+	case d.config.Removes(from):
+		d.errorf(m.From.Range, "Table both moved and removed",
+			"%s has a removed block too. Keep one of the two.", from)
+	case tables[to] == nil && !d.config.Removes(to) && !mayBeDiscovered && !tables.mayHave(to.Name):
+		d.errorf(m.To.Range, "Unknown table", "No block declares %s.%s", to, SuggestAddress(to, tables.addresses()))
 	}
 }

@@ -45,19 +45,31 @@ func (t declaredTables) hasName(name string) bool {
 	return t[Address{LayerStaging, name}] != nil || t[Address{LayerServing, name}] != nil
 }
 
+// mayHave reports whether a table whose name is not fully known could have this one. See unknownKey.
+func (t declaredTables) mayHave(name string) bool {
+	for address := range t {
+		if isStandIn(address.Name) && (Pattern(address.Name).matches(name) || isStandIn(name)) {
+			return true
+		}
+	}
+	return false
+}
+
 // checkReferences checks what spans blocks: that table names are unique, and that references resolve.
 func (d *decoder) checkReferences() {
 	tables := d.declareTables()
 	d.checkViewNames(tables)
 	d.checkSources()
 	for _, s := range d.config.Serving {
-		if s.Query != nil && s.Query.Syntax != nil {
-			d.resolveTables(tables, s)
-		}
-		d.checkInputs(tables, &s.Block, s.Inputs())
+		d.blaming(s.Instance, func() {
+			if s.Query != nil && s.Query.Syntax != nil {
+				d.resolveTables(tables, s)
+			}
+			d.checkInputs(tables, &s.Block, s.Inputs())
+		})
 	}
 	for _, c := range d.config.Checks {
-		d.checkInputs(tables, &c.Block, c.Tables())
+		d.blaming(c.Instance, func() { d.checkInputs(tables, &c.Block, c.Tables()) })
 	}
 	d.checkMoves(tables)
 	d.checkRemovals(tables)
@@ -82,9 +94,11 @@ func (d *decoder) declare(tables declaredTables, address Address, block *Block) 
 		if first == nil {
 			continue
 		}
-		d.errorf(block.DeclRange, "Duplicate table name",
-			"A table called %q is already declared at %s. Names are unique in a project, whatever their case; "+
-				"rename one.", address.Name, Place(first.DeclRange))
+		if !isStandIn(address.Name) {
+			d.errorIn(block, block.DeclRange, "Duplicate table name",
+				"A table called %q is already declared at %s. Names are unique in a project, whatever their case; "+
+					"rename one%s.", address.Name, first.place(), prefixHint(first, block))
+		}
 		if layer == address.Layer {
 			return false
 		}
@@ -93,12 +107,20 @@ func (d *decoder) declare(tables declaredTables, address Address, block *Block) 
 	return true
 }
 
+// prefixHint ends the remedy for a clash of names.
+func prefixHint(a, b *Block) string {
+	if a.Module == b.Module {
+		return ""
+	}
+	return ", or give its module another prefix"
+}
+
 func (d *decoder) checkViewNames(tables declaredTables) {
 	for _, address := range tables.addresses() {
 		for _, suffix := range viewSuffixes {
 			owner, isViewName := strings.CutSuffix(address.Name, suffix)
 			if isViewName && tables.hasName(owner) {
-				d.errorf(tables[address].DeclRange, "Table name taken by a view",
+				d.errorIn(tables[address], tables[address].DeclRange, "Table name taken by a view",
 					"%q is reserved for a view of the table %q. Rename this table.", address.Name, owner)
 			}
 		}
@@ -118,7 +140,7 @@ func (d *decoder) checkSources() {
 		}
 		for _, ref := range references {
 			if ref.Address != (Address{}) && !slices.Contains(sources, ref.Address) {
-				d.errorf(ref.Range, "Unknown source",
+				d.errorIn(&s.Block, ref.Range, "Unknown source",
 					"No block declares %s.%s", ref.Address, SuggestAddress(ref.Address, sources))
 				s.Invalid = true
 			}
@@ -133,6 +155,10 @@ func (d *decoder) checkInputs(tables declaredTables, block *Block, inputs []Inpu
 			continue
 		}
 		if in.Address.Layer == LayerStaging && d.config.Discovers() && !tables.hasName(in.Address.Name) {
+			continue
+		}
+		if tables.mayHave(in.Address.Name) {
+			block.Invalid = true
 			continue
 		}
 		hint := SuggestAddress(in.Address, tables.addresses())

@@ -17,9 +17,9 @@ type Removed struct {
 
 func (d *decoder) decodeRemoved(block *hcl.Block) {
 	b := d.readBody(block, []string{"from!", "destroy!"})
-	r := &Removed{From: b.reference("from", LayerStaging, LayerServing)}
+	r := &Removed{From: b.ownReference("from")}
 	destroy, known := b.value("destroy", cty.Bool)
-	if b.failed() {
+	if b.failed() || isStandIn(r.From.Address.Name) {
 		return
 	}
 	if d.config.Removes(r.From.Address) {
@@ -47,7 +47,7 @@ func (c *Config) decline(address Address) {
 func (d *decoder) checkRemovals(tables declaredTables) {
 	for _, r := range d.config.Removed {
 		if block := tables[r.From.Address]; block != nil {
-			d.errorf(r.From.Range, "Removed table still declared",
+			d.errorIn(block, r.From.Range, "Removed table still declared",
 				"%s is declared at %s. Delete that block, or this one.", r.From.Address, Place(block.DeclRange))
 		}
 	}

@@ -161,17 +161,24 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 	}
 	s.Block = b.finish()
 	s.frozen = b.freeze()
+	if s.Query != nil && s.frozen != "" && len(s.Query.moved) > 0 && !d.pinned {
+		s.frozen = formatted(withMovedTables(s.frozen, s.Query.moved))
+	}
 	d.config.Serving = append(d.config.Serving, s)
 }
 
 // input reads a reference to a table, with the alias that the block's as gives it.
 func (b body) input(attribute string) Input {
-	in := Input{Reference: b.reference(attribute, LayerStaging, LayerServing)}
-	in.Alias = in.Address.Name
+	if !b.has(attribute) {
+		return Input{}
+	}
+	in := b.inputIn(b.attrs[attribute].Expr, attribute, LayerStaging, LayerServing)
 	if alias := b.text("as"); alias != "" {
 		in.Alias = b.identifier(alias, b.rangeOf("as"))
+	} else if in.Alias != in.Address.Name {
+		b.freezeAlias(in)
 	}
-	if slices.Contains([]string{"var", "local", "self"}, in.Alias) {
+	if slices.Contains([]string{"var", "local", "self"}, in.Alias) || in.Alias == "each" && b.current.key != "" {
 		b.errorf(in.Range, "Reserved name",
 			`%q has its own meaning in expressions. Give the table another name here with as = "...".`, in.Alias)
 	}

@@ -46,7 +46,7 @@ type Query struct {
 }
 
 // movedTables is an attribute that only a frozen block has. It maps the names in its query to where these tables have
-// moved since it was applied.
+// moved since it was applied, or to what they meant in its module.
 const movedTables = "moved_tables"
 
 func (b body) decodeQuery() *Query {
@@ -67,6 +67,9 @@ func (b body) decodeQuery() *Query {
 		b.errorf(b.rangeOf("query"), "No SQL parser", "This program has loaded the project without Options.SQLParser.")
 	default:
 		b.parse(q)
+	}
+	if q.Syntax != nil && b.current.module.parent != nil {
+		b.resolveModuleNames(q)
 	}
 	return q
 }
@@ -192,11 +195,7 @@ func (q *Query) Table(t *sqlast.Table) Address {
 // resolveTables finds the tables that a block's query names, which can only be done once all are declared.
 func (d *decoder) resolveTables(tables declaredTables, s *Serving) {
 	q := s.Query
-	sqlast.Visitor{Table: func(t *sqlast.Table, cte *sqlast.CTE) {
-		if t.Type != sqlast.NamedTable || cte != nil {
-			return
-		}
-		path := strings.Split(ColumnName(verbatim.Normalize(strings.Join(t.Name.Path, "\x00"))), "\x00")
+	q.visitTables(func(t *sqlast.Table, path []string) {
 		in := Input{Reference: Reference{Range: q.Range(t.Span)}, Alias: path[len(path)-1]}
 		in.Address = d.addressOf(tables, q, path, in.Range)
 		isIt := func(known Input) bool { return known.Alias == in.Alias && known.Address == in.Address }
@@ -205,7 +204,7 @@ func (d *decoder) resolveTables(tables declaredTables, s *Serving) {
 		} else if !slices.ContainsFunc(q.Tables, isIt) {
 			q.Tables = append(q.Tables, in)
 		}
-	}}.Walk(q.Syntax)
+	})
 }
 
 // addressOf reads staging.x, serving.x or x. It reports another name, and returns the zero address for it.
@@ -225,6 +224,7 @@ func (d *decoder) addressOf(tables declaredTables, q *Query, path []string, at h
 			`Capture the file with a source "files" and a staging block, and read that table.`)
 	case len(path) == 1 && (tables.hasName(name) || d.config.Discovers()):
 		return Address{LayerStaging, name}
+	case len(path) == 1 && tables.mayHave(name):
 	default:
 		var names []string
 		for _, address := range tables.addresses() {

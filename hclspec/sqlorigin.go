@@ -7,6 +7,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/chronoform/chronoform/hclspec/internal/verbatim"
 	"github.com/chronoform/chronoform/internal/sqlast"
@@ -30,11 +32,15 @@ func (b body) originOf(e hcl.Expression, text string) queryOrigin {
 		return origin
 	}
 	origin.filename = "the query at " + Place(e.Range()) + ","
+	name := b.current.flatName(b.block.Labels[1])
+	if b.current.description() != "" {
+		origin.filename += " as rendered for " + name + ","
+	}
 	if call, isCall := e.(*hclsyntax.FunctionCallExpr); isCall && (call.Name == "file" || call.Name == "templatefile") {
-		path, _ := call.Args[0].Value(b.constants.context(call.Args[0])) // The call has succeeded.
-		origin.filename = verbatim.Normalize(path.AsString())
+		path, _ := convert.Convert(b.constants.evaluate(call.Args[0]), cty.String) // The call has succeeded.
+		origin.filename = pathFrom(b.current.module.dir, verbatim.Normalize(path.AsString()))
 		if call.Name == "templatefile" {
-			origin.filename += ", as rendered for " + b.block.Labels[1] + ","
+			origin.filename += ", as rendered for " + name + ","
 		}
 	}
 	b.config.Files[origin.filename] = []byte(text)

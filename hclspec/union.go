@@ -1,10 +1,6 @@
 package hclspec
 
-import (
-	"cmp"
-
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-)
+import "cmp"
 
 // decodeUnion reads a union. Its first table is From.
 func (b body) decodeUnion(s *Serving) {
@@ -13,15 +9,17 @@ func (b body) decodeUnion(s *Serving) {
 	if !b.has("from") {
 		return
 	}
-	list, isList := b.attrs["from"].Expr.(*hclsyntax.TupleConsExpr)
-	if !isList || len(list.Exprs) == 0 {
+	from := b.attrs["from"].Expr
+	references, ok := b.referencesIn(from, LayerStaging, LayerServing)
+	if !ok || len(references) == 0 {
 		b.errorf(b.rangeOf("from"), "Invalid from",
-			"A union reads a list of tables, as in from = [staging.a, staging.b].")
+			"A union reads a list of tables, as in from = [staging.a, staging.b]. "+
+				"A table with for_each stands for its instances, and the union needs at least one.")
 		return
 	}
+	b.freezeList(from, references)
 	var inputs []Input
-	for _, e := range list.Exprs {
-		ref := b.referenceIn(e, "each table", LayerStaging, LayerServing)
+	for _, ref := range references {
 		if hasAlias(inputs, ref.Address.Name) {
 			b.errorf(ref.Range, "Table name used twice",
 				"The union already reads %s, and its rows could not be told apart. Remove one.", ref.Address.Name)

@@ -100,7 +100,8 @@ func (d *decoder) warnOfUnreadFiles() {
 		if unread != nil {
 			d.report(diag.Warningf(hcl.Range{}, "File is not read",
 				"The blocks in %s are ignored: a project is the *.hcl files directly in its directory. "+
-					"Move them there. To keep them out on purpose, put them in a folder whose name starts with _.",
+					"Move them there, or read their folder with a module block. "+
+					"To keep them out on purpose, put them in a folder whose name starts with _.",
 				diag.Quoted(unread)))
 		}
 	}

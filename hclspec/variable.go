@@ -29,6 +29,8 @@ type variable struct {
 	// value is NilVal while nothing sets it; failed means that an error about it was reported.
 	value  cty.Value
 	failed bool
+	// argument, if not nil, sets the variable of a module, and has not been evaluated yet.
+	argument *argument
 }
 
 func (c *constants) decodeVariable(block *hcl.Block) {
@@ -169,6 +171,9 @@ func (c *constants) variableValue(name string, at hcl.Range) cty.Value {
 	v := c.variables[name]
 	if v == nil {
 		return undeclared(c, "variable", name, at, c.variables)
+	}
+	if v.argument != nil {
+		c.assignArgument(v)
 	}
 	if v.isUnset() && !c.lenient {
 		c.report(noValue(name, at))

@@ -34,12 +34,18 @@ type Node struct {
 // Needs lists all that comes before the node.
 func (n *Node) Needs() []hclspec.Address { return slices.Concat(n.Inputs, n.After) }
 
-func (n *Node) declRange() hcl.Range {
-	if n.Staging != nil {
-		return n.Staging.DeclRange
+// Block returns what the node's block has in common with all others.
+func (n *Node) Block() *hclspec.Block {
+	switch {
+	case n.Source != nil:
+		return &n.Source.Block
+	case n.Staging != nil:
+		return &n.Staging.Block
 	}
-	return n.Serving.DeclRange
+	return &n.Serving.Block
 }
+
+func (n *Node) declRange() hcl.Range { return n.Block().DeclRange }
 
 // NewGraph orders a project. It reports each cycle, and leaves out the edge that closes it.
 func NewGraph(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
@@ -113,6 +119,7 @@ func (s *sorter) follow(node *Node, ref hclspec.Reference) bool {
 		s.diags = append(s.diags, diag.Errorf(ref.Range, "Cycle between tables",
 			"A table cannot read itself: %s -> %s. Let one of them read an earlier table instead.%s",
 			strings.Join(texts(cycle), " -> "), ref.Address, s.graph.checkAmong(cycle)))
+		diag.Blame(s.diags, node.Block().Instance)
 		return false
 	}
 	if s.graph.index[ref.Address] == nil || slices.Contains(node.Needs(), ref.Address) {

@@ -16,7 +16,7 @@ import (
 // Validate checks all that can be checked without knowing the sources' columns.
 func Validate(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
 	p := newPlanning(config, Start{State: state.Empty()}, nil, Request{})
-	return p.graph, p.diags
+	return p.graph, diag.Fold(p.diags)
 }
 
 // Make plans an apply. After an error in the configuration there is no plan. After an error at a source there is one,
@@ -52,7 +52,7 @@ func Make(config *hclspec.Config, st Start, observed Observations, request Reque
 	if p.diags.HasErrors() {
 		plan = nil
 	}
-	return plan, append(problems, p.diags...)
+	return plan, append(problems, diag.Fold(p.diags)...)
 }
 
 // planning is a plan under way.
@@ -145,6 +145,7 @@ func (p *planning) compile(node *Node) {
 		t = &table{Typed: *typed}
 		t.Nested = cmp.Or(t.Nested, nest(p, t))
 	}
+	diag.Blame(p.diags[before:], node.Block().Instance)
 	p.tables[node.Address] = t
 	for _, block := range node.Checks {
 		if block.Invalid {
@@ -152,6 +153,7 @@ func (p *planning) compile(node *Node) {
 			continue
 		}
 		check, diags := bind.Check(block, p.catalog(node.Address))
+		diag.Blame(diags, block.Instance)
 		p.diags = append(p.diags, diags...)
 		t.Checks = append(t.Checks, check)
 	}

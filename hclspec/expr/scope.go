@@ -78,9 +78,9 @@ func (s Scope) notes(nodes ...*Node) string {
 	return notes.String()
 }
 
-// IsConstantRoot reports whether a traversal starts at a variable or a local.
+// IsConstantRoot reports whether a traversal starts at a variable, a local or each.
 func IsConstantRoot(t hcl.Traversal) bool {
-	return len(t) > 1 && (t.RootName() == "var" || t.RootName() == "local")
+	return len(t) > 1 && (t.RootName() == "var" || t.RootName() == "local" || t.RootName() == EachRoot)
 }
 
 // StepName returns the name in a.name or a["name"].

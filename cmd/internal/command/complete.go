@@ -10,17 +10,35 @@ import (
 	"github.com/chronoform/chronoform/hclspec"
 )
 
-// completeTable offers the tables that the project declares. It opens nothing.
-func (a *app) completeTable(*cobra.Command, []string, string) (choices []string, _ cobra.ShellCompDirective) {
-	options := hclspec.Options{Offline: true, SQLParser: executor.SQLParser}
-	config, _ := hclspec.Load(a.dir, options) // After an error, some tables are still known.
+// completeTable offers the tables that the project declares.
+func (a *app) completeTable(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return tableChoices(a.loadForCompletion()), cobra.ShellCompDirectiveNoFileComp
+}
+
+// completePattern also offers the modules, and the tables with for_each.
+func (a *app) completePattern(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	config := a.loadForCompletion()
+	choices := tableChoices(config)
+	for _, group := range config.Groups() {
+		choices = append(choices, string(group))
+	}
+	return choices, cobra.ShellCompDirectiveNoFileComp
+}
+
+// loadForCompletion opens nothing. After an error, some tables are still known.
+func (a *app) loadForCompletion() *hclspec.Config {
+	config, _ := hclspec.Load(a.dir, hclspec.Options{Offline: true, SQLParser: executor.SQLParser})
+	return config
+}
+
+func tableChoices(config *hclspec.Config) (choices []string) {
 	for _, s := range config.Staging {
 		choices = append(choices, s.Address().String())
 	}
 	for _, s := range config.Serving {
 		choices = append(choices, s.Address().String())
 	}
-	return choices, cobra.ShellCompDirectiveNoFileComp
+	return choices
 }
 
 // addCompletions completes the values of flags, and the arguments that are tables.
@@ -30,6 +48,8 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 		switch value := flag.Value.(type) {
 		case addressesFlag:
 			complete = a.completeTable
+		case patternsFlag:
+			complete = a.completePattern
 		case *formatFlag:
 			complete = cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp)
 		default:

@@ -29,6 +29,18 @@ func (f addressesFlag) Set(text string) error {
 	return err
 }
 
+// patternsFlag is like addressesFlag, but also takes modules, instances and globs. See planner.ExpandPatterns.
+type patternsFlag struct{ list *[]hclspec.Address }
+
+func (patternsFlag) Type() string   { return "address" }
+func (patternsFlag) String() string { return "" }
+
+func (f patternsFlag) Set(text string) error {
+	pattern, err := hclspec.ParsePattern(text)
+	*f.list = append(*f.list, pattern.Address())
+	return err
+}
+
 // formatFlag takes one of a command's formats.
 type formatFlag struct {
 	value   view.Format

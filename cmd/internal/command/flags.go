@@ -57,9 +57,10 @@ func (f *projectFlags) addLockTimeout(cmd *cobra.Command) {
 func (f *projectFlags) addSelection(cmd *cobra.Command) []string {
 	set := cmd.Flags()
 	set.BoolVar(&f.request.DataOnly, "data-only", false, "move data under the applied definitions, and deploy no edit")
-	set.Var(addressesFlag{&f.request.Targets}, "target",
-		"only this table and what it reads, or what reads this source; may be repeated")
-	set.Var(addressesFlag{&f.request.Rebuild}, "rebuild", "build this table and what reads it in full; may be repeated")
+	set.Var(patternsFlag{&f.request.Targets}, "target",
+		"only this table, module or glob and what it reads, or what reads this source; may be repeated")
+	set.Var(patternsFlag{&f.request.Rebuild}, "rebuild",
+		"build this table, module or glob and what reads it in full; may be repeated")
 	set.Var(addressesFlag{&f.request.Resync}, "resync",
 		"compare this staging table, or all of this source, with a fresh snapshot; may be repeated")
 	set.Var(addressesFlag{&f.request.Adopt}, "adopt",

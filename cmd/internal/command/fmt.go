@@ -26,7 +26,7 @@ func (a *app) fmtCommand() *cobra.Command {
 // formatFiles lists the files that are not in the standard style, and rewrites them unless checkOnly is set. A file
 // with a syntax error is reported, and does not stop the others.
 func (a *app) formatFiles(checkOnly bool) error {
-	names, err := hclspec.FileNames(a.dir)
+	names, err := hclspec.FileNamesWithModules(a.dir)
 	if err != nil {
 		return fmt.Errorf("read the project: %w", err)
 	}

@@ -89,6 +89,7 @@ func (p planned) forView() view.Plan {
 // sources if it can, so that wrong column names are reported in the same run.
 func (f *projectFlags) withPlan(ctx context.Context, access warehouse.Access, use func(planned) error) (err error) {
 	f.options.WithoutTables = f.saved != nil || f.request.DataOnly || f.request.Destroy
+	f.options.WithGroups = f.saved == nil && len(f.request.Targets)+len(f.request.Rebuild) > 0
 	f.options.DataOnly = f.request.DataOnly
 	diags := f.load()
 	if f.config.Invalid {

@@ -2,6 +2,8 @@ package view
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -14,18 +16,39 @@ type graphNode struct {
 	inputs  []hclspec.Address
 	// note, if not empty, follows its address.
 	note string
+	// module, if not empty, names the box that it is drawn in.
+	module string
 }
 
 // Graph prints the dependency graph as Mermaid or DOT.
 func (v *View) Graph(graph *planner.Graph, format Format) error {
 	var nodes []graphNode
 	for _, node := range graph.Nodes {
-		nodes = append(nodes, graphNode{address: node.Address, inputs: node.Inputs})
+		nodes = append(nodes, graphNode{address: node.Address, inputs: node.Inputs, module: node.Block().Module})
 	}
 	if format == DOT {
 		return v.write(dot(nodes))
 	}
 	return v.write(mermaid(nodes))
+}
+
+// moduleBox holds the tables of one instance of a module.
+type moduleBox struct {
+	module string
+	tables []hclspec.Address
+}
+
+func moduleBoxes(nodes []graphNode) (boxes []moduleBox) {
+	tables := map[string][]hclspec.Address{}
+	for _, node := range nodes {
+		if node.module != "" {
+			tables[node.module] = append(tables[node.module], node.address)
+		}
+	}
+	for _, module := range slices.Sorted(maps.Keys(tables)) {
+		boxes = append(boxes, moduleBox{module: module, tables: tables[module]})
+	}
+	return boxes
 }
 
 // mermaid writes a flowchart. It also draws the inputs that are not among the nodes.
@@ -52,6 +75,13 @@ func mermaid(nodes []graphNode) string {
 			fmt.Fprintf(&edges, "  n%d --> n%d\n", ids[input], ids[node.address])
 		}
 	}
+	for i, box := range moduleBoxes(nodes) {
+		fmt.Fprintf(&shapes, "  subgraph m%d[\"%s\"]\n", i, strings.ReplaceAll(box.module, `"`, "#quot;"))
+		for _, address := range box.tables {
+			fmt.Fprintf(&shapes, "    n%d\n", ids[address])
+		}
+		shapes.WriteString("  end\n")
+	}
 	return "flowchart LR\n" + shapes.String() + edges.String()
 }
 
@@ -66,6 +96,13 @@ func dot(nodes []graphNode) string {
 		for _, input := range node.inputs {
 			fmt.Fprintf(&edges, "  \"%s\" -> \"%s\"\n", input, node.address)
 		}
+	}
+	for i, box := range moduleBoxes(nodes) {
+		fmt.Fprintf(&shapes, "  subgraph cluster_%d {\n    label=%q\n", i, box.module)
+		for _, address := range box.tables {
+			fmt.Fprintf(&shapes, "    \"%s\"\n", address)
+		}
+		shapes.WriteString("  }\n")
 	}
 	return "digraph chronoform {\n  rankdir=LR\n" + shapes.String() + edges.String() + "}\n"
 }
