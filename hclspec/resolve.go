@@ -1,6 +1,7 @@
 package hclspec
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -116,14 +117,9 @@ func (b body) referenceIn(e hcl.Expression, name string, layers ...Layer) Refere
 func (b body) inputIn(e hcl.Expression, name string, layers ...Layer) Input {
 	value := b.evaluateReference(e)
 	in := b.inputOf(value, e.Range(), name, layers...)
-	if in.Address == (Address{}) {
-		return in
-	}
+	in.Alias = cmp.Or(writtenName(e), in.Alias)
 	if written, _ := addressIn(e); written != in.Address {
 		b.current.rewrite(e.Range(), in.Address.String())
-	}
-	if constant := constantNameIn(e); constant != "" {
-		in.Alias = constant
 	}
 	return in
 }
@@ -221,13 +217,14 @@ func hasAddress(value cty.Value) bool {
 	return slices.ContainsFunc(leaves(value), func(leaf cty.Value) bool { return leaf.Type() == addressType })
 }
 
-// constantNameIn returns the name in var.NAME or local.NAME, with or without more steps. It is empty for others.
-func constantNameIn(e hcl.Expression) string {
+// writtenName returns the name in an address, var.NAME or local.NAME, which more steps may follow. It is empty for
+// another expression.
+func writtenName(e hcl.Expression) string {
 	switch e := e.(type) {
 	case *hclsyntax.IndexExpr:
-		return constantNameIn(e.Collection)
+		return writtenName(e.Collection)
 	case *hclsyntax.ScopeTraversalExpr:
-		if t := e.Traversal; expr.IsConstantRoot(t) && t.RootName() != expr.EachRoot {
+		if t := e.Traversal; isAddressRoot(t) || expr.IsConstantRoot(t) && t.RootName() != expr.EachRoot {
 			name, _ := expr.StepName(t[1])
 			return strings.ToLower(name)
 		}

@@ -106,6 +106,8 @@ func hasAlias(inputs []Input, alias string) bool {
 	return alias != "" && slices.ContainsFunc(inputs, func(in Input) bool { return in.Alias == alias })
 }
 
+func isNameless(in Input) bool { return in.Alias == "" }
+
 // servingAttributes lists what the block of each operator takes, as readBody needs it.
 var servingAttributes = map[Operator][]string{
 	Select:    {"from!", "as", "where", "columns", "incremental", "include_columns"},
@@ -131,6 +133,7 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 	if operator == SQL && d.pinned {
 		attributes = append(slices.Clone(attributes), movedTables)
 	}
+	before := len(d.diags)
 	b := d.readBody(block, attributes, nested...)
 	s := &Serving{
 		Operator:       operator,
@@ -160,6 +163,9 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 		s.From = b.input("from")
 	}
 	s.Block = b.finish()
+	if s.Invalid && !d.diags[before:].HasErrors() && slices.ContainsFunc(s.Inputs(), isNameless) {
+		s = &Serving{Block: s.Block} // Its expressions may use a name that is not known yet, as for each.value.
+	}
 	s.frozen = b.freeze()
 	if s.Query != nil && s.frozen != "" && len(s.Query.moved) > 0 && !d.pinned {
 		s.frozen = formatted(withMovedTables(s.frozen, s.Query.moved))
@@ -196,13 +202,18 @@ func (b body) rowExpression(name string) *expr.Source {
 // withConstants pairs a row expression with the values of the variables and locals that it uses.
 func (b body) withConstants(e hcl.Expression) expr.Source {
 	context := b.constants.context(e)
+	var refused []string
 	for _, t := range e.Variables() {
 		if !expr.IsConstantRoot(t) {
 			continue
 		}
 		if value, _ := t[:2].TraverseAbs(context); value.ContainsMarked() {
 			b.refuseSensitive(t.SourceRange())
+			refused = append(refused, t.RootName())
 		}
+	}
+	for _, root := range refused {
+		context.Variables[root] = cty.DynamicVal // An error in the type check could quote the value.
 	}
 	syntax, _ := e.(hclsyntax.Expression) // Only native syntax is parsed.
 	return expr.Source{Syntax: syntax, Constants: context}
