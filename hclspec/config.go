@@ -21,6 +21,8 @@ type Config struct {
 	Moved     []*Moved
 	Removed   []*Removed
 	Notify    []*Notify
+	// Tests is empty unless Options has ForTests or Offline.
+	Tests []*Test
 	// Files holds the text of the project's files and of its queries, by name. For snippets in diagnostics, use Masked.
 	Files map[string][]byte
 	// Invalid means that an error prevents opening the warehouse or any source.
@@ -50,6 +52,11 @@ func (c *Config) With(tables ...*Staging) *Config {
 	wider := *c
 	wider.Staging = slices.Concat(c.Staging, tables)
 	return &wider
+}
+
+// Blank returns a project with the same settings and secrets, and no other block.
+func (c *Config) Blank() *Config {
+	return &Config{Dir: c.Dir, Settings: c.Settings, Files: c.Files, secrets: c.secrets, parser: c.parser}
 }
 
 // Removes reports whether the table has a removed block.

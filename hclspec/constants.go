@@ -28,6 +28,7 @@ type constants struct {
 func (d *decoder) decodeConstants(blocks map[string]hcl.Blocks) {
 	d.lenient = d.options.Offline
 	d.checks = map[string]*Check{}
+	d.tests = map[string]*Test{}
 	d.expansion = expansion{
 		declarations: map[string][]*declaration{},
 		families:     map[Address]*declaration{},

@@ -45,8 +45,9 @@ type decoder struct {
 	constants *constants
 	// lenient makes a variable without a value unknown, not an error.
 	lenient bool
-	// checks holds those that have been decoded, by name.
+	// checks and tests hold those that have been decoded, by name.
 	checks map[string]*Check
+	tests  map[string]*Test
 	// pinned means that the blocks are frozen ones.
 	pinned bool
 	// failures counts the errors met. A bad variable or local is reported once, but counts at each use, so that every

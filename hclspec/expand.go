@@ -13,7 +13,7 @@ import (
 // This file turns modules and for_each into a flat list of instances. Each is then decoded like a plain block.
 
 // expandedTypes lists the types of the blocks that have instances, in the order in which they are decoded.
-var expandedTypes = []string{"staging", "serving", "check", "moved", "removed"}
+var expandedTypes = []string{"staging", "serving", "check", "moved", "removed", "test"}
 
 // expansion is what the decoder knows of the project's instances.
 type expansion struct {
@@ -158,6 +158,9 @@ func (d *decoder) expand() {
 // declareBlocks notes a module's blocks. It evaluates no for_each yet, since one may range over a later table.
 func (d *decoder) declareBlocks(m *module) {
 	for _, kind := range expandedTypes {
+		if kind == "test" && !d.options.readsTests() {
+			continue
+		}
 		for _, block := range m.blocks[kind] {
 			if !d.count(block, 1) {
 				return

@@ -33,11 +33,16 @@ type Options struct {
 	// DataOnly turns the errors in blocks into warnings, so that a bad edit does not stop a scheduled run. If the run
 	// needs such a block, Config.Pinned reports the error.
 	DataOnly bool
+	// ForTests reads the test blocks, and no warehouse and no notify block. No variable of a source needs a value.
+	ForTests bool
 	// SQLParser reads the queries of serving "sql" blocks. Without one, such a block is an error.
 	SQLParser SQLParser
 }
 
 func (o Options) readsTables() bool { return !o.WarehouseOnly && !o.WithoutTables }
+
+// readsTests is false for a plan, which no mistake in a test may stop.
+func (o Options) readsTests() bool { return o.ForTests || o.Offline }
 
 func (o Options) env(name string) (string, bool) {
 	for _, entry := range slices.Backward(o.Environ) {
@@ -66,15 +71,7 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 		d.warnOfUnreadFiles()
 	}
 	d.decodeSettings(blocks["settings"])
-	d.decodeWarehouses(blocks["warehouse"])
-	if !options.WarehouseOnly {
-		for _, b := range blocks["source"] {
-			d.decodeSource(b)
-		}
-		for _, b := range blocks["notify"] {
-			d.decodeNotify(b)
-		}
-	}
+	d.decodeConnections(blocks)
 	if options.readsTables() {
 		d.decodeTables()
 	}
@@ -84,6 +81,28 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 		d.downgradeToWarnings(d.diags[structural:])
 	}
 	return d.config, diag.Fold(d.diags)
+}
+
+// decodeConnections decodes the blocks that tell where things are, as far as the command needs them.
+func (d *decoder) decodeConnections(blocks map[string]hcl.Blocks) {
+	if d.options.ForTests {
+		d.decodeWarehouses(nil)
+		d.lenient = true
+		defer func() { d.lenient = false }()
+	} else {
+		d.decodeWarehouses(blocks["warehouse"])
+	}
+	if d.options.WarehouseOnly {
+		return
+	}
+	for _, b := range blocks["source"] {
+		d.decodeSource(b)
+	}
+	if !d.options.ForTests {
+		for _, b := range blocks["notify"] {
+			d.decodeNotify(b)
+		}
+	}
 }
 
 // salvage ends the loading of a project in which a file could not be parsed. It decodes only the notify blocks of the
@@ -131,6 +150,7 @@ func (d *decoder) decodeTables() {
 	d.decodeInstances("check", d.decodeCheck)
 	d.decodeInstances("moved", d.decodeMoved)
 	d.decodeInstances("removed", d.decodeRemoved)
+	d.decodeInstances("test", d.decodeTest)
 	d.checkReferences()
 }
 
@@ -157,6 +177,7 @@ var projectSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 	{Type: "check", LabelNames: []string{"name"}},
 	{Type: "notify", LabelNames: []string{"type", "name"}},
 	{Type: "module", LabelNames: []string{"name"}},
+	{Type: "test", LabelNames: []string{"name"}},
 	{Type: "moved"},
 	{Type: "removed"},
 }}

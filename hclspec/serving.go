@@ -71,6 +71,8 @@ type Serving struct {
 	Query *Query
 	// Backdate lets each key's first version in a versions block be valid from the beginning of time.
 	Backdate bool
+	// StandsFor is empty unless the block takes the place of a table that a test gives. It is then that one's operator.
+	StandsFor Operator
 }
 
 // Input is a table that a serving table reads, and the name that expressions use for it.

@@ -40,6 +40,8 @@ type Warehouse struct {
 	Type WarehouseType
 	// Path is as written; see Config.Path.
 	Path string
+	// InMemory means that DuckDB has no file, and ends with the connection. Path then only places its scratch files.
+	InMemory bool
 	// MemoryLimit and Threads are zero for DuckDB's defaults.
 	MemoryLimit string
 	Threads     int

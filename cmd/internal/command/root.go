@@ -91,7 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" -help")
 	})
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.fmtCommand(), a.graphCommand(),
+		a.initCommand(), a.validateCommand(), a.testCommand(), a.fmtCommand(), a.graphCommand(),
 		a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(),
 		a.queryCommand(), a.historyCommand(), a.diffCommand(), a.traceCommand(),
 		a.verifyCommand(), a.statusCommand(), a.runsCommand(),

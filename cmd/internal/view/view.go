@@ -99,8 +99,8 @@ func (v *View) Initialised(dir string) {
 	if dir != "." {
 		command += " -chdir=" + escape(dir)
 	}
-	v.out.printf("%s main.hcl, data/orders-1.csv and .gitignore. Try:\n\n", v.out.good.Render("Wrote"))
-	for _, args := range []string{"plan", "apply", `query -at 2025-01-08 "SELECT * FROM revenue"`} {
+	v.out.printf("%s main.hcl, tests.hcl, data/orders-1.csv and .gitignore. Try:\n\n", v.out.good.Render("Wrote"))
+	for _, args := range []string{"test", "plan", "apply", `query -at 2025-01-08 "SELECT * FROM revenue"`} {
 		v.out.printf("  %s %s\n", command, args)
 	}
 }

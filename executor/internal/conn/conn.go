@@ -114,7 +114,8 @@ func (c *Conn) open(ctx context.Context, options warehouse.Options) (warehouse.W
 		return snowflake.Open(ctx, block.Login, options, c.hooks.AdjustSnowflake)
 	}
 	file := duckdb.Options{Path: c.config.Path(block.Path), MemoryLimit: block.MemoryLimit, Threads: block.Threads}
-	if options.Access == warehouse.Write && !options.Create && !duckdb.Exists(file.Path) {
+	file.InMemory = block.InMemory
+	if options.Access == warehouse.Write && !options.Create && !file.InMemory && !duckdb.Exists(file.Path) {
 		return nil, warehouse.ErrAbsent
 	}
 	return duckdb.Open(ctx, file, options.Access)

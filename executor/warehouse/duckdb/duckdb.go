@@ -33,6 +33,8 @@ type Options struct {
 	Path        string
 	MemoryLimit string
 	Threads     int
+	// InMemory makes it an empty one that can be written, and never has a file.
+	InMemory bool
 }
 
 // Warehouse implements warehouse.Warehouse.
@@ -57,6 +59,10 @@ func Open(ctx context.Context, options Options, access warehouse.Access) (*Wareh
 		return nil, err
 	}
 	w := &Warehouse{path: path}
+	if options.InMemory {
+		options.Path = ""
+		access = warehouse.Read
+	}
 	if access == warehouse.Read {
 		w.spill = scratch.Name()
 	}

@@ -33,6 +33,8 @@ type Typed struct {
 	Remarks []string
 	// Nested is the whole tree of a serving table that may need several stages, and else nil.
 	Nested *rel.Node
+	// hasVersions means that it is a versions block, or stands for one.
+	hasVersions bool
 }
 
 // Catalog is what a block can read.

@@ -26,6 +26,7 @@ func Serving(block *hclspec.Serving, catalog Catalog) (*Typed, hcl.Diagnostics) 
 	t.Description = block.Description
 	t.Operator = block.Operator
 	t.Incremental = block.Incremental
+	t.hasVersions = block.Operator == hclspec.Versions || block.StandsFor == hclspec.Versions
 
 	qualified := block.Operator == hclspec.Join || block.Operator == hclspec.Union
 	b := servingBinder{binder: newBinder(catalog, t, qualified), block: block}

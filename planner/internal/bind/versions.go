@@ -47,7 +47,7 @@ func (b servingBinder) refuseVersionColumn(name string) {
 // isDimension reports whether a table is a versions block with all of its added columns.
 func (c Catalog) isDimension(address hclspec.Address) bool {
 	t := c.Table(address)
-	if t == nil || t.Operator != hclspec.Versions {
+	if t == nil || !t.hasVersions {
 		return false
 	}
 	return !slices.ContainsFunc(versionColumns, func(added expr.Column) bool {
