@@ -204,6 +204,17 @@ linters:
             - github.com/chronoform/chronoform/executor/internal/brief
             - github.com/chronoform/chronoform/executor/internal/capture
             - github.com/chronoform/chronoform/executor/internal/conn
+        impact:
+          list-mode: lax
+          files: ["${base-path}/executor/internal/impact/*", "!$test"]
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/planner
+            - github.com/chronoform/chronoform/executor/warehouse
+            - github.com/chronoform/chronoform/executor/internal/apply
+            - github.com/chronoform/chronoform/executor/internal/conn
         bind:
           list-mode: lax
           files: ["${base-path}/planner/internal/bind/*", "!$test"]

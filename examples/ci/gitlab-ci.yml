@@ -1,5 +1,5 @@
 variables:
-  CHRONOFORM_VERSION: v0.1.0
+  CHRONOFORM_VERSION: main # Pin a release or a commit. test and -impact need one after v0.1.0.
   GOPATH: $CI_PROJECT_DIR/.go
   GOCACHE: $CI_PROJECT_DIR/.go/cache
 
@@ -12,6 +12,21 @@ default:
     - export PATH="$GOPATH/bin:$PATH"
     - go install -tags minicore_disabled "github.com/chronoform/chronoform/cmd/chronoform@$CHRONOFORM_VERSION"
 
+# This job needs no secret, so it runs for forks too.
+test:
+  stage: test
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  interruptible: true
+  script:
+    - chronoform fmt -check
+    - chronoform test -junit-xml tests.xml
+    - chronoform apply -auto-approve -var fixtures=fixtures
+  artifacts:
+    when: always
+    reports:
+      junit: tests.xml
+
 review:
   stage: test
   rules:
@@ -20,9 +35,7 @@ review:
   script:
     - apt-get update -qq && apt-get install -y -qq jq
     - export CHRONOFORM_VAR_warehouse_url="$PLANNER_WAREHOUSE_URL"
-    - chronoform plan -warehouse production -refresh=false -format markdown >plan.md
-    - chronoform fmt -check
-    - chronoform apply -auto-approve -var fixtures=fixtures
+    - chronoform plan -warehouse production -refresh=false -impact -format markdown >plan.md
   after_script:
     - |
       { echo '<!-- chronoform plan -->'; cat plan.md; } >comment.md

@@ -100,8 +100,8 @@ type build struct {
 	plan *planner.Plan
 }
 
-// withWarehouse calls use with an empty warehouse, and returns the tables that it leaves there. Unless typed is nil, the
-// given tables have its types.
+// withWarehouse calls use with an empty warehouse, and returns the tables that it leaves there. Unless typed is nil,
+// the given tables have its types.
 func (c *testCase) withWarehouse(
 	ctx context.Context, parent string, typed tables, use func(*build) error,
 ) (built tables, problems hcl.Diagnostics) {
@@ -123,6 +123,9 @@ func (c *testCase) withWarehouse(
 func (c *testCase) problemsOf(err error) hcl.Diagnostics {
 	var placed hcl.Diagnostics
 	if err == nil || errors.As(err, &placed) {
+		for _, in := range c.inputs {
+			in.claim(placed)
+		}
 		return placed
 	}
 	return problemAt(c.DeclRange, "Test cannot run", "%s", c.project.config.Redact(diag.Sentence(err)))
@@ -163,7 +166,7 @@ func (b *build) deliver(in *input, name string, rows []Row) error {
 	if in.isPlain() {
 		name = b.start().Format("2006-01-02T150405")
 	}
-	dir := filepath.Join(b.dir, in.address.String())
+	dir := filepath.Join(b.dir, in.block.Table.Address.String())
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

@@ -33,7 +33,8 @@ func newOutline(config *hclspec.Config) outline {
 	for _, block := range config.Serving {
 		o.serving[block.Address()] = block
 	}
-	if plan, _ := planner.Make(config, planner.Start{State: state.Empty()}, nil, planner.Request{Offline: true}); plan != nil {
+	empty := planner.Start{State: state.Empty()}
+	if plan, _ := planner.Make(config, empty, nil, planner.Request{Offline: true}); plan != nil {
 		for _, change := range plan.Tables {
 			o.keys[change.Address] = change.Key
 		}
@@ -73,8 +74,8 @@ func (o outline) newCase(test *hclspec.Test) (*testCase, hcl.Diagnostics) {
 				reached = append(reached, in.Address)
 			}
 		default:
-			problems = append(problems, problemAt(test.DeclRange, "Table is not given", "The test needs %s. Add a given "+
-				"block for it, or for a table in between. For no rows, give its csv a header alone.", address)...)
+			problems = append(problems, problemAt(test.DeclRange, "Table is not given", "The test needs %s. Add a "+
+				"given block for it, or for a table in between. For no rows, write a header alone.", address)...)
 		}
 	}
 	for _, given := range test.Given {

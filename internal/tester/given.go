@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -26,8 +27,7 @@ const constantKey = "_given"
 // input is a given block as a staging table with the rows of its files.
 type input struct {
 	sheet
-	// address is the given table's, and names the folder of its files.
-	address hclspec.Address
+	block   hclspec.Given
 	staging *hclspec.Staging
 	// serving is nil unless a serving table is given. It then passes the staging table's rows on.
 	serving *hclspec.Serving
@@ -43,7 +43,7 @@ func (o outline) newInput(given hclspec.Given) (*input, hcl.Diagnostics) {
 		return nil, problems
 	}
 	address := given.Table.Address
-	in := &input{sheet: rows, address: address, staging: o.stagingFor(given)}
+	in := &input{sheet: rows, block: given, staging: o.stagingFor(given)}
 	if declared := o.staging[address]; declared != nil {
 		in.followBlock(declared)
 	}
@@ -69,9 +69,9 @@ func (o outline) newInput(given hclspec.Given) (*input, hcl.Diagnostics) {
 		in.serving = o.passOn(given, in.staging)
 	}
 	if isKeyless {
-		in.dropKey(given)
+		in.dropKey()
 	}
-	return in, in.readChanges(given)
+	return in, in.readChanges()
 }
 
 // stagingFor returns the table that reads a given block's files.
@@ -135,10 +135,10 @@ func (o outline) passOn(given hclspec.Given, from *hclspec.Staging) *hclspec.Ser
 }
 
 // dropKey makes the serving table one without a key, as a top without groups is.
-func (in *input) dropKey(given hclspec.Given) {
+func (in *input) dropKey() {
 	column := func(name string) expr.Source {
-		root := hcl.TraverseRoot{Name: name, SrcRange: given.CSVRange}
-		return expr.Source{Syntax: &hclsyntax.ScopeTraversalExpr{Traversal: hcl.Traversal{root}, SrcRange: root.SrcRange}}
+		path := hcl.Traversal{hcl.TraverseRoot{Name: name, SrcRange: in.block.CSVRange}}
+		return expr.Source{Syntax: &hclsyntax.ScopeTraversalExpr{Traversal: path, SrcRange: in.block.CSVRange}}
 	}
 	in.serving.Operator = hclspec.Top
 	in.serving.Limit = 1
@@ -153,10 +153,10 @@ func (in *input) dropKey(given hclspec.Given) {
 }
 
 // readChanges tells changes from plain rows, which are a dump that holds from the beginning of time.
-func (in *input) readChanges(given hclspec.Given) hcl.Diagnostics {
+func (in *input) readChanges() hcl.Diagnostics {
 	at := slices.Index(in.header, state.LogTime)
 	if at < 0 && in.has(state.LogOp) {
-		return problemAt(given.CSVRange, "Changes without a time",
+		return problemAt(in.block.CSVRange, "Changes without a time",
 			"Add the column _time; or, for rows that hold at all times, leave out _op.")
 	}
 	if at < 0 {
@@ -172,7 +172,7 @@ func (in *input) readChanges(given hclspec.Given) hcl.Diagnostics {
 	for i, row := range in.rows {
 		instant, err := datatype.ParseTime(cmp.Or(row[at].String, "NULL"))
 		if err != nil {
-			return problemAt(given.CSVRange, "Invalid _time", "Row %d: %s", i+1, diag.Sentence(err))
+			return problemAt(in.block.CSVRange, "Invalid _time", "Row %d: %s", i+1, diag.Sentence(err))
 		}
 		in.times = append(in.times, instant)
 	}
@@ -187,4 +187,15 @@ func (in *input) changesAt(instant time.Time) (rows []Row) {
 		}
 	}
 	return rows
+}
+
+// claim points the problems that a source has found in the input's files at its csv, which is all that users know of.
+func (in *input) claim(problems hcl.Diagnostics) {
+	file := regexp.MustCompile(regexp.QuoteMeta(in.block.Table.Address.String()) + `/[\w-]+\.csv`)
+	for _, problem := range problems {
+		if file.MatchString(problem.Detail) {
+			problem.Detail = file.ReplaceAllLiteralString(problem.Detail, "The given csv")
+			problem.Subject = &in.block.CSVRange
+		}
+	}
 }

@@ -67,7 +67,11 @@ func run(ctx context.Context, project outline, test *hclspec.Test, parent string
 		return result
 	}
 	started := time.Now()
-	defer func() { result.Duration = time.Since(started) }()
+	defer func() {
+		result.Duration = time.Since(started)
+		diag.Blame(result.Problems, "test."+test.Name)
+		result.Problems = diag.Fold(result.Problems)
+	}()
 
 	c, problems := project.newCase(test)
 	if problems != nil {

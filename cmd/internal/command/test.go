@@ -35,6 +35,9 @@ func (a *app) testCommand() *cobra.Command {
 	f := &testFlags{projectFlags: a.projectFlags(cmd)}
 	f.options.ForTests = true
 	cmd.Flags().StringVar(&f.junitXML, "junit-xml", "", "also write the results to this `file`, as JUnit XML")
+	cmd.ValidArgsFunction = func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		return namesOf(a.loadForCompletion().Tests), cobra.ShellCompDirectiveNoFileComp
+	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error { return f.run(cmd.Context(), names) }
 	return cmd
 }
@@ -68,19 +71,22 @@ func (f *testFlags) run(ctx context.Context, names []string) error {
 	return nil
 }
 
+func namesOf(tests []*hclspec.Test) (names []string) {
+	for _, test := range tests {
+		names = append(names, test.Name)
+	}
+	return names
+}
+
 // selectTests returns all tests if there is no name.
 func selectTests(tests []*hclspec.Test, names []string) ([]*hclspec.Test, error) {
 	matches := func(name string, test *hclspec.Test) bool {
 		matched, _ := path.Match(strings.ToLower(name), test.Name) // A bad pattern matches nothing.
 		return matched
 	}
-	var known []string
-	for _, test := range tests {
-		known = append(known, test.Name)
-	}
 	for _, name := range names {
 		if !slices.ContainsFunc(tests, func(test *hclspec.Test) bool { return matches(name, test) }) {
-			return nil, fmt.Errorf("there is no test %q.%s", name, diag.Suggest(name, known))
+			return nil, fmt.Errorf("there is no test %q.%s", name, diag.Suggest(name, namesOf(tests)))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(tests), func(test *hclspec.Test) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,10 +94,14 @@ func sumChange(before, after json.Number) string {
 	text := fmt.Sprintf("sum %s -> %s", before, after)
 	old, _ := before.Float64() // A sum is a finite number.
 	now, _ := after.Float64()
-	if old > 0 && now != old {
-		text += fmt.Sprintf(" (%+.3g%%)", 100*(now-old)/old)
+	switch percent := 100 * (now - old) / old; {
+	case old <= 0 || now == old:
+		return text
+	case math.Abs(percent) >= 100:
+		return text + fmt.Sprintf(" (%+.0f%%)", percent)
+	default:
+		return text + fmt.Sprintf(" (%+.3g%%)", percent)
 	}
-	return text
 }
 
 // sampleLine writes a whole row that is added or deleted, and of a changed one its key and what changes.

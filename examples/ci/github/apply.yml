@@ -16,7 +16,7 @@ concurrency:
   cancel-in-progress: false
 
 env:
-  CHRONOFORM_VERSION: v0.1.0
+  CHRONOFORM_VERSION: main # Pin a release or a commit. test and -impact need one after v0.1.0.
   CHRONOFORM_WAREHOUSE: production
 
 jobs:

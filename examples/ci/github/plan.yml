@@ -12,9 +12,28 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  CHRONOFORM_VERSION: v0.1.0
+  CHRONOFORM_VERSION: main # Pin a release or a commit. test and -impact need one after v0.1.0.
 
 jobs:
+  # This job needs no secret, so it runs for forks too.
+  test:
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+          cache-dependency-path: .github/workflows/*.yml
+      - run: go install -tags minicore_disabled "github.com/chronoform/chronoform/cmd/chronoform@$CHRONOFORM_VERSION"
+      - run: chronoform fmt -check
+      - run: chronoform test
+      - name: Build the project on its fixtures
+        run: chronoform apply -auto-approve -var fixtures=fixtures
+
   plan:
     # A fork gets neither the secret nor the right to comment.
     if: github.event.pull_request.head.repo.full_name == github.repository
@@ -28,12 +47,8 @@ jobs:
           go-version: "1.26"
           cache-dependency-path: .github/workflows/*.yml
       - run: go install -tags minicore_disabled "github.com/chronoform/chronoform/cmd/chronoform@$CHRONOFORM_VERSION"
-      - run: chronoform fmt -check
-      - name: Build the project on its fixtures
-        run: chronoform apply -auto-approve -var fixtures=fixtures
       - name: Plan against production
-        if: ${{ !cancelled() }}
-        run: chronoform plan -warehouse production -refresh=false -format markdown >plan.md
+        run: chronoform plan -warehouse production -refresh=false -impact -format markdown >plan.md
         env:
           CHRONOFORM_VAR_warehouse_url: ${{ secrets.PLANNER_WAREHOUSE_URL }}
       - name: Write or update the comment
