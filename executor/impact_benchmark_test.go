@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-// BenchmarkImpact previews edits of the ledger, and then applies each. One changes values, one no row, and one adds a
-// column.
+// BenchmarkImpact previews edits of the ledger, and then applies each. One changes values, one no row, one adds a
+// column and one drops rows.
 func BenchmarkImpact(b *testing.B) {
 	m := newBench(b)
 	p := m.limitedLedger()
@@ -14,7 +14,8 @@ func BenchmarkImpact(b *testing.B) {
 	edits := []struct{ name, old, new string }{
 		{"values", "sum(amount)", "sum(amount * 2)"},
 		{"refactoring", "sum(amount * 2)", "sum(amount + amount)"},
-		{"column", "sum(amount + amount)", "sum(amount + amount), largest = max(amount)"},
+		{"column", "sum(amount + amount)", "sum(amount + amount), twice = count() * 2"},
+		{"filter", "group_by", "where = invoice_id % 10 != 0\ngroup_by"},
 	}
 	for b.Loop() {
 		edited := text

@@ -86,7 +86,7 @@ func Load(dir string, options Options) (*Config, hcl.Diagnostics) {
 // decodeConnections decodes the blocks that tell where things are, as far as the command needs them.
 func (d *decoder) decodeConnections(blocks map[string]hcl.Blocks) {
 	if d.options.ForTests {
-		d.decodeWarehouses(nil)
+		d.config.Warehouse = Warehouse{Type: DuckDB}
 		d.lenient = true
 		defer func() { d.lenient = false }()
 	} else {

@@ -18,16 +18,16 @@ func (g Generator) Trial(t *Table, into state.Relation) []Step {
 	return append(g.steps(script), Step{Kind: Scratch, Table: g.Quote(into), Query: g.render(rows), tree: rows})
 }
 
-// Version is a timeline as one definition gives it.
-type Version struct {
+// Variant is a timeline as one definition gives it.
+type Variant struct {
 	Schema
 	Rows state.Relation
 }
 
-// Totals returns one row: the number of open rows, the first instant of any version, and as text the sum of each
-// column in summed.
-func (g Generator) Totals(v Version) (query string, summed []expr.Column) {
-	columns := sql.List{sql.CountIf(isOpen), sql.Min(temporal.From)}
+// Totals returns one row: the numbers of versions and of open ones, the first and the last start of a version, and as
+// text the open rows' sum of each column in summed.
+func (g Generator) Totals(v Variant) (query string, summed []expr.Column) {
+	columns := sql.List{sql.CountAll, sql.CountIf(isOpen), sql.Min(temporal.From), sql.Max(temporal.From)}
 	for _, column := range expr.Visible(v.Columns) {
 		if !column.Type.Numeric() {
 			continue
@@ -44,7 +44,7 @@ func (g Generator) Totals(v Version) (query string, summed []expr.Column) {
 }
 
 // Sample returns the first open rows by key, with the visible columns as text.
-func (g Generator) Sample(v Version, limit int) string {
+func (g Generator) Sample(v Variant, limit int) string {
 	return g.sample(v.Schema, sql.Rows(sql.Table(v.Rows), isOpen), limit)
 }
 
@@ -65,11 +65,11 @@ func texts(columns []expr.Column, alias string) (values sql.Values) {
 	return values
 }
 
-// Comparison writes the queries that tell how two versions of a table differ. Only the visible columns that both have
+// Comparison writes the queries that tell how two variants of a table differ. Only the visible columns that both have
 // count, each in a type that holds the values of both, or else as text.
 type Comparison struct {
 	g        Generator
-	old, new Version
+	old, new Variant
 	// Shared lists those columns, with that type.
 	Shared []expr.Column
 	// Paired means that both have the same key, so that a row can be told to have changed. Otherwise rows are only
@@ -79,8 +79,8 @@ type Comparison struct {
 	identity []expr.Column
 }
 
-// Compare returns the comparison of two versions.
-func (g Generator) Compare(before, after Version) Comparison {
+// Compare returns the comparison of two variants.
+func (g Generator) Compare(before, after Variant) Comparison {
 	c := Comparison{g: g, old: before, new: after}
 	common := func(name string) expr.Column {
 		a, b := before.Pick([]string{name})[0], after.Pick([]string{name})[0]
@@ -107,8 +107,8 @@ func (g Generator) Compare(before, after Version) Comparison {
 	return c
 }
 
-// alike returns a version's columns in the types in which they are compared.
-func alike(v Version, columns []expr.Column, alias string) (values sql.Values) {
+// alike returns a variant's columns in the types in which they are compared.
+func alike(v Variant, columns []expr.Column, alias string) (values sql.Values) {
 	for _, column := range columns {
 		var value sql.Value = sql.Ident(column.Name).Of(alias)
 		switch own := v.Pick([]string{column.Name})[0].Type; {
@@ -128,7 +128,7 @@ func alike(v Version, columns []expr.Column, alias string) (values sql.Values) {
 // occurrence tells equal rows apart where no key does.
 var occurrence = sql.Plain("_cf_occurrence")
 
-func (c Comparison) open(v Version) sql.Source {
+func (c Comparison) open(v Variant) sql.Source {
 	rows := sql.Select{Columns: sql.All, From: sql.Table(v.Rows), Where: isOpen}
 	if !c.Paired {
 		among := sql.Window{OrderBy: temporal.From}
@@ -140,8 +140,8 @@ func (c Comparison) open(v Version) sql.Source {
 	return rows
 }
 
-// joined pairs the open rows of one version, as Row, with those of the other, as Other.
-func (c Comparison) joined(v, other Version) sql.Select {
+// joined pairs the open rows of one variant, as Row, with those of the other, as Other.
+func (c Comparison) joined(v, other Variant) sql.Select {
 	on := sql.Same(c.identity, alike(v, c.identity, sql.Row), alike(other, c.identity, sql.Other))
 	if !c.Paired {
 		on = append(on, sql.Eq(occurrence.Of(sql.Row), occurrence.Of(sql.Other)))
@@ -168,8 +168,8 @@ func (c Comparison) isChanged() sql.Condition {
 	return c.differences()
 }
 
-// Pairs returns one row about the open rows that both versions have: their number, how many of them have changed, an
-// instant at which the versions are known to differ or else NULL, and how many values of each shared column have
+// Pairs returns one row about the open rows that both variants have: their number, how many of them have changed, an
+// instant at which the variants are known to differ or else NULL, and how many values of each shared column have
 // changed.
 func (c Comparison) Pairs() string {
 	known := sql.NullOf(timestampType)
@@ -187,12 +187,23 @@ func (c Comparison) Pairs() string {
 	return c.g.render(query)
 }
 
-// FirstDifference returns the first instant before a given one at which the versions have other rows, or NULL.
+// Identical counts the versions that both have, with the same key, period and values. They must be Paired.
+func (c Comparison) Identical() string {
+	on := sql.Same(c.identity, alike(c.new, c.identity, sql.Row), alike(c.old, c.identity, sql.Other))
+	on = append(on, sql.AllEqual(temporal.Period.Of(sql.Row), temporal.Period.Of(sql.Other))...)
+	return c.g.render(sql.Select{
+		Columns: sql.CountIf(sql.Not(c.isChanged())),
+		From:    sql.Table(c.new.Rows),
+		Joins:   []sql.Join{{Table: sql.Table(c.old.Rows), Alias: sql.Other, On: on}},
+	})
+}
+
+// FirstDifference returns the first instant before a given one at which the variants have other rows, or NULL.
 func (c Comparison) FirstDifference(before time.Time) string {
 	values := sql.Numbered("_cf_value", len(c.Shared))
 	weight, instant := sql.Plain("_cf_weight"), sql.Plain("_cf_at")
 	end := sql.Instant(before)
-	weighed := func(v Version, sign int) sql.Select {
+	weighed := func(v Variant, sign int) sql.Select {
 		columns := sql.List{alike(v, c.Shared, sql.Row).As(values), temporal.Period, sql.As(sql.Int(sign), weight)}
 		return sql.Select{Columns: columns, From: sql.Table(v.Rows), Where: sql.Lt(temporal.From, end)}
 	}
@@ -218,13 +229,13 @@ func (c Comparison) FirstDifference(before time.Time) string {
 	return c.g.render(sql.Select{Columns: sql.Min(instant), From: differing})
 }
 
-// Added is like Generator.Sample, for the open rows that only the new version has.
+// Added is like Generator.Sample, for the open rows that only the new variant has.
 func (c Comparison) Added(limit int) string { return c.alone(c.new, c.old, limit) }
 
-// Deleted is like Generator.Sample, for the open rows that only the old version has.
+// Deleted is like Generator.Sample, for the open rows that only the old variant has.
 func (c Comparison) Deleted(limit int) string { return c.alone(c.old, c.new, limit) }
 
-func (c Comparison) alone(v, other Version, limit int) string {
+func (c Comparison) alone(v, other Variant, limit int) string {
 	rows := c.joined(v, other)
 	rows.Columns = sql.All
 	rows.Joins[0].Left = true
@@ -232,7 +243,7 @@ func (c Comparison) alone(v, other Version, limit int) string {
 	return c.g.sample(v.Schema, rows, limit)
 }
 
-// Changed returns the first changed rows by key: as text the old version's visible columns, and then the new one's.
+// Changed returns the first changed rows by key: as text the old variant's visible columns, and then the new one's.
 func (c Comparison) Changed(limit int) string {
 	rows := c.joined(c.new, c.old)
 	rows.Columns = append(texts(expr.Visible(c.old.Columns), sql.Other), texts(expr.Visible(c.new.Columns), sql.Row)...)

@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -15,11 +16,11 @@ import (
 	"github.com/chronoform/chronoform/planner/timeline"
 )
 
-// comparison compares the two versions of one table. A table that is created or destroyed has only one.
+// comparison compares the two variants of one table. A table that is created or destroyed has only one.
 type comparison struct {
 	session       conn.Session
 	sql           timeline.Generator
-	before, after *timeline.Version
+	before, after *timeline.Variant
 	samples       int
 }
 
@@ -51,7 +52,7 @@ func (c comparison) compare(ctx context.Context, t *Table, before, after totals)
 	t.Rekeyed = !queries.Paired
 
 	var kept int64
-	var known, earlier sql.NullTime
+	var known sql.NullTime
 	targets := []any{&kept, &t.Changed, &known}
 	for _, shared := range queries.Shared {
 		i := slices.IndexFunc(t.Columns, func(column Column) bool { return column.Name == shared.Name })
@@ -63,17 +64,9 @@ func (c comparison) compare(ctx context.Context, t *Table, before, after totals)
 	t.Added -= kept
 	t.Deleted -= kept
 
-	// Only the versions that start before a known difference can move it.
-	end := timeline.Forever
-	if known.Valid {
-		t.From = instant(known)
-		end = *t.From
-	}
-	if err := c.session.Scan(ctx, queries.FirstDifference(end), &earlier); err != nil {
+	var err error
+	if t.From, err = c.firstDifference(ctx, queries, t, instant(known), before, after); err != nil {
 		return err
-	}
-	if earlier.Valid {
-		t.From = instant(earlier)
 	}
 	if t.From == nil { // Any difference above is one of hidden key columns, which no reader sees.
 		*t = Table{Columns: columnsOf(before, after)}
@@ -89,27 +82,65 @@ func (c comparison) compare(ctx context.Context, t *Table, before, after totals)
 	return c.sample(ctx, t, t.Deleted, queries.Deleted(c.samples), before.columns, nil)
 }
 
-// totals sums up one version. It is zero for one that does not exist.
-type totals struct {
-	columns []string
-	open    int64
-	start   *time.Time
-	sums    map[string]json.Number
+// firstDifference returns nil if there is none. To search all history costs about as much as to build it, so it first
+// tries what the open rows suggest: that nothing differs, or that something does early on.
+func (c comparison) firstDifference(
+	ctx context.Context, queries timeline.Comparison, open *Table, known *time.Time, before, after totals,
+) (*time.Time, error) {
+	searchBefore := func(end time.Time) (*time.Time, error) {
+		var first sql.NullTime
+		err := c.session.Scan(ctx, queries.FirstDifference(end), &first)
+		return instant(first), err
+	}
+	isSameNow := open.Added+open.Changed+open.Deleted == 0
+	if isSameNow && queries.Paired && before.versions == after.versions {
+		var identical int64
+		if err := c.session.Scan(ctx, queries.Identical(), &identical); err != nil || identical == after.versions {
+			return nil, err
+		}
+	}
+	end := *cmp.Or(known, &timeline.Forever)
+	if early := before.early(); !isSameNow && early.Before(end) {
+		if first, err := searchBefore(early); first != nil || err != nil {
+			return first, err
+		}
+	}
+	first, err := searchBefore(end)
+	return cmp.Or(first, known), err
 }
 
-func (c comparison) totals(ctx context.Context, version *timeline.Version) (totals, error) {
-	if version == nil {
+// totals sums up one variant. It is zero for one that does not exist.
+type totals struct {
+	columns        []string
+	versions, open int64
+	// start and latest are those of the first version and of the last. They are nil if there is none.
+	start, latest *time.Time
+	sums          map[string]json.Number
+}
+
+// early returns the end of a small first part of the history.
+func (t totals) early() time.Time {
+	if t.start == nil {
+		return timeline.Forever
+	}
+	const parts = 16
+	return time.Unix(t.start.Unix()+(t.latest.Unix()-t.start.Unix())/parts+1, 0).UTC()
+}
+
+func (c comparison) totals(ctx context.Context, variant *timeline.Variant) (totals, error) {
+	if variant == nil {
 		return totals{}, nil
 	}
 	t := totals{
-		columns: timeline.Schema{Columns: expr.Visible(version.Columns)}.Names(),
+		columns: timeline.Schema{Columns: expr.Visible(variant.Columns)}.Names(),
 		sums:    map[string]json.Number{},
 	}
-	query, summed := c.sql.Totals(*version)
-	var start sql.NullTime
+	query, summed := c.sql.Totals(*variant)
+	var start, latest sql.NullTime
 	sums := make([]string, len(summed))
-	err := c.session.Scan(ctx, query, append([]any{&t.open, &start}, pointersTo(sums)...)...)
+	err := c.session.Scan(ctx, query, append([]any{&t.versions, &t.open, &start, &latest}, pointersTo(sums)...)...)
 	t.start = instant(start)
+	t.latest = instant(latest)
 	for i, column := range summed {
 		t.sums[column.Name] = number(sums[i], column.Type)
 	}
@@ -136,7 +167,7 @@ func instant(t sql.NullTime) *time.Time {
 	return new(t.Time.UTC())
 }
 
-// columnsOf lists the new version's columns, and then those that are dropped.
+// columnsOf lists the new variant's columns, and then those that are dropped.
 func columnsOf(before, after totals) (columns []Column) {
 	add := func(name string) {
 		columns = append(columns, Column{

@@ -171,7 +171,7 @@ func (m *measurement) measure(ctx context.Context, change *planner.Change) (*Tab
 			return nil, err
 		}
 		schema := timeline.Schema{Address: address, Columns: record.Columns, Key: record.Key}
-		c.before = &timeline.Version{Schema: schema, Rows: m.before.sql.Timeline(address)}
+		c.before = &timeline.Variant{Schema: schema, Rows: m.before.sql.Timeline(address)}
 	}
 	if isDestroyed {
 		return c.run(ctx)
@@ -179,7 +179,7 @@ func (m *measurement) measure(ctx context.Context, change *planner.Change) (*Tab
 	if err := m.after.build(ctx, m.session, address, address); err != nil {
 		return nil, err
 	}
-	c.after = &timeline.Version{Schema: wanted.Table.Schema, Rows: m.after.sql.Timeline(address)}
+	c.after = &timeline.Variant{Schema: wanted.Table.Schema, Rows: m.after.sql.Timeline(address)}
 	table, err := c.run(ctx)
 	if err == nil && change.Table != nil {
 		planned := timeline.Schema{Columns: expr.Visible(change.Table.Columns)}.Names()
