@@ -22,6 +22,8 @@ import (
 type Status struct {
 	Tables  []audit.TableStatus
 	Sources []SourceStatus
+	// Checks holds the failures that are open, in the order of their tables and names.
+	Checks []OpenFailure
 	// Lock is nil unless someone holds it.
 	Lock *state.Lock
 	// Problems holds what the sources have warned of, and why one could not be asked.
@@ -73,8 +75,12 @@ func (s *Status) read(ctx context.Context, a *audit.Auditor, names []string) err
 	if s.Tables, err = a.Status(ctx, tables); err != nil {
 		return err
 	}
-	if s.Problems, err = failureWarnings(ctx, a); err != nil || !a.State.Has(a.Layout.LockTable()) {
+	if s.Problems, err = failureWarnings(ctx, a); err != nil {
 		return err
+	}
+	s.readChecks(ctx, a, names)
+	if !a.State.Has(a.Layout.LockTable()) {
+		return nil
 	}
 	lock, err := a.ReadLock(ctx)
 	if lock.ID != "" {

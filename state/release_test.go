@@ -133,6 +133,22 @@ func testReleasedWarehouseGoesOn(t *testing.T, w harness.Warehouse) {
 	p.ExpectFindings("", letGo)
 }
 
+func TestReleasedWarehouseGetsItsFailuresCounted(t *testing.T) {
+	t.Parallel()
+	p := restoredProject(t, harness.DuckDB, releaseDir)
+	p.ByHand("UPDATE r_staging.customers SET name = 'same'") // The fixture has no failing row of its own.
+	failing := p.Rows("SELECT count(*) FROM r_staging.customers_current")[0]
+	harness.Contains(t, p.ExpectOpenFailures(), "counts the rows that fail the checks of", "does not exist yet")
+	p.ExpectChecks("buyers passed 0", "names failed "+failing, "amounts passed 0")
+
+	plan := p.ApplyWith(planner.Request{DataOnly: true, LogsOnly: true}).Plan
+	expectOnlyData(t, plan)
+	if warnings := p.ExpectOpenFailures("staging.customers names failed " + failing + " since 5"); warnings != "" {
+		t.Error(warnings)
+	}
+	p.Expect("SELECT version FROM r__chronoform.format", "1")
+}
+
 func expectRecordedRows(p *harness.Project, fixture string) {
 	p.T.Helper()
 	var want map[string][]string

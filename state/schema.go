@@ -105,6 +105,13 @@ var (
 		{"keys_in_scope", bigint}, {"rows_read", bigint}, {"rows_inserted", bigint}, {"rows_deleted", bigint},
 		{"error", text},
 	}}
+
+	checkColumns = []recordColumn{
+		{"run", bigint}, {"address", text}, {"check_name", text}, {"severity", text}, {"outcome", text},
+		{"failing_rows", bigint}, {"since_run", bigint},
+	}
+	checkResultsTable = recordTable{"check_results", checkColumns}
+	rejectionsTable   = recordTable{"check_rejections", checkColumns}
 )
 
 // tableRecords hold what belongs to a table, by its address. Every transaction updates them and deletes from them
@@ -112,6 +119,7 @@ var (
 var (
 	tableRecords = []recordTable{
 		erasedKeysTable, logsTable, filesTable, repeatsTable, blindTable, definitionsTable, stampsTable, tablesTable,
+		checkResultsTable, rejectionsTable,
 	}
 	allRecords = slices.Concat(tableRecords, []recordTable{
 		sourcesTable, intentsTable, runsTable, stepsTable, verificationsTable, datesTable, erasuresTable,

@@ -40,6 +40,8 @@ type Table struct {
 	CompleteThrough time.Time `json:"complete_through,omitzero"`
 	// Checked holds how far each check of references has passed.
 	Checked map[string]Checked `json:"checked,omitempty"`
+	// Tallies holds how many stored rows fail each check.
+	Tallies map[string]Tally `json:"tallies,omitempty"`
 	// Unindexed means that indexes which its refresh needs have been dropped.
 	Unindexed bool `json:"unindexed,omitempty"`
 	// Unordered means that columns were added in place, and so stand last in the warehouse.

@@ -16,7 +16,7 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [ADDR...]",
-		Short: "Show how fresh the tables are, where the sources stand, and who holds the lock",
+		Short: "Show how fresh the tables are, which checks fail, where the sources stand, and who holds the lock",
 	}
 	flags := a.readerFlags(cmd)
 	format := addFormat(cmd, view.Table, view.CSV, view.JSON)

@@ -14,6 +14,11 @@ import (
 
 // violation shows a failed check with its sample rows, indented.
 func (s stream) violation(v executor.Violation) {
+	s.printf("\n  %s: %s\n\n%s", escape(v.Check), escape(v.Rule), paragraph(samples(v), "    "))
+}
+
+// samples writes the first rows that fail a check as a table.
+func samples(v executor.Violation) string {
 	const widest = 60
 	var text strings.Builder
 	table := &tableRows{out: bufio.NewWriter(&text), styles: plain, columns: v.Columns}
@@ -30,7 +35,7 @@ func (s stream) violation(v executor.Violation) {
 	if more := v.Rows - int64(len(v.Samples)); more > 0 {
 		text.WriteString("and " + diag.Number(more) + " more\n")
 	}
-	s.printf("\n  %s: %s\n\n%s", escape(v.Check), escape(v.Rule), paragraph(text.String(), "    "))
+	return text.String()
 }
 
 // failedChecks shows the checks that have kept a table from committing, and one remedy for them.

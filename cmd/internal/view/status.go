@@ -11,6 +11,8 @@ import (
 	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/executor/audit"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
+	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/state"
 )
 
@@ -61,6 +63,9 @@ func statusNotes(status executor.Status) (notes []string) {
 			}
 		}
 	}
+	for _, f := range status.Checks {
+		notes = append(notes, failureNote(f))
+	}
 	for _, s := range status.Sources {
 		note := s.Address.String() + ": " + cmp.Or(s.Position, "no position")
 		if s.Retains != "" {
@@ -69,6 +74,18 @@ func statusNotes(status executor.Status) (notes []string) {
 		notes = append(notes, note)
 	}
 	return append(notes, "lock: "+lockNote(status.Lock))
+}
+
+func failureNote(f executor.OpenFailure) string {
+	check := fmt.Sprintf("%s: check %q (%s)", f.Table, f.Check, f.Severity)
+	rows := diag.Count(f.Rows, "row")
+	if f.Outcome == state.CheckRejected {
+		return fmt.Sprintf("%s rejects %s and holds the table back, since run %d", check, rows, f.Since)
+	}
+	if !f.Through.IsZero() {
+		rows += " as of " + datatype.FormatTime(f.Through)
+	}
+	return fmt.Sprintf("%s fails for %s, since run %d", check, rows, f.Since)
 }
 
 // lag returns how many seconds a table is behind, or nil if it is not complete through any instant.
@@ -146,6 +163,17 @@ type jsonStatus struct {
 	Tables  []jsonTableStatus  `json:"tables"`
 	Sources []jsonSourceStatus `json:"sources"`
 	Lock    *jsonLock          `json:"lock"`
+	Checks  []jsonOpenFailure  `json:"failing_checks"`
+}
+
+type jsonOpenFailure struct {
+	Name     string             `json:"name"`
+	Table    hclspec.Address    `json:"table"`
+	Severity hclspec.Severity   `json:"severity"`
+	Outcome  state.CheckOutcome `json:"outcome"`
+	Rows     int64              `json:"rows"`
+	Since    state.RunID        `json:"since_run"`
+	Through  time.Time          `json:"as_of,omitzero"`
 }
 
 type jsonTableStatus struct {
@@ -190,6 +218,18 @@ func statusJSON(status executor.Status, now time.Time) jsonStatus {
 	}
 	for _, s := range status.Sources {
 		out.Sources = append(out.Sources, jsonSourceStatus(s))
+	}
+	out.Checks = []jsonOpenFailure{}
+	for _, f := range status.Checks {
+		out.Checks = append(out.Checks, jsonOpenFailure{
+			Name:     f.Check,
+			Table:    f.Table,
+			Severity: f.Severity,
+			Outcome:  f.Outcome,
+			Rows:     f.Rows,
+			Since:    f.Since,
+			Through:  f.Through,
+		})
 	}
 	return out
 }

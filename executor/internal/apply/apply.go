@@ -1,5 +1,5 @@
 // Package apply carries out a plan: it walks the plan's tasks, runs the statements that the planner has compiled, and
-// runs the checks. It knows no operator, and never writes to the plan.
+// runs the checks and records their results. It knows no operator, and never writes to the plan.
 //
 // It may import capture, conn, the warehouses, the planner and what those import, but no source.
 package apply
@@ -22,6 +22,8 @@ type Options struct {
 	Parallelism int
 	// Progress, if not nil, is told of each step as it starts and as it ends. Its calls never overlap.
 	Progress func(state.Step)
+	// OnlyWarn lists the tables that no check may hold back in this run.
+	OnlyWarn []hclspec.Address
 }
 
 // Outcome is how an apply went.
@@ -38,6 +40,8 @@ type applier struct {
 	sources *capture.Sources
 	plan    *planner.Plan
 	options Options
+	// rejections holds those that earlier runs have left. No task changes it.
+	rejections map[hclspec.Address][]state.CheckResult
 
 	// mu guards the calls of Progress, and the fields below.
 	mu      sync.Mutex
@@ -54,6 +58,7 @@ func Apply(
 	a := &applier{run: run, sources: sources, plan: plan, options: options, setAside: map[hclspec.Address]error{}}
 	ctx = run.Tag(ctx)
 	if moved := a.moveTables(ctx); moved {
+		a.loadRejections(ctx)
 		a.walk(ctx, a.tasks())
 	}
 

@@ -2,43 +2,15 @@ package apply
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
-	"github.com/chronoform/chronoform/hclspec/datatype"
-	"github.com/chronoform/chronoform/hclspec/diag"
-	"github.com/chronoform/chronoform/hclspec/expr"
-	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
 )
-
-// Violation is a check that has failed. It converts to executor.Violation, which explains the fields.
-type Violation struct {
-	Table    hclspec.Address
-	Check    string
-	Severity hclspec.Severity
-	Over     hclspec.Extent
-	Rule     string
-	Rows     int64
-	At       time.Time
-	Columns  []expr.Column
-	Samples  [][]sql.NullString
-}
-
-// Summary tells of it without any data.
-func (v Violation) Summary() string {
-	text := fmt.Sprintf("check %q fails for %s", v.Check, diag.Count(v.Rows, "row"))
-	if !v.At.IsZero() {
-		text += " at " + datatype.FormatTime(v.At)
-	}
-	return text
-}
 
 // dueCheck is a check with the part of the table that it has yet to see.
 type dueCheck struct {
@@ -58,8 +30,7 @@ func (w *tableWork) dueChecks() (due []dueCheck, checked map[string]state.Checke
 			continue
 		}
 		other, last := w.referenced(c), w.record.Checked[c.Name]
-		bothComplete := slices.MinFunc([]time.Time{w.record.CompleteThrough, other.CompleteThrough}, time.Time.Compare)
-		scope := timeline.CheckScope{Through: bothComplete}
+		scope := timeline.CheckScope{Through: BothComplete(w.record, other)}
 		lastStands := max(w.record.Restated, other.Restated) <= last.Run && !last.Through.After(scope.Through)
 		if lastStands && !seesAll {
 			scope.Passed = last.Through
@@ -75,10 +46,12 @@ func (w *tableWork) dueChecks() (due []dueCheck, checked map[string]state.Checke
 }
 
 // check runs the due checks on the table, or on the draft that is to take its place. All run, so that all failures
-// show at once.
+// show at once. If the table may commit, it counts the rows that still fail.
 func (w *tableWork) check(ctx context.Context, draft string) error {
 	checks, checked := w.dueChecks()
 	w.record.Checked = checked
+	w.hasChecked = len(checks) > 0 || w.lacksTally()
+	found := map[string]finding{}
 	var failures []string
 	for _, due := range checks {
 		due.scope.Draft = draft
@@ -86,8 +59,12 @@ func (w *tableWork) check(ctx context.Context, draft string) error {
 		if err != nil {
 			return err
 		}
+		found[due.Name] = finding{scope: due.scope, rows: v.Rows}
 		if v.Rows == 0 {
 			continue
+		}
+		if w.onlyWarns {
+			v.Severity = hclspec.Warn
 		}
 		w.violations = append(w.violations, v)
 		if v.Severity == hclspec.Error {
@@ -96,6 +73,9 @@ func (w *tableWork) check(ctx context.Context, draft string) error {
 	}
 	if failures != nil {
 		return errors.New(strings.Join(failures, "; "))
+	}
+	if err := w.tally(ctx, draft, found); err != nil {
+		return err
 	}
 	return w.warnOfUnchecked(ctx, draft)
 }
@@ -107,24 +87,16 @@ func (w *tableWork) warnOfUnchecked(ctx context.Context, draft string) error {
 		if c.References == nil || w.record.Changed != w.run.ID && !w.isEdited(c) {
 			continue
 		}
-		complete := w.referenced(c).CompleteThrough
-		if !complete.Before(w.record.CompleteThrough) {
-			continue
-		}
-		c.Over = hclspec.Current
-		openRows := timeline.CheckScope{
-			Draft:   draft,
-			Passed:  complete,
-			Through: timeline.Forever.Add(-time.Microsecond),
-		}
-		v, err := w.runCheck(ctx, dueCheck{c, openRows})
-		if err != nil {
+		if err := w.seek(ctx, false); err != nil {
 			return err
 		}
-		if v.Rows > 0 {
-			w.run.Warnf("%s: check %q finds no match for %s, but cannot judge until %s is complete past %s.",
-				v.Table, c.Name, diag.Count(v.Rows, "new row"), c.References.Table.Address,
-				datatype.FormatTime(complete))
+		checker := Checker{Conn: w.Session, SQL: w.sql, Table: w.table}
+		note, err := checker.Unjudged(ctx, c, draft, w.record, w.referenced(c))
+		if err != nil {
+			return fmt.Errorf("check %q: %w", c.Name, err)
+		}
+		if note != "" {
+			w.run.Warnf("%s: check %q %s.", w.change.Address, c.Name, note)
 		}
 	}
 	return nil
@@ -144,29 +116,10 @@ func (w *tableWork) referenced(c timeline.Check) state.Table {
 }
 
 func (w *tableWork) runCheck(ctx context.Context, due dueCheck) (Violation, error) {
-	query := w.sql.Violations(w.table, due.Check, due.scope)
-	v := Violation{
-		Table:    w.change.Address,
-		Check:    due.Name,
-		Severity: due.Severity,
-		Over:     due.Over,
-		Rule:     planner.DescribeCheck(due.Check),
-		Columns:  query.Columns,
-	}
-	if due.Over == hclspec.Current {
-		v.At = due.scope.Through
-	}
-	scanSample := func(r *sql.Rows) error {
-		sample, targets := make([]sql.NullString, len(query.Columns)), []any{&v.Rows}
-		for i := range sample {
-			targets = append(targets, &sample[i])
-		}
-		v.Samples = append(v.Samples, sample)
-		return r.Scan(targets...)
-	}
+	var v Violation
 	err := w.seek(ctx, due.scope.Journaled)
 	if err == nil {
-		err = w.Query(ctx, query.Query, scanSample)
+		v, err = Checker{Conn: w.Session, SQL: w.sql, Table: w.table}.Run(ctx, due.Check, due.scope)
 	}
 	if err != nil {
 		return v, fmt.Errorf("check %q: %w", due.Name, err)

@@ -42,6 +42,9 @@ func (w *tableWork) release(ctx context.Context) error {
 		if err := w.Store.SaveDefinition(ctx, address, state.Definition{}); err != nil {
 			return err
 		}
+		if err := w.endRejections(ctx); err != nil {
+			return err
+		}
 		return w.recordStep(ctx)
 	})
 }

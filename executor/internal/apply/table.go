@@ -52,18 +52,19 @@ func (a *applier) changeStored(
 ) error {
 	before := *step
 	lacksIndexes := false
-	var violations []Violation
+	var w *tableWork // This is the last attempt.
 	err := a.run.WithRetries(ctx, func(ctx context.Context, s conn.Session) error {
 		*step = before
-		w := &tableWork{
+		w = &tableWork{
 			script:       script{Session: s, sql: a.run.SQL, step: step},
 			run:          a.run,
 			change:       change,
 			owner:        owner,
 			lacksIndexes: lacksIndexes,
+			onlyWarns:    slices.Contains(a.options.OnlyWarn, change.Address),
+			rejections:   a.rejections[change.Address],
 		}
 		err := w.perform(ctx)
-		violations = w.violations
 		if !errors.Is(err, postgres.ErrUnindexable) || lacksIndexes {
 			return err
 		}
@@ -73,9 +74,13 @@ func (a *applier) changeStored(
 		lacksIndexes = true
 		return warehouse.Transient(err)
 	})
+	if w == nil {
+		return err
+	}
+	a.recordRejections(ctx, w)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.outcome.Violations = append(a.outcome.Violations, violations...)
+	a.outcome.Violations = append(a.outcome.Violations, w.violations...)
 	return err
 }
 
@@ -88,6 +93,9 @@ type tableWork struct {
 	owner hclspec.Address
 	// lacksIndexes means that this run has dropped the table's indexes.
 	lacksIndexes bool
+	// onlyWarns means that no check may hold the table back. rejections holds those that have done so until now.
+	onlyWarns  bool
+	rejections []state.CheckResult
 
 	// table is the change's, with what the capture has told of its log.
 	table   *timeline.Table
@@ -95,6 +103,8 @@ type tableWork struct {
 	// stored is the record as the state holds it, and record as it will afterwards.
 	stored, record state.Table
 	violations     []Violation
+	// hasChecked means that some check has read rows.
+	hasChecked bool
 }
 
 func (w *tableWork) isHidden() bool { return w.change.Address != w.owner }
@@ -147,7 +157,8 @@ func (w *tableWork) recordIsCurrent() bool {
 	due, _ := w.dueChecks()
 	return w.record.CompleteThrough.Equal(w.stored.CompleteThrough) &&
 		maps.Equal(w.record.Consumed, w.stored.Consumed) &&
-		w.change.Text == nil && !w.needsIndexes() && len(due) == 0
+		w.change.Text == nil && !w.needsIndexes() &&
+		len(due) == 0 && !w.lacksTally() && w.rejections == nil
 }
 
 // needsIndexes reports whether an index that the refresh needs may be missing. Those that this run has dropped would
@@ -178,6 +189,9 @@ func (w *tableWork) commit(ctx context.Context, ddl dialect.Definitions, write, 
 			return err
 		}
 		if err := w.Store.SaveTable(ctx, address, w.record); err != nil {
+			return err
+		}
+		if err := w.recordResults(ctx); err != nil {
 			return err
 		}
 		return w.recordStep(ctx)

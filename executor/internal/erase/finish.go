@@ -47,14 +47,15 @@ func (e Eraser) refresh(ctx context.Context, erased []hclspec.Address) (finished
 	if err != nil {
 		return finished, errors.Join(err, e.stall(ctx, erased, affected))
 	}
-	e.relaxChecks(plan, erased)
+	options := e.Apply
+	options.OnlyWarn = e.upToDate(erased)
 	command := "erase, downstream of " + brief.List(erased, ", ")
 	run, err := e.Conn.Start(ctx, plan, state.Run{Started: time.Now(), Version: e.Version, Command: command})
 	if err != nil {
 		return finished, err
 	}
 	finished.Run = run.ID
-	finished.Outcome, err = apply.Apply(ctx, run, nil, plan, e.Apply)
+	finished.Outcome, err = apply.Apply(ctx, run, nil, plan, options)
 	finished.Warnings = run.Warnings()
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return finished, err
@@ -68,21 +69,13 @@ func (e Eraser) refresh(ctx context.Context, erased []hclspec.Address) (finished
 	return finished, nil
 }
 
-// relaxChecks makes warnings of the checks of the tables that have nothing but an erasure to take in. A table that is
+// upToDate lists the tables that have nothing but an erasure to take in, whose checks must only warn. A table that is
 // behind keeps its checks, which may be holding wrong rows back.
-func (e Eraser) relaxChecks(plan *planner.Plan, erased []hclspec.Address) {
-	var upToDate []hclspec.Address
+func (e Eraser) upToDate(erased []hclspec.Address) (tables []hclspec.Address) {
 	for _, address := range erased {
-		upToDate = append(upToDate, e.Conn.State().Logs[address].Erased.UpToDate...)
+		tables = append(tables, e.Conn.State().Logs[address].Erased.UpToDate...)
 	}
-	for _, c := range plan.Tables {
-		if c.Table == nil || !slices.Contains(upToDate, c.Address) {
-			continue
-		}
-		for i := range c.Table.Checks {
-			c.Table.Checks[i].Severity = hclspec.Warn
-		}
-	}
+	return tables
 }
 
 // staleTables lists those of the affected tables that the run has not brought up to date. If there is none, it lists
