@@ -81,6 +81,10 @@ func (p *Project) plan(ctx context.Context, l *planning) (*planner.Plan, hcl.Dia
 	if ctx.Err() != nil {
 		return nil, hcl.Diagnostics{diag.Errorf(hcl.Range{}, "Interrupted", "Nothing was changed.")}
 	}
+	var err error
+	if l.start.Catalog, err = p.observeMarts(ctx, l.config, l.start.State); err != nil {
+		return nil, hcl.Diagnostics{diag.Errorf(hcl.Range{}, "Cannot plan the marts", "%s", p.redacted(err))}
+	}
 	plan, diags := planner.Make(l.config, l.start, l.sources.Observed, l.request)
 	if plan == nil {
 		return nil, diags

@@ -53,7 +53,9 @@ func (p *Project) warnOfBlockingViews(ctx context.Context, plan *planner.Plan, s
 func (p *Project) blockingViews(ctx context.Context, c *planner.Change, lost []string) (views []string, err error) {
 	var dependencies []postgres.Dependency
 	err = p.conn.WithRetries(ctx, func(ctx context.Context, s conn.Session) (err error) {
-		dependencies, err = postgres.Dependencies(ctx, s, p.Layout(), cmp.Or(c.MovedFrom, c.Address))
+		table := cmp.Or(c.MovedFrom, c.Address)
+		ofMarts := p.conn.State().MartViewsOf(p.Layout(), table)
+		dependencies, err = postgres.DependenciesWith(ctx, s, p.Layout(), table, ofMarts)
 		return err
 	})
 	for _, d := range dependencies {

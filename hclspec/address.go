@@ -55,9 +55,11 @@ func (a Address) MarshalText() ([]byte, error) { return []byte(a.String()), nil 
 
 // UnmarshalText reads the address.
 func (a *Address) UnmarshalText(text []byte) (err error) {
-	if name, hidden := strings.CutPrefix(string(text), string(LayerStage)+"."); hidden {
-		*a = Address{LayerStage, name}
-		return nil
+	for _, layer := range []Layer{LayerStage, LayerMart} {
+		if name, isIn := strings.CutPrefix(string(text), string(layer)+"."); isIn {
+			*a = Address{layer, name}
+			return nil
+		}
 	}
 	*a, err = ParseAddress(string(text))
 	return err

@@ -21,6 +21,7 @@ type Config struct {
 	Moved     []*Moved
 	Removed   []*Removed
 	Notify    []*Notify
+	Marts     []*Mart
 	// Tests is empty unless Options has ForTests or Offline.
 	Tests []*Test
 	// Files holds the text of the project's files and of its queries, by name. For snippets in diagnostics, use Masked.

@@ -22,6 +22,8 @@ type Definitions struct {
 	Lifecycle string `json:"lifecycle,omitempty"`
 	// CalendarTimezone is as in Settings.
 	CalendarTimezone string `json:"calendar_timezone,omitempty"`
+	// Marts is nil without any.
+	Marts map[Address]MartDefinition `json:"marts,omitempty"`
 }
 
 // SourceDefinition is how a source is read.
@@ -64,6 +66,12 @@ func (c *Config) Definitions() Definitions {
 	}
 	for _, check := range c.Checks {
 		d.Tables[check.Table.Address] += check.frozen
+	}
+	for _, m := range c.Marts {
+		if d.Marts == nil {
+			d.Marts = map[Address]MartDefinition{}
+		}
+		d.Marts[m.Address()] = m.MartDefinition
 	}
 	for _, m := range c.Moved {
 		d.Lifecycle += m.frozen
@@ -109,6 +117,10 @@ func (c *Config) Pinned(definitions Definitions, label string) (*Config, hcl.Dia
 		d.decodeConstants(d.blocksByType(bodies))
 		d.expand()
 		d.decodeTables()
+	}
+	for _, address := range slices.SortedFunc(maps.Keys(definitions.Marts), Address.Compare) {
+		mart := &Mart{Block: Block{Name: address.Name}, MartDefinition: definitions.Marts[address]}
+		d.config.Marts = append(d.config.Marts, mart)
 	}
 	d.config.groups = c.groups // Frozen blocks do not tell their modules.
 	return d.config, d.diags

@@ -13,7 +13,7 @@ import (
 // This file turns modules and for_each into a flat list of instances. Each is then decoded like a plain block.
 
 // expandedTypes lists the types of the blocks that have instances, in the order in which they are decoded.
-var expandedTypes = []string{"staging", "serving", "check", "moved", "removed", "test"}
+var expandedTypes = []string{"staging", "serving", "check", "mart", "moved", "removed", "test"}
 
 // expansion is what the decoder knows of the project's instances.
 type expansion struct {
@@ -148,7 +148,7 @@ func (d *decoder) expand() {
 	for _, kind := range expandedTypes {
 		for _, decl := range d.declarations[kind] {
 			d.instancesOf(decl)
-			if isTableLayer(Layer(kind)) {
+			if isTableLayer(Layer(kind)) || Layer(kind) == LayerMart {
 				d.addToGroups(decl)
 			}
 		}
@@ -235,7 +235,7 @@ func (d *decoder) newInstances(decl *declaration) (instances []*instance) {
 	return instances
 }
 
-// addToGroups makes a table's instances known to their module, and to the patterns that select them.
+// addToGroups makes the instances of a table or a mart known to their module, and to the patterns that select them.
 func (d *decoder) addToGroups(decl *declaration) {
 	groups := slices.Compact(slices.Clone(decl.module.groups))
 	if decl.forEach != nil {

@@ -148,6 +148,7 @@ func (d *decoder) decodeTables() {
 	d.decodeInstances("staging", d.decodeStaging)
 	d.decodeInstances("serving", d.decodeServing)
 	d.decodeInstances("check", d.decodeCheck)
+	d.decodeInstances("mart", d.decodeMart)
 	d.decodeInstances("moved", d.decodeMoved)
 	d.decodeInstances("removed", d.decodeRemoved)
 	d.decodeInstances("test", d.decodeTest)
@@ -175,6 +176,7 @@ var projectSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 	{Type: "staging", LabelNames: []string{"name"}},
 	{Type: "serving", LabelNames: []string{"operator", "name"}},
 	{Type: "check", LabelNames: []string{"name"}},
+	{Type: "mart", LabelNames: []string{"name"}},
 	{Type: "notify", LabelNames: []string{"type", "name"}},
 	{Type: "module", LabelNames: []string{"name"}},
 	{Type: "test", LabelNames: []string{"name"}},

@@ -14,7 +14,7 @@ import (
 type Pattern string
 
 // patternSyntax leaves names unchecked, as ParseAddress does.
-var patternSyntax = regexp.MustCompile(`^(source|staging|serving|module|\w*[*?][\w*?]*)\..|^\*$`)
+var patternSyntax = regexp.MustCompile(`^(source|staging|serving|mart|module|\w*[*?][\w*?]*)\..|^\*$`)
 
 // ParsePattern reads a pattern. The quotes around a key are optional, since a shell removes them.
 func ParsePattern(text string) (Pattern, error) {

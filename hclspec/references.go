@@ -71,6 +71,9 @@ func (d *decoder) checkReferences() {
 	for _, c := range d.config.Checks {
 		d.blaming(c.Instance, func() { d.checkInputs(tables, &c.Block, c.Tables()) })
 	}
+	for _, m := range d.config.Marts {
+		d.blaming(m.Instance, func() { d.checkInputs(tables, &m.Block, m.inputs()) })
+	}
 	for _, t := range d.config.Tests {
 		d.blaming(t.Instance, func() { d.checkInputs(tables, &t.Block, t.Tables()) })
 	}

@@ -71,6 +71,8 @@ type Serving struct {
 	Query *Query
 	// Backdate lets each key's first version in a versions block be valid from the beginning of time.
 	Backdate bool
+	// ColumnDescriptions is zero without that attribute.
+	ColumnDescriptions ColumnDescriptions
 	// StandsFor is empty unless the block takes the place of a table that a test gives. It is then that one's operator.
 	StandsFor Operator
 }
@@ -131,9 +133,9 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 	if operator == Join {
 		nested = append(nested, hcl.BlockHeaderSchema{Type: "join", LabelNames: []string{"type"}})
 	}
-	attributes := servingAttributes[operator]
+	attributes := append(slices.Clone(servingAttributes[operator]), "column_descriptions")
 	if operator == SQL && d.pinned {
-		attributes = append(slices.Clone(attributes), movedTables)
+		attributes = append(attributes, movedTables)
 	}
 	before := len(d.diags)
 	b := d.readBody(block, attributes, nested...)
@@ -150,6 +152,7 @@ func (d *decoder) decodeServing(block *hcl.Block) {
 		Backdate:       b.flag("backdate"),
 		Incremental:    choice(b, "incremental", ByKeyAndTime, ByKey, ByTime, Whole),
 	}
+	s.ColumnDescriptions = b.columnDescriptions()
 	switch operator {
 	case Union:
 		b.decodeUnion(s)

@@ -47,6 +47,8 @@ type Staging struct {
 	Rename         map[string]string
 	Types          map[string]datatype.Type
 	Format         Format
+	// ColumnDescriptions names columns as the table does, after Rename.
+	ColumnDescriptions ColumnDescriptions
 	// Import is nil without such a block.
 	Import *Import
 	// Ranges tells where each attribute's value is written.
@@ -116,7 +118,7 @@ func (s *Staging) ColumnName(column string) string {
 func (d *decoder) decodeStaging(block *hcl.Block) {
 	attributes := []string{
 		"source!", "files", "table", "query", "key", "capture",
-		"columns", "exclude_columns", "rename", "types", "backdate", "allow_empty",
+		"columns", "exclude_columns", "rename", "types", "backdate", "allow_empty", "column_descriptions",
 	}
 	b := d.readBody(block, attributes, hcl.BlockHeaderSchema{Type: "format"}, hcl.BlockHeaderSchema{Type: "import"})
 	s := &Staging{
@@ -136,6 +138,7 @@ func (d *decoder) decodeStaging(block *hcl.Block) {
 		Import:         d.decodeImport(b.blocks.OfType("import")),
 		Ranges:         b.ranges(),
 	}
+	s.ColumnDescriptions = b.columnDescriptions()
 	source := d.config.Source(s.Source.Address.Name)
 	s.Table = source.qualified(s.Table)
 	if !b.failed() {

@@ -20,6 +20,10 @@ func AsApplied(config *hclspec.Config, st *state.State) (*hclspec.Config, hcl.Di
 		CalendarTimezone: st.Dates.Zone,
 		Sources:          map[hclspec.Address]hclspec.SourceDefinition{},
 		Tables:           map[hclspec.Address]string{},
+		Marts:            map[hclspec.Address]hclspec.MartDefinition{},
+	}
+	for address, mart := range st.Marts {
+		applied.Marts[address] = mart.Definition
 	}
 	discovers := false
 	for address, definition := range st.Definitions {

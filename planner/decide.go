@@ -65,7 +65,10 @@ func (p *planning) decideTyped(node *Node, t *table, c *Change) pendingWork {
 		p.planStages(t, c)
 		work = p.inputWork(t)
 	}
+	t.ColumnDescriptions = node.columnDescriptions().Texts
+	c.Definition = append(c.Definition, descriptionSettings(node)...)
 	c.Attributes = p.attributes(t)
+	c.Attributes.ColumnDescriptions = t.ColumnDescriptions
 	p.noteCalendar(t, c)
 	applied, exists := p.state.Tables[node.Address]
 	if exists {
@@ -198,6 +201,8 @@ func (p *planning) decideUnseen(node *Node, t *table, c *Change) {
 		c.Definition = p.stagingSettings(t)
 		p.logWork(node.Staging, t, c)
 	}
+	isDescription := func(s state.Setting) bool { return strings.HasPrefix(s.Name, descriptionPrefix) }
+	c.Definition = append(slices.DeleteFunc(c.Definition, isDescription), descriptionSettings(node)...)
 	applied, exists := p.state.Tables[node.Address]
 	if !exists {
 		p.create(node, c)

@@ -17,6 +17,8 @@ type Start struct {
 	Moves []state.Move
 	// Today is the date on which the sources are read, as its midnight in UTC. If it is zero, the recorded one stays.
 	Today time.Time
+	// Catalog is what the warehouse has for the marts. If it is nil, no mart is planned.
+	Catalog *state.MartCatalog
 }
 
 // AfterMoves finds the moved blocks that have not been applied.

@@ -18,7 +18,7 @@ func ExpandPatterns(config *hclspec.Config, st *state.State, request Request) (R
 	}
 	graph, _ := NewGraph(config) // Make reports its errors.
 	declared := distinct(graph.addresses())
-	known := distinct(slices.Concat(declared, managed(st)))
+	known := distinct(slices.Concat(declared, managed(st), MartAddresses(config, st)))
 	targets, inTargets := expandPatterns(config, "-target", request.Targets, known)
 	rebuild, inRebuild := expandPatterns(config, "-rebuild", request.Rebuild, declared)
 	request.Targets = targets

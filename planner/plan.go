@@ -48,6 +48,8 @@ type Plan struct {
 	Sources []Capture `json:"sources"`
 	// Tables lists each table after those that it reads.
 	Tables []*Change `json:"tables"`
+	// Marts is in the order of their addresses.
+	Marts []*MartChange `json:"marts,omitempty"`
 }
 
 // Capture is the plan for one source. All its logs commit together, but for those that are set aside.
@@ -171,10 +173,10 @@ func (c *Change) Redefines() bool { return c.Action != None && c.Action != Refre
 // HasWork reports whether the capture is expected to change a log or the source.
 func (c Capture) HasWork() bool { return len(c.Logs)+len(c.Statements)+len(c.Edits) > 0 }
 
-// HasWork reports whether an apply would change any table or log.
+// HasWork reports whether an apply would change any table, log or mart.
 func (p *Plan) HasWork() bool {
 	return slices.ContainsFunc(p.Tables, func(c *Change) bool { return c.Action != None }) ||
-		slices.ContainsFunc(p.Sources, Capture.HasWork)
+		slices.ContainsFunc(p.Sources, Capture.HasWork) || slices.ContainsFunc(p.Marts, (*MartChange).HasWork)
 }
 
 // Format returns the oldest state format that can hold what the plan writes.
@@ -189,12 +191,13 @@ func (p *Plan) Format() int {
 		}
 	}
 	isNew := func(c *Change) bool {
-		return c.Table != nil && c.Table.Root != nil || c.Attributes.CalendarTimezone != ""
+		return c.Table != nil && c.Table.Root != nil || c.Attributes.CalendarTimezone != "" ||
+			c.Attributes.ColumnDescriptions != nil
 	}
 	backdates := func(c Capture) bool {
 		return c.Definition != nil && c.Definition.Discover != nil && c.Definition.Discover.Backdate
 	}
-	if slices.ContainsFunc(p.Tables, isNew) || slices.ContainsFunc(p.Sources, backdates) {
+	if slices.ContainsFunc(p.Tables, isNew) || slices.ContainsFunc(p.Sources, backdates) || len(p.Marts) > 0 {
 		return state.NewestFormat
 	}
 	return format

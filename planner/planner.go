@@ -23,7 +23,7 @@ func Validate(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
 // for the tables that do not read that source. The configuration must include the discovered tables.
 func Make(config *hclspec.Config, st Start, observed Observations, request Request) (*Plan, hcl.Diagnostics) {
 	p := newPlanning(config, st, observed, request).blameData()
-	p.selected = p.graph.Select(request.Targets)
+	p.selected = p.graph.Select(p.withMartTables(request.Targets))
 	p.texts = config.Definitions().Tables
 	if request.DataOnly { // An error then stops only its table; see halfApplied.
 		p.diags = nil
@@ -49,6 +49,9 @@ func Make(config *hclspec.Config, st Start, observed Observations, request Reque
 		p.addRemovals(plan)
 	}
 	p.addMoves(plan)
+	if st.Catalog != nil {
+		p.addMarts(plan, st.Catalog)
+	}
 	if p.diags.HasErrors() {
 		plan = nil
 	}
@@ -106,6 +109,7 @@ func newPlanning(config *hclspec.Config, st Start, observed Observations, reques
 			p.compile(node)
 		}
 	}
+	p.checkMartSchemas()
 	return p
 }
 
@@ -144,6 +148,9 @@ func (p *planning) compile(node *Node) {
 		p.diags = append(p.diags, diags...)
 		t = &table{Typed: *typed}
 		t.Nested = cmp.Or(t.Nested, nest(p, t))
+	}
+	if !p.diags[before:].HasErrors() {
+		p.checkDescriptions(node, t)
 	}
 	diag.Blame(p.diags[before:], node.Block().Instance)
 	p.tables[node.Address] = t

@@ -11,7 +11,7 @@ import (
 
 // checkRequest reports the addresses of flags that name nothing that they apply to.
 func (p *planning) checkRequest() {
-	declared := p.graph.addresses()
+	declared := slices.Concat(p.graph.addresses(), MartAddresses(p.config, p.state))
 	known := slices.Concat(declared, managed(p.state))
 	for _, target := range p.request.Targets {
 		if !slices.Contains(known, target) {

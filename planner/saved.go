@@ -21,6 +21,10 @@ func Fingerprints(st *state.State) map[hclspec.Address]string {
 		encoded, _ := json.Marshal(definition) // Plain data cannot fail.
 		prints[address] = fmt.Sprintf("%.16x", sha256.Sum256(encoded))
 	}
+	for address, mart := range st.Marts {
+		encoded, _ := json.Marshal(mart.Definition) // Plain data cannot fail.
+		prints[address] = fmt.Sprintf("%.16x", sha256.Sum256(encoded))
+	}
 	return prints
 }
 
@@ -57,7 +61,7 @@ func (p *Plan) Exceeds(approved *Plan) (excess []string) {
 			excess = append(excess, c.Address.String()+" "+how)
 		}
 	}
-	return excess
+	return append(excess, p.martsExceed(approved)...)
 }
 
 func (c *Change) exceeds(approved *Change) string {

@@ -15,6 +15,8 @@ import (
 // Attributes holds what later runs must know of a table's applied definition.
 type Attributes struct {
 	Description string `json:"description,omitempty"`
+	// ColumnDescriptions holds the comments that its columns have got.
+	ColumnDescriptions map[string]string `json:"column_descriptions,omitempty"`
 	// CalendarTimezone is empty unless the table or a check of it reads today(). CheckedOn is the date that such a
 	// check has last seen.
 	CalendarTimezone string    `json:"calendar_timezone,omitempty"`

@@ -106,6 +106,9 @@ func (l Layout) IsDraft(r Relation) bool {
 	return r.Schema == l.Prefix+stateSchema && strings.HasPrefix(r.Name, draftPrefix)
 }
 
+// TableRecords has a row for each table, with its address and its complete_through.
+func (l Layout) TableRecords() Relation { return l.record(tablesTable.name) }
+
 // Repeats lists the rows of files that were not logged, because another file had the same change.
 func (l Layout) Repeats() Relation { return l.record(repeatsTable.name) }
 

@@ -66,7 +66,9 @@ func (s Store) loadAllRecords(ctx context.Context, st *State) error {
 	if !st.Has(s.Layout.record(definitionsTable.name)) { // The next apply creates and fills it.
 		return nil
 	}
-	return loadRecords(ctx, s, definitionsTable, st.Definitions)
+	err := loadRecords(ctx, s, definitionsTable, st.Definitions)
+	st.separateMarts()
+	return err
 }
 
 func (s Store) loadRuns(ctx context.Context, st *State) error {

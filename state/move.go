@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/chronoform/chronoform/hclspec"
 )
@@ -46,6 +47,9 @@ func (s *State) Moved(layout Layout, m Move) *State {
 	for address, definition := range moved.Definitions {
 		definition.Text = hclspec.RenameTable(definition.Text, m.From, m.To)
 		moved.Definitions[address] = definition
+	}
+	for address, mart := range moved.Marts {
+		moved.Marts[address] = mart.moved(m)
 	}
 	for address, checkpoint := range moved.Checkpoints {
 		moved.Checkpoints[address] = checkpoint.moved(m)
@@ -107,6 +111,11 @@ func (s Store) SaveMove(ctx context.Context, m Move, before, after *State) error
 	for address, definition := range after.Definitions {
 		if err == nil && definition.Text != before.Definitions[address].Text {
 			err = s.SaveDefinition(ctx, address, definition)
+		}
+	}
+	for address, mart := range after.Marts {
+		if err == nil && slices.Contains(mart.Definition.Tables(), m.To) {
+			err = s.SaveMart(ctx, address, &mart)
 		}
 	}
 	for address, checkpoint := range after.Checkpoints {

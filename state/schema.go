@@ -18,7 +18,7 @@ const (
 	FormatVersion = 1
 	// NewestFormat is that of a warehouse that older programs would misread: one with a log that is Regional or
 	// Abridged or has had an import or an erasure, with a table that is not one block's, or with a definition that has
-	// today() or discover's backdate.
+	// today(), discover's backdate or column_descriptions, or with a mart.
 	NewestFormat = 2
 )
 

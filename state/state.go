@@ -44,7 +44,9 @@ type State struct {
 	Stamps map[hclspec.Address]map[string]Stamp
 	// Definitions holds what was applied for each source and each table that has a block or a check.
 	Definitions map[hclspec.Address]Definition
-	// Relations covers the four schemas, with what is not managed.
+	// Marts holds the record of each applied mart.
+	Marts map[hclspec.Address]Mart
+	// Relations covers the four schemas and those of the marts, with what is not managed.
 	Relations Catalog
 	dialect   dialect.Dialect
 }
@@ -58,10 +60,14 @@ func Empty() *State {
 		Files:       map[hclspec.Address][]File{},
 		Stamps:      map[hclspec.Address]map[string]Stamp{},
 		Definitions: map[hclspec.Address]Definition{},
+		Marts:       map[hclspec.Address]Mart{},
 		Relations:   Catalog{},
 		dialect:     dialect.DuckDB{},
 	}
 }
+
+// Dialect returns that of the warehouse which the state was read from.
+func (s *State) Dialect() dialect.Dialect { return s.dialect }
 
 // Clone returns a state whose records can be replaced without a change to this one.
 func (s *State) Clone() *State {
@@ -72,6 +78,7 @@ func (s *State) Clone() *State {
 	clone.Files = maps.Clone(s.Files)
 	clone.Stamps = maps.Clone(s.Stamps)
 	clone.Definitions = maps.Clone(s.Definitions)
+	clone.Marts = maps.Clone(s.Marts)
 	clone.Relations = maps.Clone(s.Relations)
 	return &clone
 }

@@ -122,6 +122,8 @@ func (t Table) Unread(consumed RunID) Cuts {
 type Definition struct {
 	Text   string                    `json:"text,omitempty"`
 	Source *hclspec.SourceDefinition `json:"source,omitempty"`
+	// Mart is set only as it is stored. A State has it in Marts.
+	Mart *Mart `json:"mart,omitempty"`
 }
 
 // VisibleTables lists the staging and serving tables that have a record, in the order of their addresses.

@@ -55,7 +55,7 @@ func (g Generator) build(t *Table, st *state.State, inPlace bool) Build {
 		InPlace:        inPlace,
 		Added:          g.definitions(added),
 	}
-	for _, v := range g.views(t.Schema) {
+	for _, v := range append(g.views(t.Schema), g.martViews(t.Schema, st)...) {
 		view := dialect.View{Names: g.Names(v.relation), Query: v.query, Exists: st.Has(v.relation)}
 		rebuild.Views = append(rebuild.Views, view)
 	}
@@ -65,6 +65,7 @@ func (g Generator) build(t *Table, st *state.State, inPlace bool) Build {
 	if t.Description != "" || record.Attributes.Description != "" {
 		ddl.Statements = append(ddl.Statements, g.Comment(t))
 	}
+	ddl.Statements = append(ddl.Statements, g.ColumnComments(t, st)...)
 	built := sql.Verbatim(cmp.Or(ddl.Drafted, g.Quote(timeline)))
 	build := Build{
 		Steps:       g.steps(script),

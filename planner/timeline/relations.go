@@ -63,7 +63,8 @@ func (g Generator) Drop(address hclspec.Address, st *state.State) dialect.Defini
 	return g.Dialect.Destroy(d)
 }
 
-// Move writes the DDL that renames a table, its views and its journal, and a staging table's log.
+// Move writes the DDL that renames a table, its views and its journal, and a staging table's log. The views of
+// marts follow it.
 func (g Generator) Move(m state.Move, st *state.State) dialect.Definitions {
 	record := st.Tables[m.From]
 	oldViews := g.views(Schema{Address: m.From, Columns: record.Columns, Key: record.Key})
@@ -88,5 +89,14 @@ func (g Generator) Move(m state.Move, st *state.State) dialect.Definitions {
 			move.LogIndexes = changelog.Indexes(st.Logs[m.From].Shape)
 		}
 	}
-	return g.Dialect.Move(move)
+	ddl := g.Dialect.Move(move)
+	if descriptions := record.Attributes.ColumnDescriptions; Drift(g.Layout, st, m.From, record.Columns) == "" {
+		ofViews := g.commentOwnViews(Schema{Address: m.To, Columns: record.Columns}, descriptions)
+		ddl.Statements = append(ddl.Statements, ofViews...)
+	}
+	ddl.Statements = append(ddl.Statements, g.followMove(m.To, st.Moved(g.Layout, m))...)
+	if ddl.Undo != nil {
+		ddl.Undo = append(ddl.Undo, g.followMove(m.From, st)...)
+	}
+	return ddl
 }

@@ -43,6 +43,8 @@ func (s Schema) Pick(names []string) []expr.Column { return temporal.Schema(s).P
 type Table struct {
 	Schema
 	Description string `json:"description,omitempty"`
+	// ColumnDescriptions holds those that are not empty, by column.
+	ColumnDescriptions map[string]string `json:"column_descriptions,omitempty"`
 	// IncrementalKey names the columns by which a refresh narrows its work.
 	IncrementalKey []string            `json:"incremental_key"`
 	Incremental    hclspec.Incremental `json:"incremental"`

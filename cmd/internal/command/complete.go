@@ -15,10 +15,13 @@ func (a *app) completeTable(*cobra.Command, []string, string) ([]string, cobra.S
 	return tableChoices(a.loadForCompletion()), cobra.ShellCompDirectiveNoFileComp
 }
 
-// completePattern also offers the modules, and the tables with for_each.
+// completePattern also offers the marts, the modules, and the tables with for_each.
 func (a *app) completePattern(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	config := a.loadForCompletion()
 	choices := tableChoices(config)
+	for _, m := range config.Marts {
+		choices = append(choices, m.Address().String())
+	}
 	for _, group := range config.Groups() {
 		choices = append(choices, string(group))
 	}

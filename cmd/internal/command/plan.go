@@ -92,6 +92,9 @@ func (f *planFlags) showAndSave(ctx context.Context, p planned) error {
 		for _, c := range p.Tables {
 			shown.SQL[c.Address] = p.project.Statements(p.Plan, c)
 		}
+		for _, c := range p.Marts {
+			shown.SQL[c.Address] = p.project.MartStatements(p.Plan, c)
+		}
 	}
 	if err := f.view.Plan(shown, *f.format); err != nil {
 		return err

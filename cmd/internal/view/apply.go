@@ -31,7 +31,11 @@ func (v *View) Problems(result executor.Result, sources []planner.Capture) {
 		if step.Status != state.Failed || shownWithPlan(step.Address, sources) {
 			continue
 		}
-		title := v.err.bold.Render(step.Address.String() + " failed, and is as it was")
+		outcome := " failed, and is as it was"
+		if step.Address.Layer == hclspec.LayerMart { // Its error tells what has been applied.
+			outcome = " failed"
+		}
+		title := v.err.bold.Render(step.Address.String() + outcome)
 		v.err.printf("\n%s %s\n\n%s\n", v.err.bad.Render("Error:"), title, paragraph(step.Error, "  "))
 		v.failedChecks(result.Violations, step.Address)
 	}

@@ -103,6 +103,9 @@ func (v *View) Plan(p Plan, format Format) error {
 	for _, f := range folds {
 		out.WriteString(v.out.foldedChanges(p, f))
 	}
+	for _, c := range p.Marts {
+		out.WriteString(v.out.mart(p, c))
+	}
 	if summary, idle := p.summary(); idle {
 		fmt.Fprintf(&out, "%s %s\n", v.out.good.Render("No changes."), summary)
 	} else {
@@ -132,7 +135,11 @@ func (p Plan) summary() (sentence string, idle bool) {
 		}
 	}
 	if !p.HasWork() && held == 0 {
-		return diag.Count(len(p.Tables), "table") + " up to date.", true
+		all := diag.Count(len(p.Tables), "table")
+		if len(p.Marts) > 0 {
+			all += " and " + diag.Count(len(p.Marts), "mart")
+		}
+		return all + " up to date.", true
 	}
 	var parts []string
 	for _, verb := range verbs {
@@ -147,7 +154,7 @@ func (p Plan) summary() (sentence string, idle bool) {
 	if held > 0 {
 		parts = append(parts, fmt.Sprintf("%d held up", held))
 	}
-	return strings.Join(parts, ", ") + ".", false
+	return strings.Join(parts, ", ") + "." + p.martSummary(), false
 }
 
 // capture tells what becomes of a source besides being read, if anything.

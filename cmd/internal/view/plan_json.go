@@ -20,6 +20,7 @@ type jsonPlan struct {
 	HasWork       bool             `json:"has_work"`
 	Sources       []jsonSource     `json:"sources"`
 	Tables        []jsonTable      `json:"tables"`
+	Marts         []jsonMart       `json:"marts,omitempty"`
 	Diagnostics   []jsonDiagnostic `json:"diagnostics"`
 }
 
@@ -114,6 +115,7 @@ func planJSON(p Plan) jsonPlan {
 		HasWork:       p.HasWork(),
 		Sources:       []jsonSource{},
 		Tables:        []jsonTable{},
+		Marts:         martsJSON(p),
 		Diagnostics:   []jsonDiagnostic{},
 	}
 	for _, capture := range p.Sources {

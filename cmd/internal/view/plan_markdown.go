@@ -53,6 +53,7 @@ func planMarkdown(p Plan) string {
 	text += restatements(folds).within(commentBytes / 16)
 	text += sourceChanges(p).within(commentBytes / 32)
 	text += impactOverview(p).within(commentBytes / 4)
+	text += martChanges(p).within((commentBytes - len(text)) / 2)
 	text += overview(folds).within(commentBytes - len(text))
 	if graph := mermaidOf(affected); len(text)+len(graph) < commentBytes-commentBytes/16 {
 		text += graph

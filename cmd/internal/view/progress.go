@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/chronoform/chronoform/executor"
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
@@ -146,7 +147,7 @@ func outcome(step state.Step) string {
 			text, diag.Count(step.Inserted, "row"), diag.Number(step.Read-step.Inserted))
 	case step.Action == executor.CaptureAction:
 		return fmt.Sprintf("%s (%s logged)", text, diag.Count(step.Inserted, "row"))
-	case action.Builds():
+	case action.Builds() && step.Address.Layer != hclspec.LayerMart:
 		return fmt.Sprintf("%s (%s)", text, diag.Count(step.Inserted, "version"))
 	case action != planner.Refresh:
 		return text

@@ -60,7 +60,9 @@ func (w *tableWork) isPinned(ctx context.Context) (bool, error) {
 	if w.run.Type() != hclspec.PostgresWarehouse || w.isHidden() {
 		return false, nil
 	}
-	dependencies, err := postgres.Dependencies(ctx, w.Session, w.sql.Layout, w.change.Address)
+	var ofMarts []state.Relation
+	w.run.WithState(func(st *state.State) { ofMarts = st.MartViewsOf(w.sql.Layout, w.change.Address) })
+	dependencies, err := postgres.DependenciesWith(ctx, w.Session, w.sql.Layout, w.change.Address, ofMarts)
 	return slices.ContainsFunc(dependencies, func(d postgres.Dependency) bool { return !d.Movable }), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -45,6 +46,11 @@ func (w *tableWork) refresh(ctx context.Context) error {
 	var ddl dialect.Definitions
 	if w.record.Attributes.Description != w.stored.Attributes.Description {
 		ddl.Statements = []string{w.sql.Comment(w.table)}
+	}
+	if !maps.Equal(w.record.Attributes.ColumnDescriptions, w.stored.Attributes.ColumnDescriptions) {
+		w.run.WithState(func(st *state.State) {
+			ddl.Statements = append(ddl.Statements, w.sql.ColumnComments(w.table, st)...)
+		})
 	}
 	if w.needsIndexes() {
 		if err := w.ExecAll(ctx, w.sql.Indexes(w.table)); err != nil {

@@ -26,6 +26,8 @@ type task struct {
 	inputs  []hclspec.Address
 	// idle means that the plan has nothing for it, so it is reported only if it fails or finds work after all.
 	idle bool
+	// independent means that it waits for its inputs, but runs even if they fail.
+	independent bool
 	// perform fills in the step, and records it in the transaction that does the work. It may be nil.
 	perform func(context.Context, *state.Step) error
 
@@ -40,6 +42,9 @@ func (a *applier) tasks() (tasks []*task) {
 	}
 	for _, change := range a.plan.Tables {
 		tasks = append(tasks, a.tableTask(*change))
+	}
+	for _, change := range a.plan.Marts {
+		tasks = append(tasks, a.martTask(change))
 	}
 	return tasks
 }
@@ -115,7 +120,7 @@ func (t *task) awaitInputs(index map[hclspec.Address]*task) {
 			continue
 		}
 		<-input.done
-		if input.failure != "" {
+		if input.failure != "" && !t.independent {
 			t.failure = input.failure
 		}
 	}

@@ -173,7 +173,11 @@ func (s Session) readState(ctx context.Context) (*state.State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the warehouse's tables: %w", err)
 	}
-	return s.Store.Load(ctx, relations)
+	st, err := s.Store.Load(ctx, relations)
+	if err != nil {
+		return nil, err
+	}
+	return st, s.addMartRelations(ctx, st)
 }
 
 func (c *Conn) load(ctx context.Context, s Session) error {

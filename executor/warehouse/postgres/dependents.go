@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
@@ -20,10 +21,10 @@ type Dependency struct {
 	Movable bool
 }
 
-// dependenciesQuery takes the schema, and the names of a table and its own views.
+// dependenciesQuery takes a table and Chronoform's views of it, each as its schema and its name in parentheses.
 const dependenciesQuery = `WITH own AS (
   SELECT c.oid, c.relowner FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-  WHERE n.nspname = %s AND c.relname IN (%s))
+  WHERE (n.nspname, c.relname) IN (%s))
 SELECT DISTINCT format('the %%s %%s.%%I of %%s', CASE v.relkind WHEN 'm' THEN 'materialized view' ELSE 'view' END,
     v.relnamespace::regnamespace, v.relname, v.relowner::regrole),
   coalesce(a.attname, ''),
@@ -41,12 +42,20 @@ WHERE v.oid NOT IN (SELECT oid FROM own) ORDER BY 1, 2`
 func Dependencies(
 	ctx context.Context, conn state.Conn, layout state.Layout, table hclspec.Address,
 ) ([]Dependency, error) {
+	return DependenciesWith(ctx, conn, layout, table, nil)
+}
+
+// DependenciesWith is Dependencies for a table that has more views of Chronoform's, such as those of marts.
+func DependenciesWith(
+	ctx context.Context, conn state.Conn, layout state.Layout, table hclspec.Address, views []state.Relation,
+) ([]Dependency, error) {
 	var own []string
-	for _, r := range []state.Relation{layout.Timeline(table), layout.Current(table), layout.Changes(table)} {
-		own = append(own, sqlDialect.Fit(r.Name))
+	relations := []state.Relation{layout.Timeline(table), layout.Current(table), layout.Changes(table)}
+	for _, r := range append(relations, views...) {
+		names := []string{sqlDialect.Fit(r.Schema), sqlDialect.Fit(r.Name)}
+		own = append(own, "("+warehouse.TextList(sqlDialect, names)+")")
 	}
-	schema := sqlDialect.Fit(layout.Timeline(table).Schema)
-	query := fmt.Sprintf(dependenciesQuery, sqlDialect.Text(schema), warehouse.TextList(sqlDialect, own))
+	query := fmt.Sprintf(dependenciesQuery, strings.Join(own, ", "))
 	var found []Dependency
 	err := conn.Query(ctx, query, func(r *sql.Rows) error {
 		var d Dependency

@@ -326,3 +326,30 @@ EXCEPTION WHEN dependent_objects_still_exist THEN
   GET STACKED DIAGNOSTICS statement = PG_EXCEPTION_DETAIL;
   RAISE dependent_objects_still_exist USING DETAIL = regexp_replace(statement, 'cf_old_\d+', table_name, 'g');
 END $$;
+
+-- Creates a mart's view, or gives it any other query and keeps its grants. The barrier keeps a reader's own functions
+-- from seeing the rows that the view leaves out.
+CREATE OR REPLACE PROCEDURE SCHEMA.cf_view(view_name text, query text) LANGUAGE plpgsql SET enable_nestloop = on AS $$
+DECLARE
+  old regclass := to_regclass(view_name);
+  definition text := format('CREATE OR REPLACE VIEW %s WITH (security_barrier) AS %s', view_name, query);
+  dependents text;
+BEGIN
+  EXECUTE definition; -- This works while columns are only added at the end.
+EXCEPTION WHEN invalid_table_definition THEN
+  BEGIN
+    EXECUTE format('ALTER VIEW %s RENAME TO cf_old_%s', old, old::oid);
+    EXECUTE definition;
+    CALL cf_inherit(view_name::regclass, old);
+    EXECUTE format('DROP VIEW %s', old);
+  EXCEPTION WHEN dependent_objects_still_exist THEN
+    GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;
+    BEGIN -- A user's view reads it, so its columns keep their order, and none may go.
+      EXECUTE format('ALTER VIEW %s RESET (security_invoker), SET (security_barrier)', old);
+      CALL cf_redefine(view_name, query);
+    EXCEPTION WHEN invalid_table_definition THEN
+      RAISE dependent_objects_still_exist
+        USING DETAIL = regexp_replace(dependents, 'cf_old_\d+', (SELECT relname FROM pg_class WHERE oid = old), 'g');
+    END;
+  END;
+END $$;

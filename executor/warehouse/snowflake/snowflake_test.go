@@ -192,6 +192,7 @@ func TestRebuildCopiesGrants(t *testing.T) {
 	snowtest.SkipOnRealAccount(t)
 	p := harness.NewCounter(t, harness.Snowflake)
 	names := []string{"CHANGES.T", "STAGING.T", "STAGING.T_CURRENT"}
+	p.ByHand("CREATE ROLE analyst")
 	for _, name := range names {
 		p.ByHand("GRANT SELECT ON TABLE " + name + " TO ROLE analyst")
 	}

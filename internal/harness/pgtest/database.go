@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -121,4 +122,32 @@ func (d *Database) exec(conn *pgconn.PgConn, script string) (rows []string) {
 	}
 	slices.Sort(rows)
 	return rows
+}
+
+// NewRole creates a role that can log in and has no rights. Its name ends in the suffix.
+func (d *Database) NewRole(suffix string) string {
+	d.t.Helper()
+	role := d.Name + suffix
+	d.AsSuperuser(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", pgx.Identifier{role}.Sanitize(), Password))
+	return role
+}
+
+// As logs in as a role of NewRole, and returns the rows of a script as Exec does, or else the server's error.
+func (d *Database) As(role, script string) ([]string, error) {
+	d.t.Helper()
+	config, err := pgconn.ParseConfig(d.URL())
+	if err != nil {
+		return nil, err
+	}
+	config.User = role
+	ctx := context.Background()
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx) //nolint:errcheck // It has nothing to commit.
+	if _, err := conn.Exec(ctx, "BEGIN; "+script+"; ROLLBACK").ReadAll(); err != nil {
+		return nil, err
+	}
+	return d.exec(conn, script), nil
 }

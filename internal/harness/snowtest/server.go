@@ -55,8 +55,9 @@ type Server struct {
 	sessions map[string]*session
 	requests []Request
 	logins   []Login
-	// grants holds the tables and views that have any.
-	grants map[string]bool
+	roles    []string
+	// grants holds the roles that may use each schema, and read each table or view.
+	grants map[string][]string
 	// lockOrder holds the pairs of tables that some transaction has locked in that order.
 	lockOrder map[[2]string]bool
 	// skew is how far Pass has put the clock ahead.
@@ -138,7 +139,7 @@ func Start(t testing.TB) *Server {
 		db:        db,
 		writing:   make(chan struct{}, 1),
 		sessions:  map[string]*session{},
-		grants:    map[string]bool{},
+		grants:    map[string][]string{},
 		lockOrder: map[[2]string]bool{},
 	}
 	s.http = httptest.NewServer(s)
@@ -195,10 +196,7 @@ func (s *Server) Logins() (list []Login) {
 }
 
 // Granted reports whether a table or view, written SCHEMA.NAME, has grants.
-func (s *Server) Granted(name string) (granted bool) {
-	s.locked(func() { granted = s.grants[name] })
-	return granted
-}
+func (s *Server) Granted(name string) bool { return len(s.Grantees(name)) > 0 }
 
 // Before sets what sees each request first. An error fails the request.
 func (s *Server) Before(see func(Request) error) { s.locked(func() { s.before = see }) }

@@ -133,10 +133,9 @@ var (
 	put      = regexp.MustCompile(`^PUT ('.*') @(\S*?)\.?cf_uploads/(\w+)/ AUTO_COMPRESS = FALSE$`)
 	copyInto = regexp.MustCompile(`(?s)^COPY INTO (.*) FROM \((SELECT .* FROM) @\S*?cf_uploads/(\w+)/\)\s+` +
 		`FILE_FORMAT = \(TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE NULL_IF = \(\)\) PURGE = TRUE$`)
-	replaces = regexp.MustCompile(`^(?:CREATE OR REPLACE (?:TABLE|VIEW)|DROP (?:TABLE|VIEW)(?: IF EXISTS)?|` +
-		`GRANT SELECT ON (?:TABLE|VIEW)) (\S+)`)
-	renames = regexp.MustCompile(`^(ALTER (?:TABLE|VIEW) IF EXISTS) (\S+) RENAME TO (\S+?\.)?([^.\s]+)$`)
-	clone   = regexp.MustCompile(`^(CREATE .*) CLONE (.*)$`)
+	replaces = regexp.MustCompile(`^(?:CREATE OR REPLACE (?:TABLE|VIEW)|DROP (?:TABLE|VIEW)(?: IF EXISTS)?) (\S+)`)
+	renames  = regexp.MustCompile(`^(ALTER (?:TABLE|VIEW) IF EXISTS) (\S+) RENAME TO (\S+?\.)?([^.\s]+)$`)
+	clone    = regexp.MustCompile(`^(CREATE .*) CLONE (.*)$`)
 )
 
 // informationSchema gives DuckDB's catalog the names that Snowflake's has.
@@ -147,7 +146,8 @@ var informationSchema = strings.NewReplacer(
     WHEN data_type = 'BLOB' THEN 'BINARY' WHEN data_type = 'TIMESTAMP' THEN 'TIMESTAMP_NTZ'
     WHEN data_type LIKE 'TIMESTAMP WITH%' THEN 'TIMESTAMP_LTZ'
     WHEN numeric_scale IS NOT NULL THEN 'NUMBER' ELSE data_type END AS data_type,
-  CASE WHEN data_type LIKE '%INT%' THEN 38 ELSE numeric_precision END AS numeric_precision)
+  CASE WHEN data_type LIKE '%INT%' THEN 38 ELSE numeric_precision END AS numeric_precision),
+  column_comment AS comment
 FROM information_schema.columns)`)
 
 func (s *session) translate(tokens []string) (string, error) {
@@ -172,6 +172,12 @@ func (s *session) run(tokens []string) (*result, error) {
 	if match := copyInto.FindStringSubmatch(text); match != nil {
 		return s.load(match[1], match[2], filepath.Join(s.stage, match[3]))
 	}
+	if handled, err := s.administer(text); handled {
+		return &result{}, err
+	}
+	if text == "SHOW ROLES" {
+		return s.query(s.rolesQuery(), selects)
+	}
 	if rule := brokenRule(text); rule != "" && s.parameters["TIMEZONE"] == "UTC" { // Users may write what they like.
 		s.t.Errorf("%s, in: %s", rule, text)
 	}
@@ -187,7 +193,7 @@ func (s *session) run(tokens []string) (*result, error) {
 		}
 	}
 	s.lock(text, s.tag)
-	statement, err := s.translate(tokens)
+	statement, err := s.translate(s.withViewComment(text, tokens))
 	switch {
 	case err != nil:
 		return nil, err
@@ -197,7 +203,7 @@ func (s *session) run(tokens []string) (*result, error) {
 	case writes:
 		return s.query(statement, changes)
 	case verb == "SELECT" || verb == "WITH":
-		return s.query(informationSchema.Replace(statement), selects)
+		return s.query(s.withPrivileges(informationSchema.Replace(statement)), selects)
 	case verb == "BEGIN":
 		return &result{}, s.begin()
 	case verb == "COMMIT" || verb == "ROLLBACK":
@@ -239,11 +245,7 @@ func (s *session) define(statement string) error {
 	if match := replaces.FindStringSubmatch(statement); match != nil && plain != statement && !s.exists(match[1]) {
 		s.t.Errorf("with COPY GRANTS, what is new gets no future grants: %s", statement)
 	} else if match != nil && plain == statement {
-		granting := strings.HasPrefix(statement, "GRANT")
-		s.locked(func() { s.grants[strings.ReplaceAll(match[1], `"`, "")] = granting })
-		if granting {
-			return nil
-		}
+		s.locked(func() { delete(s.grants, grantKey(match[1])) })
 	}
 	return s.exec(clone.ReplaceAllString(plain, "$1 AS FROM $2"))
 }
@@ -255,7 +257,8 @@ func (s *session) rename(verb, old, schema, name string) error {
 	}
 	if s.exists(old) {
 		s.locked(func() {
-			s.grants[strings.ReplaceAll(schema+name, `"`, "")] = s.grants[strings.ReplaceAll(old, `"`, "")]
+			s.grants[grantKey(schema+name)] = s.grants[grantKey(old)]
+			delete(s.grants, grantKey(old))
 		})
 	}
 	return s.exec(verb + " " + old + " RENAME TO " + name)
