@@ -179,6 +179,13 @@ func TestReaderOfAMartLogsIn(t *testing.T) {
 $$ BEGIN ASSERT a = 'y', 'it has seen a version that the view leaves out'; RETURN true; END $$;
 SELECT id FROM fin.s WHERE pg_temp.sees(a)`, "1")
 
+	planning := db.NewRole("_planner")
+	db.Exec("GRANT USAGE ON SCHEMA _chronoform TO "+planning,
+		"GRANT SELECT ON ALL TABLES IN SCHEMA _chronoform TO "+planning)
+	p.UsePostgresAt(strings.Replace(db.URL(), db.Name, planning, 1))
+	expectNoWork(p)
+	p.UsePostgresAt(db.URL())
+
 	// A rebuild drops a column, the mart changes its own, and a later table fails.
 	failing := harness.Serving("select", "later", "from = serving.s")
 	p.Define(stagedT, selection("s", "[id, b]"), failing, harness.Check("serving.later", "assert = b < 0"),

@@ -27,7 +27,7 @@ type limit struct {
 var (
 	tableLimit  = limit{"tables", MostTables}
 	moduleLimit = limit{"modules", MostTables}
-	otherLimit  = limit{"checks, tests, moved and removed blocks", 10 * MostTables}
+	otherLimit  = limit{"checks, marts, tests, moved and removed blocks", 10 * MostTables}
 )
 
 // count adds instances of a block, before they are made. It reports whether the project is still within its limits.

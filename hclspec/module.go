@@ -23,7 +23,7 @@ type module struct {
 	path string
 	// groups holds the patterns that select all its tables.
 	groups []Pattern
-	// prefix starts the names of its tables and checks. It includes those of the modules around it.
+	// prefix starts the names of its tables, checks and marts. It includes those of the modules around it.
 	prefix    string
 	constants *constants
 }

@@ -7,12 +7,16 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
 	"github.com/chronoform/chronoform/state"
 )
 
 // longestSchema is PostgreSQL's limit. It holds everywhere, so that a project means the same on each warehouse.
 const longestSchema = 63
+
+// duckDBDatabases lists the names that DuckDB could not tell from those of schemas.
+var duckDBDatabases = []string{"temp", "system", "memory", "chronoform_warehouse"}
 
 // checkMartSchemas refuses the names that no mart can have, whatever the warehouse holds.
 func (p *planning) checkMartSchemas() {
@@ -22,7 +26,8 @@ func (p *planning) checkMartSchemas() {
 		switch {
 		case slices.Contains(p.layout.Schemas(), schema) || strings.HasSuffix(schema, stateSchemaOf("")):
 			reason = "is one of Chronoform's own"
-		case schema == "information_schema" || strings.HasPrefix(schema, "pg_"):
+		case schema == "information_schema" || strings.HasPrefix(schema, "pg_"),
+			p.config.Warehouse.Type == hclspec.DuckDB && slices.Contains(duckDBDatabases, schema):
 			reason = "is reserved by the warehouse"
 		case len(schema) > longestSchema:
 			reason = "has too long a name"
