@@ -50,7 +50,7 @@ type MartCatalog struct {
 	Relations Catalog
 	// Views holds a hash of each view's definition, which is empty if this role may not see that.
 	Views map[Relation]string
-	// Readers holds the roles that may read each view. Under a relation without a name are those that may use the schema.
+	// Readers holds the roles that may read each view. Under an empty name are those that may use the schema.
 	Readers map[Relation][]string
 }
 
