@@ -12,11 +12,14 @@ import (
 	"github.com/chronoform/chronoform/planner"
 )
 
-// What a plan's edits do to the rows.
 type (
-	Impact       = impact.Report
-	TableImpact  = impact.Table
+	// Impact holds what a plan's edits do to each table that they affect.
+	Impact = impact.Report
+	// TableImpact is what they do to one table's rows.
+	TableImpact = impact.Table
+	// ColumnImpact is what they do to one column of the open rows.
 	ColumnImpact = impact.Column
+	// ImpactSample is an open row before and after.
 	ImpactSample = impact.Sample
 )
 

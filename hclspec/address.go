@@ -69,14 +69,17 @@ type Reference struct {
 	Range   hcl.Range
 }
 
-// addressIn reads an expression of the form a.b. It does not check that a is a layer.
-func addressIn(e hcl.Expression) (Address, bool) {
+// addressIn reads an expression of the form a.b. It does not check that a is a layer. Any other gives zero.
+func addressIn(e hcl.Expression) Address {
 	traversal, _ := hcl.AbsTraversalForExpr(e)
 	if len(traversal) != 2 {
-		return Address{}, false
+		return Address{}
 	}
 	name, ok := expr.StepName(traversal[1])
-	return Address{Layer(traversal.RootName()), strings.ToLower(name)}, ok
+	if !ok {
+		return Address{}
+	}
+	return Address{Layer(traversal.RootName()), strings.ToLower(name)}
 }
 
 // SuggestAddress offers the address that was probably meant: the same name in another layer, or a near one.

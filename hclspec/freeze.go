@@ -52,7 +52,7 @@ func (b body) freezeAlias(in Input) {
 func (b body) freezeList(e hcl.Expression, references []Reference) {
 	written, _ := hcl.ExprList(e) // It is empty unless this is a list.
 	isPlain := slices.EqualFunc(written, references, func(element hcl.Expression, ref Reference) bool {
-		address, _ := addressIn(element)
+		address := addressIn(element)
 		return address == ref.Address
 	})
 	if isPlain {
@@ -174,7 +174,7 @@ func (r *renamer) value(body *hclsyntax.Body, attr *hclsyntax.Attribute) string 
 	if list, isUnion := attr.Expr.(*hclsyntax.TupleConsExpr); isUnion && attr.Name == "from" {
 		return r.unionInputs(list)
 	}
-	address, _ := addressIn(attr.Expr)
+	address := addressIn(attr.Expr)
 	if address != r.from || !slices.Contains(referenceAttributes, attr.Name) {
 		return string(attr.Expr.Range().SliceBytes(r.frozen))
 	}
@@ -218,7 +218,7 @@ func withMovedTables(block string, moved map[string]Address) string {
 func (r *renamer) unionInputs(list *hclsyntax.TupleConsExpr) string {
 	var tables []string
 	for _, e := range list.Exprs {
-		address, _ := addressIn(e)
+		address := addressIn(e)
 		if address == r.from {
 			address = r.to
 			r.renamed = true

@@ -118,7 +118,7 @@ func (b body) inputIn(e hcl.Expression, name string, layers ...Layer) Input {
 	value := b.evaluateReference(e)
 	in := b.inputOf(value, e.Range(), name, layers...)
 	in.Alias = cmp.Or(writtenName(e), in.Alias)
-	if written, _ := addressIn(e); written != in.Address {
+	if written := addressIn(e); written != in.Address {
 		b.current.rewrite(e.Range(), in.Address.String())
 	}
 	return in
@@ -251,7 +251,7 @@ func (b body) ownReference(name string) Reference {
 	default:
 		flat := b.current.module.prefix + strings.ToLower(strings.Join(steps[1:], "_"))
 		ref.Address = Address{Layer(steps[0]), flat}
-		if written, _ := addressIn(b.attrs[name].Expr); written != ref.Address {
+		if written := addressIn(b.attrs[name].Expr); written != ref.Address {
 			b.current.rewrite(ref.Range, ref.Address.String())
 		}
 	}

@@ -106,7 +106,7 @@ func readMovedTables(attribute *hclsyntax.Attribute) map[string]Address {
 	entries, _ := hcl.ExprMap(attribute.Expr)
 	for _, entry := range entries {
 		if name, diags := entry.Key.Value(nil); !diags.HasErrors() && name.Type() == cty.String {
-			moved[name.AsString()], _ = addressIn(entry.Value)
+			moved[name.AsString()] = addressIn(entry.Value)
 		}
 	}
 	return moved

@@ -32,10 +32,10 @@ func Fold(diags hcl.Diagnostics) hcl.Diagnostics {
 	}
 	var folded hcl.Diagnostics
 	for _, d := range diags {
-		p, name := problemOf(d)
-		if name == "" {
+		switch p, name := problemOf(d); name {
+		case "":
 			folded = append(folded, d)
-		} else if name == instances[p][0] {
+		case instances[p][0]:
 			named := *d
 			named.Detail += "\n" + whereabouts(instances[p])
 			named.Extra = instance("")

@@ -44,14 +44,14 @@ func previewEdits(t *testing.T, p *harness.Project, seed int) (differing int) {
 	})
 	p.Define(s.DefinitionAt(0))
 	s.Deliver(p, 0)
-	applied := p.Apply().Plan
+	p.Apply()
 	for run := 1; run < len(s.Requests); run++ {
 		s.Deliver(p, run)
 		p.Define(s.DefinitionAt(run))
 		report := impactOf(p, 0)
 
 		before := timelines(p, p.ApplyWith(planner.Request{DataOnly: true, LogsOnly: true}).Plan)
-		applied = p.ApplyWith(planner.Request{LogsOnly: true}).Plan
+		applied := p.ApplyWith(planner.Request{LogsOnly: true}).Plan
 		after := timelines(p, applied)
 		for _, c := range applied.Tables {
 			if c.Held() {
