@@ -74,7 +74,7 @@ func (b body) frozenValue(_ *hclsyntax.Body, attr *hclsyntax.Attribute) string {
 	// In a staging block, table, key and columns are constants.
 	isConstant := b.block.Type == "staging" && attr.Name != "source"
 	switch {
-	case !isConstant && slices.Contains(referenceAttributes, attr.Name):
+	case !isConstant && slices.Contains(referenceAttributes, attr.Name), attr.Name == movedTables:
 		return string(attr.Expr.Range().SliceBytes(file))
 	case !isConstant && slices.Contains(rowAttributes, attr.Name):
 		return b.inline(attr.Expr, file)
