@@ -42,6 +42,8 @@ type Format struct {
 	TimeUnit string
 	// Tables lists the names that Debezium's events may give the table, if it has had several.
 	Tables []string
+	// OnlyData means that no row is one of totals or units, whatever its key. Only a test's given tables have it.
+	OnlyData bool
 }
 
 // Operation is what a row of a change file does.

@@ -29,6 +29,11 @@ func parseSheet(block hclspec.TestRows) (s sheet, problems hcl.Diagnostics) {
 	lines := strings.Split(text, "\n")
 	reader := csv.NewReader(strings.NewReader(text))
 	for {
+		if len(s.rows) > 0 && len(s.rows[0]) == 1 { // The reader skips an empty line, which here is an empty field.
+			for range emptyLines(text[reader.InputOffset():]) {
+				s.rows = append(s.rows, Row{{}})
+			}
+		}
 		fields, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break
@@ -57,6 +62,11 @@ func parseSheet(block hclspec.TestRows) (s sheet, problems hcl.Diagnostics) {
 	}
 	s.rows = s.rows[1:]
 	return s, nil
+}
+
+// emptyLines counts those that a text starts with.
+func emptyLines(text string) int {
+	return strings.Count(strings.TrimSuffix(text, strings.TrimLeft(text, "\r\n")), "\n")
 }
 
 func (s *sheet) has(column string) bool { return slices.Contains(s.header, column) }

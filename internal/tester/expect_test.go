@@ -65,3 +65,17 @@ func TestValuesAreComparedByType(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyLineIsNullInASingleColumn(t *testing.T) {
+	for csv, want := range map[string][]Row{
+		"a\n":              {},
+		"a\n\n":            {{{}}},
+		"a\r\n\r\n1\r\n":   {{{}}, {text("1")}},
+		"\na,b\n\n1,2\n\n": {{text("1"), text("2")}},
+	} {
+		got, problems := parseSheet(hclspec.TestRows{CSV: csv})
+		if diff := cmp.Diff(want, got.rows); diff != "" || problems != nil {
+			t.Errorf("%q: %v %s", csv, problems, diff)
+		}
+	}
+}

@@ -21,8 +21,9 @@ import (
 // sourceName is that of the one source of a test's project.
 const sourceName = "given"
 
-// constantKey is the key of the staging table behind a table that has none, and so at most one row.
-const constantKey = "_given"
+// constantColumn has the same value in all rows. It is the key of the staging table behind a table that has none, and
+// so at most one row.
+const constantColumn = "_given"
 
 // input is a given block as a staging table with the rows of its files.
 type input struct {
@@ -88,7 +89,7 @@ func (o outline) stagingFor(given hclspec.Given) *hclspec.Staging {
 		Source: hclspec.Reference{Address: hclspec.Address{Layer: hclspec.LayerSource, Name: sourceName}},
 		Files:  hclspec.QuotePattern(address.String()) + "/*",
 		Types:  map[string]datatype.Type{},
-		Format: hclspec.Format{Delimiter: ",", Encoding: "utf-8", Quoted: true, Null: new("")},
+		Format: hclspec.Format{Delimiter: ",", Encoding: "utf-8", Quoted: true, Null: new(""), OnlyData: true},
 		Ranges: map[string]hcl.Range{"files": given.CSVRange},
 	}
 }
@@ -142,14 +143,14 @@ func (in *input) dropKey() {
 	}
 	in.serving.Operator = hclspec.Top
 	in.serving.Limit = 1
-	in.serving.OrderBy = []hclspec.Ordering{{Value: column(constantKey)}}
+	in.serving.OrderBy = []hclspec.Ordering{{Value: column(constantColumn)}}
 	for _, name := range in.header {
 		if !isOfChange(name) {
 			in.serving.Columns = append(in.serving.Columns, hclspec.Entry{Name: name, Value: column(name)})
 		}
 	}
-	in.addColumn(constantKey, text("1"))
-	in.staging.Key = []string{constantKey}
+	in.addColumn(constantColumn, text("1"))
+	in.staging.Key = []string{constantColumn}
 }
 
 // readChanges tells changes from plain rows, which are a dump that holds from the beginning of time.
@@ -163,6 +164,10 @@ func (in *input) readChanges() hcl.Diagnostics {
 		in.staging.Capture = hclspec.Snapshots
 		in.staging.Backdate = true
 		in.staging.AllowEmpty = true
+		if len(in.header) == 1 { // A row of one NULL would be an empty line, which a source skips.
+			in.addColumn(constantColumn, text("1"))
+			in.staging.ExcludeColumns = append(in.staging.ExcludeColumns, constantColumn)
+		}
 		return nil
 	}
 	in.staging.Capture = hclspec.Changes

@@ -140,7 +140,7 @@ const totalsLabel = `(?i) *(grand |sub-?)?(totals?|sum|summe|gesamt(summe|ergebn
 // key with a declared type.
 func (f *file) checkTotals(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
 	first := f.column(block.Key[0])
-	if !f.isDelimited() || block.Types[first.name].Kind != datatype.Unknown {
+	if !f.isDelimited() || block.Format.OnlyData || block.Types[first.name].Kind != datatype.Unknown {
 		return nil
 	}
 	return f.locate(ctx, conn, check{
