@@ -42,8 +42,13 @@ func (p *Project) Impact(ctx context.Context, plan *planner.Plan, samples int) (
 		if samples > 0 {
 			cause = p.redacted(failure.Cause)
 		}
-		diags = append(diags, diag.Errorf(hcl.Range{}, "Table cannot be built",
-			"%s fails on the captured data. %s", failure.Address, cause))
+		if failure.OfBuild {
+			diags = append(diags, diag.Errorf(hcl.Range{}, "Table cannot be built",
+				"%s fails on the captured data. %s", failure.Address, cause))
+		} else {
+			diags = append(diags, diag.Warningf(hcl.Range{}, "Impact is unknown",
+				"The rows of %s cannot be summed or compared. %s", failure.Address, cause))
+		}
 	}
 	return report, diags
 }

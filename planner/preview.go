@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner/timeline"
@@ -26,6 +27,10 @@ type Previewed struct {
 func NewPreview(config *hclspec.Config, start Start, request Request) Preview {
 	unchecked := *config
 	unchecked.Checks = nil // They change no row.
+	unchecked.Staging = nil
+	for _, s := range config.Staging {
+		unchecked.Staging = append(unchecked.Staging, stillExcluding(*s, start.Logs[s.Address()].Excluded))
+	}
 	request = Request{LogsOnly: true, Rebuild: request.Rebuild, Adopt: request.Adopt, Reimport: request.Reimport}
 	p := newPlanning(&unchecked, start, nil, request)
 	p.selected = p.graph.Select(nil)
@@ -47,6 +52,17 @@ func NewPreview(config *hclspec.Config, start Start, request Request) Preview {
 		}
 	}
 	return preview
+}
+
+// stillExcluding leaves out the columns that a log lacks. If an edit includes one, only a capture adds it.
+func stillExcluding(s hclspec.Staging, excluded []string) *hclspec.Staging {
+	if s.Columns == nil {
+		s.ExcludeColumns = slices.Concat(s.ExcludeColumns, excluded)
+	} else {
+		isExcluded := func(column string) bool { return slices.Contains(excluded, column) }
+		s.Columns = slices.DeleteFunc(slices.Clone(s.Columns), isExcluded)
+	}
+	return &s
 }
 
 // AppliedPreview previews the applied definitions. It is empty if the warehouse has none.

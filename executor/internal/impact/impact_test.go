@@ -150,6 +150,21 @@ func TestImpactOfWhatIsNotCapturedYet(t *testing.T) {
 	harness.ExpectRows(t, all.Uncaptured, "vat")
 }
 
+func TestImpactOfIncludingAColumn(t *testing.T) {
+	p := newShop(t, harness.DuckDB)
+	p.Define(harness.Staging("orders", `"id"`, `columns = ["net"]`), query("s", "select id, net from orders"))
+	p.Apply()
+	for _, including := range []string{"", `columns = ["net", "city"]`} {
+		p.Define(harness.Staging("orders", `"id"`, including), query("s", "select id, net + 1 as net from orders"),
+			query("cities", "select id, city from orders"))
+		report := impactOf(p, 0)
+		expectImpact(t, report, "staging.orders", "unknown: it is rebuilt for what the next capture brings")
+		expectImpact(t, report, "serving.s", "+0 ~2 -0 from 2024-01-01; net ~2 50>52")
+		expectImpact(t, report, "serving.cities",
+			"unknown: serving.cities needs a column or a type that is not captured yet")
+	}
+}
+
 func TestFailingEditShowsNoValueUnlessAsked(t *testing.T) {
 	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
 		p := newShop(t, w)
@@ -164,6 +179,32 @@ func TestFailingEditShowsNoValueUnlessAsked(t *testing.T) {
 		_, problems = tryImpact(p, 1)
 		harness.Contains(t, harness.Messages(problems), "key is not unique", "city=Oslo")
 	})
+}
+
+func TestOnlyAFailureOfTheEditIsAnError(t *testing.T) {
+	const huge = "select id, net::decimal(38,0) * 1000000000000000000 * 1000000000000000 as n from orders"
+	p := newShop(t, harness.DuckDB, query("s", "select id, net from orders", `key = ["net"]`), query("huge", huge))
+	p.File("orders-2.csv", "_op,_time,id,city,net", "I,2024-02-01,9,Bern,30")
+	p.ApplyWith(planner.Request{Targets: harness.Addresses("staging.orders")})
+	p.Define(orders, query("s", "select id, net from orders"),
+		query("huge", "select id, net::decimal(38,10) as n from orders"))
+	report, problems := tryImpact(p, 0)
+	expectImpact(t, report, "serving.s",
+		"unknown: serving.s fails on the captured data as it is applied, so there are no rows to compare with")
+	expectImpact(t, report, "serving.huge", "unknown: its rows cannot be summed or compared")
+	if message := harness.Messages(problems); problems.HasErrors() || strings.Contains(message, "000") {
+		t.Errorf("the problems are %s", message)
+	}
+}
+
+func TestFilesThatAnEditLetsInAreNotTakenForNoChange(t *testing.T) {
+	reader := query("s", "select id from orders")
+	p := newShop(t, harness.DuckDB, reader)
+	p.Define(strings.Replace(orders, "orders-", "orders", 1), reader)
+	expectImpact(t, impactOf(p, 0), "staging.orders", "+0 ~0 -0")
+	p.File("orders_eu-1.csv", "_op,_time,id,city,net", "I,2024-01-01,9,Bern,30")
+	expectImpact(t, impactOf(p, 0), "serving.s",
+		"unknown: staging.orders reads other files, which are not captured yet")
 }
 
 func TestImpactStartsAgainAfterAnApplyBesideIt(t *testing.T) {

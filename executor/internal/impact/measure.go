@@ -29,11 +29,12 @@ type Request struct {
 // ErrOutdated means that an apply has changed rows while they were compared.
 var ErrOutdated = errors.New("an apply has changed the tables while they were compared")
 
-// Failure tells that the captured data does not give a table's rows, so that its apply would fail too. Cause may hold
-// the values of a row.
+// Failure tells that a statement has failed on a table's rows. Cause may hold the values of one.
 type Failure struct {
 	Address hclspec.Address
 	Cause   error
+	// OfBuild means that the plan's definition fails, so that its apply would too. Otherwise only the comparison has.
+	OfBuild bool
 }
 
 // Measure works out a plan's impact. A table with a Failure, and all that read it, are Unknown in the report.
@@ -77,6 +78,8 @@ type measurement struct {
 	before, after *side
 	report        Report
 	failures      []Failure
+	// awaiting tells, for a table whose edit lets other files in and for all that read it, which table that is.
+	awaiting map[hclspec.Address]hclspec.Address
 }
 
 func newMeasurement(s conn.Session, request Request) *measurement {
@@ -84,7 +87,7 @@ func newMeasurement(s conn.Session, request Request) *measurement {
 	applied := planner.AppliedPreview(request.Config, request.Start)
 	wanted := planner.NewPreview(request.Config, request.Start, request.Plan.Request)
 
-	m := &measurement{Request: request, session: s, report: Report{}}
+	m := &measurement{Request: request, session: s, report: Report{}, awaiting: awaitingFiles(request.Plan)}
 	m.after = newSide("cf_new", sql, wanted, request.Start, func(t planner.Previewed) bool {
 		return t.Redefined || t.Behind
 	})
@@ -94,20 +97,33 @@ func newMeasurement(s conn.Session, request Request) *measurement {
 	return m
 }
 
+// awaitingFiles finds the tables whose edit may bring in files that were passed over so far. Their rows are the edit's
+// effect, but no log has them.
+func awaitingFiles(plan *planner.Plan) map[hclspec.Address]hclspec.Address {
+	awaiting := map[hclspec.Address]hclspec.Address{}
+	for _, c := range plan.Tables {
+		mayGetFiles := plan.Request.Offline || c.Intake.Method != ""
+		if mayGetFiles && slices.ContainsFunc(c.Edits, func(e planner.Edit) bool { return e.Name == "files" }) {
+			awaiting[c.Address] = c.Address
+		}
+		for _, input := range c.DependsOn {
+			if origin, ok := awaiting[input]; ok {
+				awaiting[c.Address] = origin
+			}
+		}
+	}
+	return awaiting
+}
+
 func (m *measurement) measureAll(ctx context.Context) error {
 	changes := m.affected()
 	for i, change := range changes {
 		table, err := m.measure(ctx, change)
-		var failure *buildError
-		switch {
-		case err == nil:
-		case ctx.Err() != nil || isOfWarehouse(err) || !errors.As(err, &failure):
-			return fmt.Errorf("%s: %w", change.Address, err)
-		default:
-			table = &Table{Unknown: fmt.Sprintf("%s cannot be built from the captured data", failure.owner)}
-			if !slices.ContainsFunc(m.failures, func(f Failure) bool { return f.Address == failure.owner }) {
-				m.failures = append(m.failures, Failure{Address: failure.owner, Cause: failure.cause})
+		if err != nil {
+			if ctx.Err() != nil || isOfWarehouse(err) {
+				return fmt.Errorf("%s: %w", change.Address, err)
 			}
+			table = &Table{Unknown: m.noteFailure(change.Address, err)}
 		}
 		m.report[change.Address] = table
 
@@ -122,6 +138,22 @@ func (m *measurement) measureAll(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// noteFailure keeps an error that the rows have caused, and returns why it leaves a table's impact unknown.
+func (m *measurement) noteFailure(address hclspec.Address, err error) string {
+	build, isOfBuild := errors.AsType[*buildError](err)
+	switch {
+	case !isOfBuild:
+		m.failures = append(m.failures, Failure{Address: address, Cause: err})
+		return "its rows cannot be summed or compared"
+	case build.side == m.before: // The edit may be what mends that.
+		return fmt.Sprintf("%s fails on the captured data as it is applied, so there are no rows to compare with",
+			build.owner)
+	case !slices.ContainsFunc(m.failures, func(f Failure) bool { return f.Address == build.owner }):
+		m.failures = append(m.failures, Failure{Address: build.owner, Cause: build.cause, OfBuild: true})
+	}
+	return fmt.Sprintf("%s cannot be built from the captured data", build.owner)
 }
 
 // isOfWarehouse reports whether an error says nothing about the rows.
@@ -152,9 +184,12 @@ func (m *measurement) measure(ctx context.Context, change *planner.Change) (*Tab
 	wanted := m.after.tables[address]
 	record, exists := m.Start.Tables[address]
 	isDestroyed := change.Action == planner.Destroy
+	origin, awaitsFiles := m.awaiting[address]
 	switch {
 	case change.Held():
 		return &Table{Unknown: change.Reason}, nil
+	case awaitsFiles && !isDestroyed:
+		return &Table{Unknown: fmt.Sprintf("%s reads other files, which are not captured yet", origin)}, nil
 	case !change.Action.Builds() && !isDestroyed, isDestroyed && !exists:
 		return &Table{}, nil
 	case wanted.Unknown != "":
@@ -166,6 +201,12 @@ func (m *measurement) measure(ctx context.Context, change *planner.Change) (*Tab
 	}
 
 	c := comparison{session: m.session, sql: m.after.sql, samples: m.Samples}
+	if !isDestroyed { // It comes first, so that no failure of the applied definition hides one of the edit.
+		if err := m.after.build(ctx, m.session, address, address); err != nil {
+			return nil, err
+		}
+		c.after = &timeline.Variant{Schema: wanted.Table.Schema, Rows: m.after.sql.Timeline(address)}
+	}
 	if exists {
 		if err := m.before.build(ctx, m.session, address, address); err != nil {
 			return nil, err
@@ -173,15 +214,8 @@ func (m *measurement) measure(ctx context.Context, change *planner.Change) (*Tab
 		schema := timeline.Schema{Address: address, Columns: record.Columns, Key: record.Key}
 		c.before = &timeline.Variant{Schema: schema, Rows: m.before.sql.Timeline(address)}
 	}
-	if isDestroyed {
-		return c.run(ctx)
-	}
-	if err := m.after.build(ctx, m.session, address, address); err != nil {
-		return nil, err
-	}
-	c.after = &timeline.Variant{Schema: wanted.Table.Schema, Rows: m.after.sql.Timeline(address)}
 	table, err := c.run(ctx)
-	if err == nil && change.Table != nil {
+	if err == nil && !isDestroyed && change.Table != nil {
 		planned := timeline.Schema{Columns: expr.Visible(change.Table.Columns)}.Names()
 		isCaptured := func(name string) bool { return slices.Contains(wanted.Table.Names(), name) }
 		table.Uncaptured = slices.DeleteFunc(planned, isCaptured)

@@ -33,6 +33,7 @@ type standIn struct {
 
 // buildError is the error of a statement that computes a table or one of its hidden stages.
 type buildError struct {
+	side  *side
 	owner hclspec.Address
 	cause error
 }
@@ -85,7 +86,7 @@ func (s *side) build(ctx context.Context, session conn.Session, address, owner h
 	err := apply.RunSteps(ctx, session, s.sql, steps)
 	target.exists = true // Even after an error it may.
 	if err != nil {
-		target.failure = &buildError{owner: owner, cause: err}
+		target.failure = &buildError{side: s, owner: owner, cause: err}
 		err = s.dropStandIn(ctx, session, target)
 	}
 	// The next table's steps use the same names.
