@@ -120,41 +120,67 @@ func (s stream) foldedChanges(p Plan, f fold) string {
 		text += ": " + escape(f.reason)
 	}
 	text += "\n" + field(s.faint, "tables", f.names()...)
+	return text + s.foldedDetails(f) + s.restatement(first) + s.foldedImpact(p, f) + "\n"
+}
 
+// foldedDetails writes the first few sets of edits and notes, each with its tables unless all have it.
+func (s stream) foldedDetails(f fold) (text string) {
 	var details []string
+	having := map[string][]*planner.Change{}
 	for _, c := range f.changes {
 		own := s.edits(c.Edits)
 		for _, note := range c.Notes {
 			own += field(s.faint, "note", note)
 		}
-		if own != "" && !slices.Contains(details, own) {
+		if own != "" && having[own] == nil {
 			details = append(details, own)
 		}
+		having[own] = append(having[own], c)
 	}
-	text += strings.Join(details[:min(len(details), mostNamed)], "")
-	if rest := len(details) - mostNamed; rest > 0 {
-		text += field(s.changed, "not shown", "the other edits and notes of "+diag.Count(rest, "table"))
+	leftOut := 0
+	for i, detail := range details {
+		switch tables := having[detail]; {
+		case i >= mostNamed:
+			leftOut += len(tables)
+		case len(tables) == len(f.changes):
+			text += detail
+		default:
+			text += field(s.faint, "in", fold{changes: tables}.names()...) + detail
+		}
 	}
-	return text + s.restatement(first) + s.foldedImpact(p, f) + "\n"
+	if leftOut > 0 {
+		text += field(s.changed, "not shown", "the edits and notes of "+diag.Count(leftOut, "other table"))
+	}
+	return text
 }
 
-// foldedImpact takes a line for each table whose rows change, and one for all others.
+// foldedImpact takes a line for each table whose rows change, for the first few of which that is unknown, and for the
+// rest of each kind.
 func (s stream) foldedImpact(p Plan, f fold) (text string) {
 	name := "impact"
-	same := 0
+	add := func(line string) {
+		text += field(s.changed, name, line)
+		name = ""
+	}
+	var same, unknown int
 	for _, c := range f.changes {
 		switch t := p.Impact[c.Address]; {
 		case t == nil:
-		case t.Unknown == "" && t.From == nil:
+		case t.Unknown != "":
+			if unknown++; unknown <= mostNamed {
+				add(c.Address.String() + ": " + impactSummary(t))
+			}
+		case t.From == nil:
 			same++
 		default:
-			line := append([]string{impactSummary(t)}, columnImpacts(c, t)...)
-			text += field(s.changed, name, c.Address.String()+": "+strings.Join(line, "; "))
-			name = ""
+			add(c.Address.String() + ": " + strings.Join(slices.Insert(columnImpacts(c, t), 0, impactSummary(t)), "; "))
 		}
 	}
+	if unknown > mostNamed {
+		add("unknown for " + diag.Count(unknown-mostNamed, "other table"))
+	}
 	if same > 0 {
-		text += field(s.changed, name, "no row changes in "+diag.Count(same, "table")+", in the columns that stay")
+		add("no row changes in " + diag.Count(same, "table") + ", in the columns that stay")
 	}
 	return text
 }

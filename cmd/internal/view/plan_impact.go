@@ -33,11 +33,10 @@ func (s stream) impact(c *planner.Change, t *executor.TableImpact) string {
 }
 
 func impactSummary(t *executor.TableImpact) string {
-	isReshaped := func(c executor.ColumnImpact) bool { return c.New || c.Dropped }
 	switch {
 	case t.Unknown != "":
 		return "unknown: " + t.Unknown
-	case t.From == nil && (len(t.Uncaptured) > 0 || slices.ContainsFunc(t.Columns, isReshaped)):
+	case t.From == nil && isReshaped(t):
 		return "no row changes at any instant, in the columns that stay"
 	case t.From == nil:
 		return "no row changes at any instant"
@@ -50,6 +49,12 @@ func impactSummary(t *executor.TableImpact) string {
 		summary += " (with another key, a changed row counts as deleted and added)"
 	}
 	return summary
+}
+
+// isReshaped reports whether a table gains or loses columns, in which its rows are not compared.
+func isReshaped(t *executor.TableImpact) bool {
+	isInOneOnly := func(c executor.ColumnImpact) bool { return c.New || c.Dropped }
+	return len(t.Uncaptured) > 0 || slices.ContainsFunc(t.Columns, isInOneOnly)
 }
 
 // columnImpacts has a line for each column of which there is something to tell.
@@ -77,31 +82,40 @@ func columnImpact(c *planner.Change, column executor.ColumnImpact) string {
 		parts = append(parts, diag.Count(column.Changed, "value")+" changed")
 	}
 	isKey := slices.Contains(c.Key, column.Name) // Its sum means nothing.
-	if sums := sumChange(column.OldSum, column.NewSum); sums != "" && !isKey {
+	if sums := sumChange(column); sums != "" && !isKey {
 		parts = append(parts, sums)
 	}
 	return strings.Join(parts, ", ")
 }
 
 // sumChange is empty if the sum stays, or there is none.
-func sumChange(before, after json.Number) string {
-	if before == after {
+func sumChange(column executor.ColumnImpact) string {
+	before, after := column.OldSum, column.NewSum
+	if withoutZeros(before) == withoutZeros(after) {
 		return ""
 	}
-	if before == "" || after == "" {
+	if column.New || column.Dropped {
 		return "sum " + string(cmp.Or(before, after))
 	}
-	text := fmt.Sprintf("sum %s -> %s", before, after)
-	old, _ := before.Float64() // A sum is a finite number.
+	text := fmt.Sprintf("sum %s -> %s", cmp.Or(before, "none"), cmp.Or(after, "none"))
+	old, _ := before.Float64() // A sum is a finite number, or empty.
 	now, _ := after.Float64()
 	switch percent := 100 * (now - old) / old; {
-	case old <= 0 || now == old:
+	case old <= 0 || after == "" || now == old:
 		return text
 	case math.Abs(percent) >= 100:
 		return text + fmt.Sprintf(" (%+.0f%%)", percent)
 	default:
 		return text + fmt.Sprintf(" (%+.3g%%)", percent)
 	}
+}
+
+// withoutZeros drops those at the end of a fraction, which a wider type adds.
+func withoutZeros(sum json.Number) string {
+	if !strings.Contains(string(sum), ".") || strings.Contains(string(sum), "e") {
+		return string(sum)
+	}
+	return strings.TrimSuffix(strings.TrimRight(string(sum), "0"), ".")
 }
 
 // sampleLine writes a whole row that is added or deleted, and of a changed one its key and what changes.
@@ -166,7 +180,10 @@ func impactOverview(p Plan) section {
 				diag.Number(t.Changed), diag.Number(t.Deleted), from, cell(strings.Join(columns, "; "), textWidth)))
 		}
 	}
-	s.items = append(s.items, unknown...)
+	s.items = append(s.items, unknown[:min(len(unknown), mostUnfolded)]...)
+	if rest := len(unknown) - mostUnfolded; rest > 0 {
+		s.items = append(s.items, fmt.Sprintf("|%s||||unknown||\n", diag.Count(rest, "other table")))
+	}
 	if same != nil {
 		s.items = append(s.items, fmt.Sprintf("|%s|0|0|0|no instant|No row changes in %s.|\n",
 			cell(strings.Join(same, ", "), textWidth), diag.Count(len(same), "table")))
@@ -176,24 +193,30 @@ func impactOverview(p Plan) section {
 
 // impactTotal sums up the impact in a sentence. It is empty if none was worked out.
 func (p Plan) impactTotal() string {
-	var differing, unknown int
+	var differing, unknown, reshaped int
 	for _, t := range p.Impact {
 		if t.Unknown != "" {
 			unknown++
 		} else if t.From != nil {
 			differing++
+		} else if isReshaped(t) {
+			reshaped++
 		}
 	}
+	affected := diag.Count(len(p.Impact), "affected table")
 	switch {
 	case p.Impact == nil:
 		return ""
 	case len(p.Impact) == 0:
 		return "No table is edited."
-	case differing+unknown == 0:
+	case differing+unknown+reshaped == 0:
 		return "No row changes, on the data captured so far."
+	case differing+unknown == 0:
+		return "Columns are new or dropped. No row changes in those that stay, on the data captured so far."
+	case differing == 0:
+		return fmt.Sprintf("Unknown for %d of %s.", unknown, affected)
 	}
-	text := fmt.Sprintf("Rows change in %d of %s, on the data captured so far.",
-		differing, diag.Count(len(p.Impact), "affected table"))
+	text := fmt.Sprintf("Rows change in %d of %s, on the data captured so far.", differing, affected)
 	if unknown > 0 {
 		text += fmt.Sprintf(" For %d it is unknown.", unknown)
 	}

@@ -118,18 +118,50 @@ func TestLargePlanFoldsButForWhatMustBeSeen(t *testing.T) {
 	plan.Expanded = false
 	for _, c := range plan.Tables[1:4999] {
 		c.Reason = c.DependsOn[0].String() + " is rebuilt"
+		plan.Impact[c.Address] = &executor.TableImpact{Unknown: "id"}
+	}
+	for i, c := range plan.Tables[10:20] {
+		c.Edits = []planner.Edit{{Name: "where", New: fmt.Sprint(i / 2)}}
 	}
 	comment := planMarkdown(plan)
 	for _, want := range []string{
 		"|rebuild|4,998 tables: `serving.t1, serving.t2, serving.t3 and 4,995 more`|",
 		"4,998 tables will be rebuilt: an input is rebuilt",
 		"serving.t4999 will be destroyed", "serving.t0 will be rebuilt", "serving.t1: unknown: id",
+		"unknown for 4,995 other tables", "in          serving.t10, serving.t11\n      + where = 0\n",
+		"the edits and notes of 6 other tables",
 	} {
 		if !strings.Contains(comment, want) {
 			t.Errorf("want %q in:\n%s", want, comment)
 		}
 	}
-	if lines := strings.Count(comment, "\n"); lines > 100 {
+	if lines := strings.Count(comment, "\n"); lines > 120 {
 		t.Errorf("the comment has %d lines", lines)
+	}
+}
+
+func TestImpactTotalClaimsOnlyWhatWasCompared(t *testing.T) {
+	renamed := &executor.TableImpact{Columns: []executor.ColumnImpact{{New: true}, {Dropped: true}}}
+	for want, table := range map[string]*executor.TableImpact{
+		"No row changes, on":                {},
+		"Columns are new or dropped.":       renamed,
+		"Unknown for 1 of 1 affected table": {Unknown: "not captured"},
+	} {
+		if got := (Plan{Impact: executor.Impact{{}: table}}).impactTotal(); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestSumShowsOnlyIfItChanges(t *testing.T) {
+	for column, want := range map[executor.ColumnImpact]string{
+		{OldSum: "50", NewSum: "50.00"}: "",
+		{OldSum: "50", NewSum: "5.00"}:  "sum 50 -> 5.00 (-90%)",
+		{OldSum: "50"}:                  "sum 50 -> none",
+		{OldSum: "50", Dropped: true}:   "sum 50",
+	} {
+		if got := sumChange(column); got != want {
+			t.Errorf("%+v gives %q, want %q", column, got, want)
+		}
 	}
 }
