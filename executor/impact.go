@@ -12,11 +12,14 @@ import (
 	"github.com/chronoform/chronoform/planner"
 )
 
-// What a plan's edits do to the rows.
 type (
-	Impact       = impact.Report
-	TableImpact  = impact.Table
+	// Impact holds what a plan's edits do to each table that they affect.
+	Impact = impact.Report
+	// TableImpact is what they do to one table's rows.
+	TableImpact = impact.Table
+	// ColumnImpact is what they do to one column of the open rows.
 	ColumnImpact = impact.Column
+	// ImpactSample is an open row before and after.
 	ImpactSample = impact.Sample
 )
 
@@ -42,8 +45,13 @@ func (p *Project) Impact(ctx context.Context, plan *planner.Plan, samples int) (
 		if samples > 0 {
 			cause = p.redacted(failure.Cause)
 		}
-		diags = append(diags, diag.Errorf(hcl.Range{}, "Table cannot be built",
-			"%s fails on the captured data. %s", failure.Address, cause))
+		if failure.OfBuild {
+			diags = append(diags, diag.Errorf(hcl.Range{}, "Table cannot be built",
+				"%s fails on the captured data. %s", failure.Address, cause))
+		} else {
+			diags = append(diags, diag.Warningf(hcl.Range{}, "Impact is unknown",
+				"The rows of %s cannot be summed or compared. %s", failure.Address, cause))
+		}
 	}
 	return report, diags
 }
