@@ -1,3 +1,7 @@
+variable "us_tax" {
+  default = 0.07
+}
+
 source "files" "erp" {
   path = "data"
 }
@@ -5,7 +9,7 @@ source "files" "erp" {
 # Each region is the same few tables, under a prefix of its own: eu_orders, us_orders, and so on.
 module "region" {
   source   = "./region"
-  for_each = { eu = 0.20, us = 0.07 }
+  for_each = { eu = 0.20, us = var.us_tax }
 
   erp    = source.erp
   folder = each.key
@@ -19,6 +23,8 @@ serving "union" "revenue" {
 
 serving "sql" "totals" {
   query = "select customer, sum(gross) as gross from revenue group by customer"
+
+  column_descriptions = { gross = "Revenue with tax, over all regions" }
 }
 
 check "not_negative" {
@@ -26,6 +32,12 @@ check "not_negative" {
   table    = each.value
   assert   = net >= 0
   severity = "warn"
+}
+
+# On PostgreSQL and Snowflake, the role analyst can read these two views and nothing else.
+mart "finance" {
+  tables  = { by_region = serving.revenue, totals = serving.totals }
+  readers = ["analyst"]
 }
 
 module "tests" {

@@ -69,7 +69,9 @@ func (o outline) newCase(test *hclspec.Test) (*testCase, hcl.Diagnostics) {
 			problems = append(problems, more...)
 			c.inputs = append(c.inputs, in)
 		case block != nil:
-			c.serving = append(c.serving, block)
+			undescribed := *block
+			undescribed.ColumnDescriptions = nil // The given rows may leave out a column that is only passed on.
+			c.serving = append(c.serving, &undescribed)
 			for _, in := range block.Inputs() {
 				reached = append(reached, in.Address)
 			}
