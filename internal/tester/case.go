@@ -70,7 +70,7 @@ func (o outline) newCase(test *hclspec.Test) (*testCase, hcl.Diagnostics) {
 			c.inputs = append(c.inputs, in)
 		case block != nil:
 			undescribed := *block
-			undescribed.ColumnDescriptions = nil // The given rows may leave out a column that is only passed on.
+			undescribed.ColumnDescriptions = hclspec.ColumnDescriptions{} // They may name a column that is not given.
 			c.serving = append(c.serving, &undescribed)
 			for _, in := range block.Inputs() {
 				reached = append(reached, in.Address)
