@@ -103,15 +103,11 @@ func (g Generator) martQuery(v MartView) string {
 		isOpen = sql.Or{isOpen, sql.Gt(to, instant)}
 	}
 	if mart.History {
-		start := sql.If(sql.Eq(from, sql.Instant(Beginning)), from, onClocks(from, timestampType, mart.Timezone))
-		end := sql.If(isOpen, temporal.Forever, onClocks(to, timestampType, mart.Timezone))
-		period := sql.Values{start, end}
-		if mart.Timezone == "" {
-			period[0] = from
+		var end sql.Value = to
+		if mart.Consistent {
+			end = sql.If(isOpen, temporal.Forever, to)
 		}
-		if mart.Timezone == "" && !mart.Consistent {
-			period[1] = to
-		}
+		period := sql.Values{onClocks(from, timestampType, mart.Timezone), onClocks(end, timestampType, mart.Timezone)}
 		columns = append(columns, period.As(sql.Columns{temporal.From, temporal.To}))
 	} else {
 		where = append(where, isOpen)
@@ -136,7 +132,8 @@ func (g Generator) leastCompleteThrough(tables []hclspec.Address) sql.Query {
 	}
 }
 
-// onClocks gives an instant as the clocks of a zone read it. Without a zone it stays as it is.
+// onClocks gives an instant as the clocks of a zone read it. Without a zone it stays as it is. The first and the last
+// day of time stay in UTC: they stand for "always" and "never", and could leave the years that clients can read.
 func onClocks(instant sql.Value, t datatype.Type, zone string) sql.Value {
 	if zone == "" {
 		return instant
@@ -147,9 +144,12 @@ func onClocks(instant sql.Value, t datatype.Type, zone string) sql.Value {
 	if t != timestampType {
 		inUTC = &expr.Node{Op: expr.OpCast, Type: timestampType, Args: []*expr.Node{inUTC}}
 	}
-	return leaf.Value(&expr.Node{
+	converted := leaf.Value(&expr.Node{
 		Op:   expr.OpConvertTimezone,
 		Type: timestampType,
 		Args: []*expr.Node{name("UTC"), name(zone), inUTC},
 	})
+	utc := leaf.Value(inUTC)
+	isOrdinary := sql.And{sql.Ge(utc, sql.Instant(Beginning.AddDate(0, 0, 1))), sql.Lt(utc, temporal.Forever)}
+	return sql.If(isOrdinary, converted, utc)
 }
