@@ -116,7 +116,8 @@ func TestMartFollowsItsTables(t *testing.T) {
 func TestMartShowsTime(t *testing.T) {
 	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
 		p := martProject(t, w)
-		p.File("u-1.csv", "_op,_time,id,seen", "I,2024-01-01,1,2024-07-01 12:00:00+00", "I,2024-01-01 12:00:00,2,")
+		p.File("u-1.csv", "_op,_time,id,seen", "I,2024-01-01,1,2024-07-01 12:00:00+00", "I,2024-01-01 12:00:00,2,",
+			"I,2024-01-01,8,0001-01-01 00:00:00+00", "I,2024-01-01,9,9999-12-31 23:59:59+00")
 		blocks := func(u string, more ...string) []string {
 			both := "tables = { amounts = serving.q, u = staging." + u + " }"
 			return append(more, stagedT,
@@ -132,7 +133,8 @@ func TestMartShowsTime(t *testing.T) {
 		const forever = "9999-12-31 00:00:00"
 		expectInWarehouse(p, "SELECT * FROM past.amounts", "x,10,2024-01-01 01:00:00,2024-01-02 01:00:00",
 			"y,20,2024-01-02 01:00:00,"+forever, "z,30,2024-01-05 01:00:00,"+forever)
-		expectInWarehouse(p, "SELECT id, seen FROM past.u", "1,2024-07-01 14:00:00", "2,")
+		expectInWarehouse(p, "SELECT id, seen FROM past.u", "1,2024-07-01 14:00:00", "2,",
+			"8,0001-01-01 00:00:00", "9,9999-12-31 23:59:59")
 		expectInWarehouse(p, "SELECT * FROM agreed.amounts", "x,10")
 		expectInWarehouse(p, "SELECT * FROM agreed_past.amounts", "x,10,2024-01-01 00:00:00,"+forever)
 
@@ -225,6 +227,47 @@ SELECT id FROM fin.s WHERE pg_temp.sees(a)`, "1")
 
 	p.ApplyWith(planner.Request{Destroy: true})
 	harness.ExpectRows(t, db.Exec("SELECT to_regnamespace('fin'), to_regclass('fin.s')"), "fin,")
+}
+
+func TestFailuresLetNoReaderInAndKeepNoneIn(t *testing.T) {
+	t.Parallel()
+	p := martProject(t, harness.Postgres)
+	db := p.Postgres
+	first, second := db.NewRole("_first"), db.NewRole("_second")
+	fin := func(table, reader string) string {
+		return mart("fin", "tables = ["+table+"]", fmt.Sprintf("readers = [%q]", reader))
+	}
+	denied := func(role string) {
+		t.Helper()
+		_, err := db.As(role, "TABLE fin.s")
+		harness.Contains(t, fmt.Sprint(err), "permission denied")
+	}
+	p.Define(stagedT, selection("s", "[id, a, b]"), fin("serving.s", first))
+	p.Apply()
+
+	// The second role is to join once a is gone, but the rebuild fails.
+	narrow := selection("s", "[id, b]")
+	p.Define(stagedT, narrow, harness.Check("serving.s", "assert = b < 0"), fin("serving.s", second))
+	p.Fails("the grants wait too")
+	p.ApplyWith(planner.Request{DataOnly: true})
+	denied(first)
+	denied(second)
+	p.Define(stagedT, narrow, fin("serving.s", second))
+	p.Apply()
+	rows, err := db.As(second, "TABLE fin.s")
+	p.Must(err)
+	harness.ExpectRows(t, rows, "1,20", "2,30")
+
+	db.Exec("GRANT USAGE ON SCHEMA fin TO " + first + "; GRANT SELECT ON fin.s TO " + first + " WITH GRANT OPTION")
+	db.AsSuperuser("SET ROLE " + first + "; GRANT SELECT ON fin.s TO " + second + "; RESET ROLE")
+	p.Define(stagedT, narrow, fin("serving.s", first))
+	plan, _ := p.Plan()
+	harness.Contains(t, strings.Join(plan.Marts[0].Notes, "\n"), second+`" keeps SELECT on s`)
+
+	p.ByHand("CREATE VIEW fin.mine AS TABLE fin.s")
+	p.Define(stagedT, narrow, fin("staging.t", first))
+	p.Fails("fin.mine")
+	denied(second)
 }
 
 func TestUsersViewOfAMartFollowsOnPostgres(t *testing.T) {

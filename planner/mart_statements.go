@@ -10,13 +10,16 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// MartWork carries out a MartChange on the tables as a run has left them. The views and the revokes come first, and
-// then the grants, since only the warehouse can tell which rights a new view has got without them.
+// MartWork carries out a MartChange on the tables as a run has left them. The revokes come first, so that no failure
+// of a view keeps a role in. The grants come last, since only the warehouse can tell which rights a new view has.
 type MartWork struct {
-	// DDL revokes, and changes the schema and the views.
+	Revokes []string
+	// DDL changes the schema and the views.
 	DDL dialect.Definitions
-	// Waiting lists the tables that are not there to be shown. Their views stay as they are.
+	// Waiting lists the tables that are not there as planned. Their views stay as they are.
 	Waiting []hclspec.Address
+	// HoldsGrants means that nothing is granted, since a new reader would get a view that still shows something else.
+	HoldsGrants bool
 
 	change *MartChange
 	sql    timeline.Generator
@@ -25,8 +28,11 @@ type MartWork struct {
 	defined []string
 }
 
-// Work writes the DDL of the change, given the state of the run and what the warehouse has now.
-func (c *MartChange) Work(g timeline.Generator, st *state.State, catalog *state.MartCatalog) *MartWork {
+// Work writes the DDL of the change, given the state of the run and what the warehouse has now. Unbuilt lists the
+// tables that the run was to create or rebuild, and has not.
+func (c *MartChange) Work(
+	g timeline.Generator, st *state.State, catalog *state.MartCatalog, unbuilt []hclspec.Address,
+) *MartWork {
 	applied := st.Marts[c.Address]
 	w := &MartWork{change: c, sql: g, record: applied}
 	w.record.MadeIn = st.ID
@@ -36,7 +42,7 @@ func (c *MartChange) Work(g timeline.Generator, st *state.State, catalog *state.
 	})
 	for _, grant := range c.Revokes {
 		if catalog.Holds(g.Layout, c.Address, grant) {
-			w.DDL.Statements = append(w.DDL.Statements, g.Right(c.Address, grant).Revoke(g.Dialect))
+			w.Revokes = append(w.Revokes, g.Right(c.Address, grant).Revoke(g.Dialect))
 		}
 	}
 	for _, v := range c.Views {
@@ -50,7 +56,7 @@ func (c *MartChange) Work(g timeline.Generator, st *state.State, catalog *state.
 	if !slices.Contains(catalog.Schemas, c.Schema) {
 		w.createSchema()
 	}
-	w.settleDefinition(st)
+	w.settleDefinition(st, unbuilt)
 	for name := range w.record.Definition.Views {
 		if made, isMade := applied.Views[name]; isMade {
 			w.record.Views[name] = made
@@ -73,21 +79,27 @@ func (w *MartWork) createSchema() {
 }
 
 // settleDefinition finds the part of the wanted definition that can be applied.
-func (w *MartWork) settleDefinition(st *state.State) {
+func (w *MartWork) settleDefinition(st *state.State, unbuilt []hclspec.Address) {
 	applied, wanted := w.record.Definition, *w.change.Definition
 	wanted.Views = maps.Clone(wanted.Views)
+	isNew := func(reader string) bool { return !slices.Contains(applied.Readers, reader) }
 	for _, name := range wanted.ViewNames() {
 		table := wanted.Views[name]
 		record, isBuilt := st.Tables[table]
-		if isBuilt && (record.Built == w.sql.Run || st.Lacks(w.sql.Timeline(table), record.Columns) == "") {
+		isReadable := isBuilt && (record.Built == w.sql.Run || st.Lacks(w.sql.Timeline(table), record.Columns) == "")
+		if isReadable && !slices.Contains(unbuilt, table) {
 			continue
 		}
 		w.Waiting = append(w.Waiting, table)
 		if shown, isApplied := applied.Views[name]; isApplied {
 			wanted.Views[name] = shown
+			w.HoldsGrants = slices.ContainsFunc(wanted.Readers, isNew)
 		} else {
 			delete(wanted.Views, name)
 		}
+	}
+	if w.HoldsGrants { // Else the next scheduled run would grant them.
+		wanted.Readers = slices.DeleteFunc(slices.Clone(wanted.Readers), isNew)
 	}
 	w.Waiting = distinct(w.Waiting)
 	w.record.Definition = wanted
@@ -104,6 +116,9 @@ func (w *MartWork) defineView(name string, exists bool, table state.Table) {
 
 // Missing returns the planned grants that the roles lack, on the schema and on the views that there are.
 func (w *MartWork) Missing(catalog *state.MartCatalog) []state.Grant {
+	if w.HoldsGrants {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Clone(w.change.Grants), func(grant state.Grant) bool {
 		_, isMade := w.record.Views[grant.View]
 		return grant.View != "" && !isMade || catalog.Holds(w.sql.Layout, w.change.Address, grant)
@@ -160,6 +175,6 @@ func (p *Plan) MartStatements(c *MartChange, layout state.Layout, st Start) []st
 			after.Tables[change.Address] = record
 		}
 	}
-	w := c.Work(g, after, st.Catalog)
-	return append(w.DDL.All(), w.Grants(st.Catalog)...)
+	w := c.Work(g, after, st.Catalog, nil)
+	return slices.Concat(w.Revokes, w.DDL.All(), w.Grants(st.Catalog))
 }

@@ -239,7 +239,8 @@ func (m *martPlanning) planGrants(wanted hclspec.MartDefinition) {
 	for _, role := range leaving {
 		kept := slices.DeleteFunc(wanted.ViewNames(), func(view string) bool {
 			g := state.Grant{Role: role, View: view}
-			return !m.catalog.Holds(m.sql.Layout, c.Address, g) || slices.Contains(c.Revokes, g)
+			grantors := m.catalog.Grantors(m.sql.Layout, c.Address, g)
+			return grantors == 0 || grantors == 1 && slices.Contains(c.Revokes, g)
 		})
 		if len(kept) > 0 {
 			c.Notes = append(c.Notes, fmt.Sprintf("%q keeps SELECT on %s, which Chronoform did not grant.",

@@ -50,7 +50,8 @@ type MartCatalog struct {
 	Relations Catalog
 	// Views holds a hash of each view's definition, which is empty if this role may not see that.
 	Views map[Relation]string
-	// Readers holds the roles that may read each view. Under an empty name are those that may use the schema.
+	// Readers holds the roles that may read each view. Under an empty name are those that may use the schema. A role
+	// is there once for each grantor.
 	Readers map[Relation][]string
 }
 
@@ -65,6 +66,16 @@ func (l Layout) MartView(mart hclspec.Address, name string) Relation {
 // Holds reports whether a role has a right on a mart, whoever has granted it.
 func (c *MartCatalog) Holds(l Layout, mart hclspec.Address, g Grant) bool {
 	return slices.Contains(c.Readers[l.MartView(mart, g.View)], g.Role)
+}
+
+// Grantors counts those who have granted a right on a mart.
+func (c *MartCatalog) Grantors(l Layout, mart hclspec.Address, g Grant) (n int) {
+	for _, role := range c.Readers[l.MartView(mart, g.View)] {
+		if role == g.Role {
+			n++
+		}
+	}
+	return n
 }
 
 // MartAddresses lists the marts that have a record, in order.

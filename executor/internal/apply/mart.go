@@ -3,9 +3,11 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/chronoform/chronoform/executor/internal/brief"
 	"github.com/chronoform/chronoform/executor/internal/conn"
+	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
 )
@@ -22,22 +24,39 @@ func (a *applier) martTask(change *planner.MartChange) *task {
 	if change.HasWork() {
 		t.perform = func(ctx context.Context, step *state.Step) error {
 			return a.run.WithRetries(ctx, func(ctx context.Context, s conn.Session) error {
-				return a.changeMart(ctx, s, change, step)
+				return a.changeMart(ctx, s, change, a.plannedBuilds(t.failedInputs), step)
 			})
 		}
 	}
 	return t
 }
 
-// changeMart commits the views, the revokes and the record, and then the grants. It is safe to repeat.
-func (a *applier) changeMart(ctx context.Context, s conn.Session, change *planner.MartChange, step *state.Step) error {
+// plannedBuilds picks the tables that the plan creates or rebuilds.
+func (a *applier) plannedBuilds(tables []hclspec.Address) (builds []hclspec.Address) {
+	for _, c := range a.plan.Tables {
+		if c.Action.Builds() && slices.Contains(tables, c.Address) {
+			builds = append(builds, c.Address)
+		}
+	}
+	return builds
+}
+
+// changeMart commits the revokes, then the views with the record, and then the grants. It is safe to repeat.
+func (a *applier) changeMart(
+	ctx context.Context, s conn.Session, change *planner.MartChange, unbuilt []hclspec.Address, step *state.Step,
+) error {
 	address := change.Address
 	catalog, err := s.ObserveMarts(ctx, address)
 	if err != nil {
 		return err
 	}
 	var work *planner.MartWork
-	a.run.WithState(func(st *state.State) { work = change.Work(a.run.SQL, st, catalog) })
+	a.run.WithState(func(st *state.State) { work = change.Work(a.run.SQL, st, catalog, unbuilt) })
+	if work.Revokes != nil {
+		if err := s.Commit(ctx, work.Revokes, conn.NoWrites); err != nil {
+			return err
+		}
+	}
 
 	var record *state.Mart
 	save := func() (err error) {
@@ -66,7 +85,11 @@ func (a *applier) changeMart(ctx context.Context, s conn.Session, change *planne
 		return fmt.Errorf("its views are in place, but not all grants: %w", err)
 	}
 	if len(work.Waiting) > 0 {
-		return fmt.Errorf("it cannot show %s until that is built; all else is applied", brief.List(work.Waiting, ", "))
+		rest := "all else is applied"
+		if work.HoldsGrants {
+			rest = "the grants wait too, and " + rest
+		}
+		return fmt.Errorf("it cannot show %s until that is built; %s", brief.List(work.Waiting, ", "), rest)
 	}
 	return s.Commit(ctx, nil, func() error { return a.run.RecordStep(ctx, s, step) })
 }

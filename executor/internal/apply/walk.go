@@ -34,6 +34,8 @@ type task struct {
 	done chan struct{}
 	// failure names the failed task that this one is, or reads. It is set before done closes.
 	failure string
+	// failedInputs lists those of an independent task that have failed or were skipped.
+	failedInputs []hclspec.Address
 }
 
 func (a *applier) tasks() (tasks []*task) {
@@ -120,7 +122,11 @@ func (t *task) awaitInputs(index map[hclspec.Address]*task) {
 			continue
 		}
 		<-input.done
-		if input.failure != "" && !t.independent {
+		switch {
+		case input.failure == "":
+		case t.independent:
+			t.failedInputs = append(t.failedInputs, address)
+		default:
 			t.failure = input.failure
 		}
 	}
