@@ -163,6 +163,7 @@ linters:
             - github.com/chronoform/chronoform/planner
             - github.com/chronoform/chronoform/internal/sqltree
             - github.com/chronoform/chronoform/executor/warehouse
+            - github.com/chronoform/chronoform/executor/internal/brief
             - github.com/chronoform/chronoform/executor/internal/capture
             - github.com/chronoform/chronoform/executor/internal/conn
         backup:

@@ -195,11 +195,12 @@ func impactOverview(p Plan) section {
 func (p Plan) impactTotal() string {
 	var differing, unknown, reshaped int
 	for _, t := range p.Impact {
-		if t.Unknown != "" {
+		switch {
+		case t.Unknown != "":
 			unknown++
-		} else if t.From != nil {
+		case t.From != nil:
 			differing++
-		} else if isReshaped(t) {
+		case isReshaped(t):
 			reshaped++
 		}
 	}

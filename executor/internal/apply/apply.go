@@ -1,7 +1,7 @@
 // Package apply carries out a plan: it walks the plan's tasks, runs the statements that the planner has compiled, and
 // runs the checks and records their results. It knows no operator, and never writes to the plan.
 //
-// It may import capture, conn, the warehouses, the planner and what those import, but no source.
+// It may import brief, capture, conn, the warehouses, the planner and what those import, but no source.
 package apply
 
 import (
