@@ -345,3 +345,45 @@ func TestRestoredMartClaimsNothingOfItsNewWarehouse(t *testing.T) {
 	p.Must(err)
 	harness.ExpectRows(t, rows, "1,y,20", "2,z,30")
 }
+
+// After a crash, the next apply goes on with the edit or takes it back, in turn.
+func TestCrashDuringAnEditOfAMart(t *testing.T) {
+	harness.OnEachWarehouseInSoak(t, func(t *testing.T, w harness.Warehouse) {
+		p := martProject(t, w)
+		roles := []string{"first", "second"}
+		if w == harness.Postgres {
+			roles = []string{p.Postgres.NewRole("_first"), p.Postgres.NewRole("_second")}
+		}
+		define := func(side int) {
+			readers := fmt.Sprintf("readers = [%q]", roles[side])
+			tables := fmt.Sprintf("tables = { v = serving.s, %s = staging.t }", []string{"x", "y"}[side])
+			p.Define(stagedT, selection("s", []string{"[id, a]", "[id, b]"}[side]),
+				mart("fin", tables, harness.Either(w == harness.Postgres, readers, "")))
+		}
+		settle := func(side int) {
+			define(side)
+			p.Apply()
+			expectNoWork(p)
+			expectInWarehouse(p, "SELECT * FROM fin.v", [][]string{{"1,y", "2,z"}, {"1,20", "2,30"}}[side]...)
+			expectInWarehouse(p, "SELECT LOWER(table_name) AS t, 1 AS n FROM information_schema.tables "+
+				"WHERE LOWER(table_schema) = 'fin'", "v,1", []string{"x,1", "y,1"}[side])
+			if w == harness.Postgres {
+				_, err := p.Postgres.As(roles[side], "TABLE fin.v")
+				p.Must(err)
+				_, err = p.Postgres.As(roles[1-side], "TABLE fin.v")
+				harness.Contains(t, fmt.Sprint(err), "permission denied")
+			}
+		}
+		side := 0
+		settle(side)
+		statements, stride := harness.Sample(5)
+		for died := true; died; statements += stride {
+			define(1 - side)
+			died = p.ApplyUntil(statements)
+			if statements%2 == 0 {
+				side = 1 - side
+			}
+			settle(side)
+		}
+	})
+}
