@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -71,6 +72,16 @@ func (b Benchmark) Queries(h *History) (queries []Query) {
 	return queries
 }
 
+// generating lets one generator run at a time. DuckDB's keep data in globals of the process, and one that ends frees
+// what another still reads.
+var generating sync.Mutex
+
+func (b Benchmark) generate(h *History, scale float64) {
+	generating.Lock()
+	defer generating.Unlock()
+	h.Exec(fmt.Sprintf("CREATE SCHEMA generated; CALL %s(sf = %g, schema = 'generated')", b.generator, scale))
+}
+
 // History generates the tables that the queries read, at a scale factor.
 //
 // Most rows are there from tick 0. At tick 1, and again at tick 2, one row in so many is inserted, one is updated from
@@ -78,7 +89,7 @@ func (b Benchmark) Queries(h *History) (queries []Query) {
 func (b Benchmark) History(t testing.TB, scale float64, oneIn int, picks func(Query) bool) (*History, []Query) {
 	h := NewHistory(t)
 	queries := slices.DeleteFunc(b.Queries(h), func(q Query) bool { return !picks(q) })
-	h.Exec(fmt.Sprintf("CREATE SCHEMA generated; CALL %s(sf = %g, schema = 'generated')", b.generator, scale))
+	b.generate(h, scale)
 	for _, name := range slices.Sorted(maps.Keys(b.keys)) {
 		if !slices.ContainsFunc(queries, func(q Query) bool { return strings.Contains(q.Text, name) }) {
 			continue
