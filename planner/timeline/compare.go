@@ -90,7 +90,7 @@ func (g Generator) Compare(before, after Variant) Comparison {
 		}
 		return expr.Column{Name: name, Type: both, Nullable: a.Nullable || b.Nullable}
 	}
-	wasVisible := Schema{Columns: expr.Visible(before.Columns)}.Names()
+	wasVisible := before.VisibleNames()
 	for _, column := range expr.Visible(after.Columns) {
 		if slices.Contains(wasVisible, column.Name) {
 			c.Shared = append(c.Shared, common(column.Name))

@@ -35,6 +35,9 @@ type Schema struct {
 // Names lists the columns' names.
 func (s Schema) Names() []string { return temporal.Schema(s).Names() }
 
+// VisibleNames is Names without the hidden columns.
+func (s Schema) VisibleNames() []string { return Schema{Columns: expr.Visible(s.Columns)}.Names() }
+
 // Pick returns the columns with these names, which must exist.
 func (s Schema) Pick(names []string) []expr.Column { return temporal.Schema(s).Pick(names) }
 

@@ -47,19 +47,10 @@ func (a *app) path(name string) string {
 	return filepath.Join(a.dir, name)
 }
 
-// clearPlan removes an earlier plan, so that a failure leaves none to be applied by mistake. It touches no other file.
+// clearPlan removes an earlier plan, so that a failure leaves none to be applied by mistake.
 func (a *app) clearPlan(name string) error {
-	existing, err := os.ReadFile(a.path(name))
-	switch {
-	case filepath.Ext(name) == ".hcl":
-		return fmt.Errorf("-out: %s would be taken for a part of the project; "+
-			"choose another name, such as chronoform.plan", name)
-	case err != nil || len(existing) == 0:
-		return nil //nolint:nilerr // Writing reports what is wrong with the path.
-	case !bytes.HasPrefix(existing, []byte(planMark)):
-		return fmt.Errorf("-out: %s exists and is not a saved plan; choose another name", name)
-	}
-	return os.Remove(a.path(name))
+	isPlan := func(content []byte) bool { return bytes.HasPrefix(content, []byte(planMark)) }
+	return a.clearOutput(name, output{flag: "-out", what: "a saved plan", example: "chronoform.plan", matches: isPlan})
 }
 
 func (a *app) writePlan(name string, saved executor.SavedPlan, shown view.Plan) error {

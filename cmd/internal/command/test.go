@@ -94,21 +94,14 @@ func selectTests(tests []*hclspec.Test, names []string) ([]*hclspec.Test, error)
 	}), nil
 }
 
-// clearReport removes an earlier report, so that CI cannot show it as this run's. It touches no other file.
+// clearReport removes an earlier report, so that CI cannot show it as this run's.
 func (f *testFlags) clearReport() error {
 	if f.junitXML == "" {
 		return nil
 	}
-	existing, err := os.ReadFile(f.path(f.junitXML))
-	switch {
-	case filepath.Ext(f.junitXML) == ".hcl":
-		return fmt.Errorf("-junit-xml: %s would be taken for a part of the project; choose another name", f.junitXML)
-	case err != nil || len(existing) == 0:
-		return nil //nolint:nilerr // Writing reports what is wrong with the path.
-	case !bytes.Contains(existing, []byte("<testsuite")):
-		return fmt.Errorf("-junit-xml: %s exists and is not a report of tests; choose another name", f.junitXML)
-	}
-	return os.Remove(f.path(f.junitXML))
+	isReport := func(content []byte) bool { return bytes.Contains(content, []byte("<testsuite")) }
+	report := output{flag: "-junit-xml", what: "a report of tests", example: "tests.xml", matches: isReport}
+	return f.clearOutput(f.junitXML, report)
 }
 
 // writeReport writes the results, and any error that has kept the tests from running.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/chronoform/chronoform/executor/internal/conn"
 	"github.com/chronoform/chronoform/hclspec/datatype"
-	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner/timeline"
 )
 
@@ -132,7 +131,7 @@ func (c comparison) totals(ctx context.Context, variant *timeline.Variant) (tota
 		return totals{}, nil
 	}
 	t := totals{
-		columns: timeline.Schema{Columns: expr.Visible(variant.Columns)}.Names(),
+		columns: variant.VisibleNames(),
 		sums:    map[string]json.Number{},
 	}
 	query, summed := c.sql.Totals(*variant)

@@ -10,7 +10,6 @@ import (
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/executor/warehouse/duckdb"
 	"github.com/chronoform/chronoform/hclspec"
-	"github.com/chronoform/chronoform/hclspec/expr"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
@@ -216,7 +215,7 @@ func (m *measurement) measure(ctx context.Context, change *planner.Change) (*Tab
 	}
 	table, err := c.run(ctx)
 	if err == nil && !isDestroyed && change.Table != nil {
-		planned := timeline.Schema{Columns: expr.Visible(change.Table.Columns)}.Names()
+		planned := change.Table.VisibleNames()
 		isCaptured := func(name string) bool { return slices.Contains(wanted.Table.Names(), name) }
 		table.Uncaptured = slices.DeleteFunc(planned, isCaptured)
 	}

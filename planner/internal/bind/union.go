@@ -44,7 +44,7 @@ func (b servingBinder) union() {
 	}
 	for i, column := range t.Columns {
 		t.Columns[i].Hidden = column.Name != tag && !slices.ContainsFunc(t.Branches, func(branch timeline.Branch) bool {
-			return slices.Contains(timeline.Schema{Columns: expr.Visible(branch.Columns)}.Names(), column.Name)
+			return slices.Contains(branch.VisibleNames(), column.Name)
 		})
 	}
 	t.Values = t.Branches[0].Values
