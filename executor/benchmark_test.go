@@ -43,7 +43,8 @@ type bench struct {
 	*testing.B
 	// binary is the path of the command under test.
 	binary string
-	// samples holds each round's figure, under NAME-s for seconds and NAME-MB for peak memory.
+	// samples holds each round's figure, under NAME-s for seconds, NAME-cpu for seconds of CPU, and NAME-MB for peak
+	// memory.
 	samples map[string][]float64
 }
 
@@ -58,7 +59,7 @@ func newBench(b *testing.B) *bench {
 	return m
 }
 
-// run runs a process, and returns its output. Unless the name is empty, it notes the time and the peak memory.
+// run runs a process, and returns its output. Unless the name is empty, it notes the times and the peak memory.
 func (m *bench) run(name, dir string, cmd *exec.Cmd) string {
 	m.Helper()
 	cmd.Dir = dir
@@ -69,6 +70,8 @@ func (m *bench) run(name, dir string, cmd *exec.Cmd) string {
 	}
 	if name != "" {
 		m.samples[name+"-s"] = append(m.samples[name+"-s"], time.Since(start).Seconds())
+		cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		m.samples[name+"-cpu"] = append(m.samples[name+"-cpu"], cpu.Seconds())
 		m.samples[name+"-MB"] = append(m.samples[name+"-MB"], peakMegabytes(cmd.ProcessState))
 	}
 	return string(output)
@@ -102,17 +105,21 @@ func (m *bench) script(name string, p *harness.Project, script, database string)
 	m.run(name, p.Dir, cmd)
 }
 
-// report takes the names of samples, and ratios of times as "a/b".
+// report takes the names of samples, ratios of times as "a/b", and ratios of CPU times as "a/b-cpu".
 func (m *bench) report(figures ...string) {
 	median := func(name string) float64 {
 		return slices.Sorted(slices.Values(m.samples[name]))[len(m.samples[name])/2]
 	}
 	m.ReportMetric(0, "ns/op")
 	for _, figure := range figures {
-		if a, b, isRatio := strings.Cut(figure, "/"); isRatio {
-			m.ReportMetric(median(a+"-s")/median(b+"-s"), figure)
-		} else {
+		a, b, isRatio := strings.Cut(figure, "/")
+		switch {
+		case !isRatio:
 			m.ReportMetric(median(figure), figure)
+		case strings.HasSuffix(b, "-cpu"):
+			m.ReportMetric(median(a+"-cpu")/median(b), figure)
+		default:
+			m.ReportMetric(median(a+"-s")/median(b+"-s"), figure)
 		}
 	}
 }
