@@ -8,7 +8,7 @@ import (
 )
 
 // Statements returns the SQL that carries out a table's change, for review. An apply runs the same, with the cut that
-// it finds in place of the window's start, and with the state's own writes added.
+// it finds in place of the window's start, without the parts that it finds needless, and with the state's own writes.
 func (p *Plan) Statements(c *Change, layout state.Layout, st *state.State) []string {
 	g := timeline.Generator{Layout: layout, Granularity: p.Granularity, Run: p.LastRun + 1}
 	var statements []string
@@ -32,7 +32,7 @@ func (c *Change) statements(g timeline.Generator, st *state.State) []string {
 	if len(c.Behind) == 0 {
 		return nil
 	}
-	scope, refresh := g.Scope(c.Table, c.Behind), g.Refresh(c.Table, c.Window.From)
+	scope, refresh := g.Scope(c.Table, c.Behind), g.RefreshBehind(c.Table, c.Behind, c.Window.From)
 	steps := stepStatements(g, slices.Concat(scope.Steps, refresh.Steps))
 	return append(steps, refresh.Journal, refresh.Delete, refresh.Insert)
 }

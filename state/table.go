@@ -46,6 +46,8 @@ type Table struct {
 	Unindexed bool `json:"unindexed,omitempty"`
 	// Unordered means that columns were added in place, and so stand last in the warehouse.
 	Unordered bool `json:"unordered,omitempty"`
+	// Clustering means nothing on a warehouse with indexes.
+	Clustering Clustering `json:"clustering,omitzero"`
 }
 
 // Setting returns the value of one attribute of the definition, as HCL; it is empty if that is not set.

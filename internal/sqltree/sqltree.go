@@ -25,6 +25,9 @@ type Statement interface {
 // Arguments holds the values of the parameters that are known.
 type Arguments map[*Param]Value
 
+// Has reports whether a parameter's value is known.
+func (a Arguments) Has(p *Param) bool { return a[p] != nil }
+
 // Render writes a statement in a dialect. A parameter stands as the query that defines it.
 func Render(d dialect.Dialect, s Statement) string { return RenderWith(d, s, nil) }
 

@@ -4,13 +4,18 @@ import "strings"
 
 // Insert adds the rows of a query to a table.
 type Insert struct {
-	Table   Source
+	Table Source
+	// Columns is nil if the rows have all of the table's, in its order.
 	Columns Item
 	Rows    Query
 }
 
 func (i Insert) statement(r *renderer) string {
-	return "INSERT INTO " + i.Table.source(r) + " (" + i.Columns.item(r) + ")\n" + r.query(i.Rows)
+	text := "INSERT INTO " + i.Table.source(r)
+	if i.Columns != nil {
+		text += " (" + i.Columns.item(r) + ")"
+	}
+	return text + "\n" + r.query(i.Rows)
 }
 
 // Delete takes rows out of a table, which has the alias Row.

@@ -19,6 +19,8 @@ type Hooks struct {
 	Wrap func(warehouse.Warehouse) warehouse.Warehouse
 	// Lease, if not zero, is how long the warehouse's lock outlives a holder that has stopped renewing it.
 	Lease time.Duration
+	// BlockRows, if not zero, stands in for the size of the warehouse's blocks, so that small tables are reclustered.
+	BlockRows int
 	// AdjustSnowflake, if not nil, edits the driver's settings last, so that it can name a loopback server.
 	AdjustSnowflake func(*gosnowflake.Config)
 }

@@ -22,6 +22,10 @@ type Build struct {
 	Count string
 	// Unordered is as in state.Table.
 	Unordered bool
+
+	rows sql.Select
+	// define returns the DDL for a query of those rows.
+	define func(query string) dialect.Definitions
 }
 
 // Build writes the SQL of a full build: that of a refresh, without scope or journal.
@@ -35,6 +39,9 @@ func (g Generator) BuildInPlace(t *Table, st *state.State) Build {
 func (g Generator) build(t *Table, st *state.State, inPlace bool) Build {
 	table, script := g.compile(t), temporal.NewScript(g.Layout)
 	rows := sql.Select{Columns: sql.List{table.Idents(), temporal.Period}, From: table.Method.Build(script)}
+	if SkipsBlocks(g.Dialect) {
+		rows.OrderBy = temporal.ByDayOfEnd
+	}
 
 	record, recorded := st.Tables[t.Address]
 	timeline := g.Timeline(t.Address)
@@ -45,7 +52,6 @@ func (g Generator) build(t *Table, st *state.State, inPlace bool) Build {
 		Table:          g.Names(timeline),
 		Journal:        g.Names(g.Journal(t.Address)),
 		Draft:          g.Names(g.Draft(g.Run, "table", t.Address)),
-		Query:          g.render(rows),
 		Columns:        sql.RenderItem(g.Dialect, rows.Columns),
 		JournalColumns: strings.Join(append(g.definitions(t.Columns), temporal.JournalColumns), ", "),
 		Indexes:        table.Indexes(g.Dialect),
@@ -60,23 +66,41 @@ func (g Generator) build(t *Table, st *state.State, inPlace bool) Build {
 		rebuild.Views = append(rebuild.Views, view)
 	}
 
-	ddl := g.Dialect.Rebuild(rebuild)
-	ddl.Drafts = append(g.inputIndexes(t), ddl.Drafts...)
+	indexes := g.inputIndexes(t)
+	var comments []string
 	if t.Description != "" || record.Attributes.Description != "" {
-		ddl.Statements = append(ddl.Statements, g.Comment(t))
+		comments = append(comments, g.Comment(t))
 	}
-	ddl.Statements = append(ddl.Statements, g.ColumnComments(t, st)...)
+	comments = append(comments, g.ColumnComments(t, st)...)
+	define := func(query string) dialect.Definitions {
+		rebuild.Query = query
+		ddl := g.Dialect.Rebuild(rebuild)
+		ddl.Drafts = slices.Concat(indexes, ddl.Drafts)
+		ddl.Statements = append(ddl.Statements, comments...)
+		return ddl
+	}
+	ddl := define(g.render(rows))
 	built := sql.Verbatim(cmp.Or(ddl.Drafted, g.Quote(timeline)))
 	build := Build{
 		Steps:       g.steps(script),
 		Definitions: ddl,
 		Count:       g.render(sql.Select{Columns: sql.CountAll, From: built}),
 		Unordered:   inPlace,
+		rows:        rows,
+		define:      define,
 	}
 	if rebuild.Intact {
 		build.Unordered = record.Unordered
 	}
 	return build
+}
+
+// DefinitionsWith returns a build's Definitions with the values that its steps have found.
+func (g Generator) DefinitionsWith(b Build, arguments sql.Arguments) dialect.Definitions {
+	if len(arguments) == 0 {
+		return b.Definitions
+	}
+	return b.define(sql.RenderWith(g.Dialect, b.rows, arguments))
 }
 
 // Indexes writes the DDL for the indexes of a table, and those that it needs on its inputs. It is safe to repeat.

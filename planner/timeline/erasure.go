@@ -68,7 +68,9 @@ func (e Erasure) Values() string { return e.g.render(e.erasure.Values()) }
 func (e Erasure) Scope() Scope { return e.g.scope(e.erasure.Table(), nil) }
 
 // Refresh is as Generator.Refresh. It gives the keys' versions as the erasure leaves them.
-func (e Erasure) Refresh(earliest time.Time) Refresh { return e.g.refresh(e.erasure.Table(), earliest) }
+func (e Erasure) Refresh(earliest time.Time) Refresh {
+	return e.g.refresh(e.erasure.Table(), nil, earliest)
+}
 
 // Prepare returns the writes that come before Log. They give other keys a copy of what those have only by way of an
 // erased entry, and record the digests of the keys. The log's record must have its salt.

@@ -58,6 +58,8 @@ const (
 	// a warehouse skip old rows.
 	TimeBound = StepKind(temporal.TimeBound)
 	TextBound = StepKind(temporal.TextBound)
+	// Probe gives its Param a value if it returns no row. The later statements are then shorter.
+	Probe = StepKind(temporal.Probe)
 )
 
 // Step prepares a write. Steps run in order on the writer's connection, before its transaction, since creating a
@@ -67,8 +69,10 @@ type Step struct {
 	Table string
 	// Query has, for each parameter, the query of its step in parentheses.
 	Query string
-	// Param is nil unless the step is a bound.
+	// Param is nil unless the step is a bound or a probe.
 	Param *sql.Param
+	// Unless is nil, or the parameter whose value makes the step needless.
+	Unless *sql.Param
 
 	tree sql.Query
 }
@@ -77,11 +81,12 @@ func (g Generator) steps(script *temporal.Script) []Step {
 	var steps []Step
 	for _, step := range script.Steps {
 		steps = append(steps, Step{
-			Kind:  StepKind(step.Kind),
-			Table: string(step.Table),
-			Query: g.render(step.Query),
-			Param: step.Param,
-			tree:  step.Query,
+			Kind:   StepKind(step.Kind),
+			Unless: step.Unless,
+			Table:  string(step.Table),
+			Query:  g.render(step.Query),
+			Param:  step.Param,
+			tree:   step.Query,
 		})
 	}
 	return steps

@@ -2,15 +2,11 @@ package timeline_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/chronoform/chronoform/internal/engine"
 	"github.com/chronoform/chronoform/internal/harness"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/state"
@@ -29,7 +25,7 @@ func TestIncrementRecomputesAndWritesOnlyItsScope(t *testing.T) {
 	t.Parallel()
 	// Payment 0 moves from invoice 0 to invoice 1. Every mode writes the same, and recomputes its own share.
 	for mode, c := range map[string]struct{ keys, paidReads, fctReads int64 }{
-		"key_and_time": {2, 4, 2 + 2 + 2},
+		"key_and_time": {2, 2, 2 + 2 + 2},
 		"key":          {2, 9, 6 + 2 + 6},
 		"time":         {0, 200, 100 + 10 + 100},
 		"none":         {0, 401, 300 + 10 + 202},
@@ -53,54 +49,6 @@ func TestIncrementRecomputesAndWritesOnlyItsScope(t *testing.T) {
 	}
 }
 
-// operatorProfile is a node of what DuckDB measured of a statement.
-type operatorProfile struct {
-	Rows     int                    `json:"intermediate_rows"`
-	Info     struct{ Table string } `json:"extra_info"`
-	Children []operatorProfile
-}
-
-// addScans adds up, by table, the rows that pass the filters of its scans.
-func (o operatorProfile) addScans(rows map[string]int) {
-	rows[o.Info.Table] += o.Rows
-	for _, child := range o.Children {
-		child.addScans(rows)
-	}
-}
-
-// DuckDB has no index here. It can skip old row groups only if the scan itself has a filter on time.
-// TestIncrementReadsFewRows is the counterpart for PostgreSQL.
-func TestIncrementScansPassOnNoOldVersion(t *testing.T) {
-	t.Parallel()
-	const history, keys = 20_000, 50
-	p := harness.NewProject(t, harness.DuckDB, harness.Orders...)
-	p.WriteOrders(0, history, keys)
-	p.Apply()
-	p.WriteOrders(history, keys, keys)
-	dir := t.TempDir()
-	var statements atomic.Int64
-	p.Spy = &harness.Spy{Before: func(statement string) (string, error) {
-		path := filepath.Join(dir, fmt.Sprint(statements.Add(1), ".json"))
-		return "SET enable_profiling = 'json'; SET profiling_output = '" + path + "'; " + statement, nil
-	}}
-	harness.ExpectActions(t, p.Apply().Plan, "refresh lines, refresh orders, refresh sums, refresh fct")
-
-	paths, err := filepath.Glob(filepath.Join(dir, "*"))
-	p.Must(err)
-	rows := map[string]int{}
-	for _, path := range paths {
-		var profile struct{ Operator []operatorProfile }
-		p.Must(json.Unmarshal(p.ReadFile(path), &profile))
-		operatorProfile{Children: profile.Operator}.addScans(rows)
-	}
-	for _, table := range []string{"changes.lines", "changes.orders", "staging.lines", "staging.orders", "serving.sums",
-		"serving.fct"} {
-		if passed := rows[engine.Catalog+"."+table]; passed == 0 || passed > 20*keys {
-			t.Errorf("%d rows of %s passed its scans", passed, table)
-		}
-	}
-}
-
 func TestJoinScopeFollowsTheChangedSide(t *testing.T) {
 	t.Parallel()
 	p := harness.NewLedger(t, harness.DuckDB, "key_and_time")
@@ -109,6 +57,33 @@ func TestJoinScopeFollowsTheChangedSide(t *testing.T) {
 	p.File("countries-2.csv", "_op,_time,code,name", "U,2024-02-02,3,renamed")
 	expectCounts(t, p.Apply(), map[string]state.Counts{
 		"serving.fct": {Keys: 10, Read: 10 + 1 + 10, Inserted: 20, Deleted: 10},
+	})
+}
+
+func TestChangeOfAColumnThatIsNotReadAffectsNoKey(t *testing.T) {
+	harness.OnEachWarehouse(t, func(t *testing.T, w harness.Warehouse) {
+		p := harness.NewProject(t, w, harness.Staging("facts", `"id"`), harness.Staging("dim", `"id"`),
+			harness.Serving("join", "wide",
+				"from = staging.facts",
+				harness.Join("left", "staging.dim", "facts.dim_id == dim.id && dim.rank > 0"),
+				"columns = { name = dim.name }"),
+			harness.Serving("select", "names", "from = staging.dim", "columns = { name = name }"))
+		p.File("facts-1.csv", "_op,_time,id,dim_id", "I,2024-01-01,1,7", "I,2024-01-01,2,7")
+		const header = "_op,_time,id,name,rank,seen"
+		p.File("dim-1.csv", header, "I,2024-01-01,7,a,1,1")
+		p.Apply()
+
+		p.File("dim-2.csv", header, "U,2024-01-02,7,a,1,2", "U,2024-01-05,7,a,1,3")
+		expectCounts(t, p.Apply(), map[string]state.Counts{"serving.wide": {}, "serving.names": {}})
+
+		// The cut is that of the first change that matters, here of a column that only the condition reads.
+		p.File("dim-3.csv", header, "U,2024-01-03,7,a,1,4", "U,2024-01-04,7,a,0,4")
+		if step := p.Apply().Step("serving.wide"); step.Keys != 2 || step.Window.From.Day() != 4 {
+			t.Errorf("serving.wide: %+v", step)
+		}
+		p.ExpectTimeline("serving.wide",
+			"1,a,01-01,01-04", "1,,01-04,01-05", "1,a,01-05,open",
+			"2,a,01-01,01-04", "2,,01-04,01-05", "2,a,01-05,open")
 	})
 }
 

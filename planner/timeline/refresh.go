@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
+	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/planner/internal/temporal"
 	"github.com/chronoform/chronoform/state"
 )
@@ -36,23 +37,36 @@ type Refresh struct {
 	// Delete is like a Lookup.
 	Delete string
 	Insert string
+
+	journal sql.Statement
 }
 
 // Refresh writes the SQL that follows Scope on the same connection, given the earliest cut.
 func (g Generator) Refresh(t *Table, earliest time.Time) Refresh {
-	return g.refresh(g.compile(t), earliest)
+	return g.RefreshBehind(t, nil, earliest)
 }
 
-func (g Generator) refresh(t temporal.Table, earliest time.Time) Refresh {
+// RefreshBehind is Refresh for the Behind that Scope was given. It can then read the changes in place of the inputs.
+func (g Generator) RefreshBehind(t *Table, behind Behind, earliest time.Time) Refresh {
+	return g.refresh(g.compile(t), behind, earliest)
+}
+
+func (g Generator) refresh(t temporal.Table, behind Behind, earliest time.Time) Refresh {
 	script := temporal.NewScript(g.Layout)
-	splice := t.Refresh(script, earliest, g.Run)
+	splice := t.Refresh(script, temporal.Behind(behind), earliest, g.Run)
 	return Refresh{
 		Steps:   g.steps(script),
 		Journal: g.render(splice.Journal),
 		Summary: g.render(splice.Summary),
 		Delete:  g.render(splice.Delete),
 		Insert:  g.render(splice.Insert),
+		journal: splice.Journal,
 	}
+}
+
+// JournalWith returns a refresh's Journal with the values that its steps have found.
+func (g Generator) JournalWith(r Refresh, arguments sql.Arguments) string {
+	return sql.RenderWith(g.Dialect, r.journal, arguments)
 }
 
 // Prune writes the statement that deletes the journal's rows up to a run.

@@ -33,6 +33,7 @@ func (w *tableWork) build(ctx context.Context) error {
 	w.record.Restated = w.run.ID
 	w.record.Journal = nil
 	w.record.Unordered = build.Unordered
+	w.record.Clustering = w.clustered()
 	w.step.Window = w.change.Window
 
 	log, err := w.countLog(ctx)
@@ -51,7 +52,7 @@ func (w *tableWork) build(ctx context.Context) error {
 		}
 		return w.check(ctx, build.Definitions.Drafted)
 	}
-	return w.commit(ctx, build.Definitions, write, inspect)
+	return w.commit(ctx, w.sql.DefinitionsWith(build, w.arguments), write, inspect)
 }
 
 // isPinned reports whether some view keeps another table from taking this one's place. Only on PostgreSQL is a view

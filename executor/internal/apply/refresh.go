@@ -58,12 +58,14 @@ func (w *tableWork) refresh(ctx context.Context) error {
 		}
 	}
 	table, found := w.table.Unkeyed(), scope{earliest: w.backlog.Earliest()}
+	var journaled timeline.Behind
 	if !w.backlog.Unjournaled { // Only the journals tell which keys have changed.
 		var err error
 		if found, err = w.findScope(ctx); err != nil {
 			return err
 		}
 		table = w.table
+		journaled = w.backlog.Behind
 	}
 	w.step.Keys = found.keys
 	check := func() error { return w.check(ctx, "") }
@@ -78,11 +80,15 @@ func (w *tableWork) refresh(ctx context.Context) error {
 			return err
 		}
 	}
-	refresh := w.sql.Refresh(table, found.earliest)
+	refresh := w.sql.RefreshBehind(table, journaled, found.earliest)
 	if err := w.runSteps(ctx, refresh.Steps); err != nil {
 		return err
 	}
-	return w.commit(ctx, ddl, func() error { return w.splice(ctx, refresh) }, check)
+	if err := w.commit(ctx, ddl, func() error { return w.splice(ctx, refresh) }, check); err != nil {
+		return err
+	}
+	w.keepClustered(ctx)
+	return nil
 }
 
 // restates reports whether a change from this instant on reaches into time that was complete.
@@ -90,7 +96,7 @@ func (w *tableWork) restates(from time.Time) bool { return !from.After(w.stored.
 
 // splice journals what the recomputed rows differ by, and changes the table accordingly.
 func (w *tableWork) splice(ctx context.Context, refresh timeline.Refresh) error {
-	if entries, err := w.Exec(ctx, refresh.Journal); err != nil || entries == 0 {
+	if entries, err := w.Exec(ctx, w.sql.JournalWith(refresh, w.arguments)); err != nil || entries == 0 {
 		return err
 	}
 	if err := w.Analyze(ctx, w.sql.Journal(w.change.Address)); err != nil {
@@ -111,6 +117,7 @@ func (w *tableWork) splice(ctx context.Context, refresh timeline.Refresh) error 
 		w.record.Restated = w.run.ID
 	}
 	w.record.Changed = w.run.ID
+	w.record.Clustering.Written += w.step.Inserted
 	w.record.Journal = append(slices.Clone(w.record.Journal), batch)
 	_, err = w.Exec(ctx, refresh.Insert)
 	return err

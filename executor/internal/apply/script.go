@@ -32,7 +32,11 @@ func RunSteps(ctx context.Context, session conn.Session, sql timeline.Generator,
 
 func (s *script) runSteps(ctx context.Context, steps []timeline.Step) error {
 	for _, step := range steps {
-		if err := s.seek(ctx, step.Kind != timeline.Scratch && step.Kind != timeline.Guard); err != nil {
+		if s.arguments.Has(step.Unless) {
+			continue
+		}
+		readsAll := step.Kind == timeline.Scratch || step.Kind == timeline.Guard || step.Kind == timeline.Probe
+		if err := s.seek(ctx, !readsAll); err != nil {
 			return err
 		}
 		if err := s.runStep(ctx, step); err != nil {
@@ -55,6 +59,8 @@ func (s *script) runStep(ctx context.Context, step timeline.Step) error {
 	switch step.Kind {
 	case timeline.Guard:
 		return s.Guard(ctx, statement)
+	case timeline.Probe:
+		return s.probe(ctx, step.Param, statement)
 	case timeline.TimeBound:
 		return bind(ctx, s, step.Param, statement, sqltree.Instant)
 	case timeline.TextBound:
@@ -70,6 +76,26 @@ func (s *script) runStep(ctx context.Context, step timeline.Step) error {
 	return s.ExecAll(ctx, s.sql.Dialect.Analyze(step.Table))
 }
 
+// probe allows a shortcut if nothing stands in its way.
+func (s *script) probe(ctx context.Context, param *sqltree.Param, obstacles string) error {
+	isClear := true
+	err := s.Query(ctx, obstacles, func(*sql.Rows) error {
+		isClear = false
+		return nil
+	})
+	if err == nil && isClear {
+		s.setArgument(param, sqltree.True)
+	}
+	return err
+}
+
+func (s *script) setArgument(param *sqltree.Param, value sqltree.Value) {
+	if s.arguments == nil {
+		s.arguments = sqltree.Arguments{}
+	}
+	s.arguments[param] = value
+}
+
 // bind finds a parameter's value. One without any stays a query.
 func bind[T time.Time | string](
 	ctx context.Context, s *script, param *sqltree.Param, query string, literal func(T) sqltree.Value,
@@ -78,9 +104,6 @@ func bind[T time.Time | string](
 	if err := s.Scan(ctx, query, &value); err != nil || !value.Valid {
 		return err
 	}
-	if s.arguments == nil {
-		s.arguments = sqltree.Arguments{}
-	}
-	s.arguments[param] = literal(value.V)
+	s.setArgument(param, literal(value.V))
 	return nil
 }

@@ -56,7 +56,7 @@ func TestRoundTripsTagsAndBounds(t *testing.T) {
 			t.Errorf("rows are not loaded in bulk: %s", r.SQL)
 		}
 	}
-	documented := map[string]int{"staging.lines": 14, "staging.orders": 19, "serving.sums": 14, "serving.fct": 19}
+	documented := map[string]int{"staging.lines": 14, "staging.orders": 19, "serving.sums": 14, "serving.fct": 21}
 	for table, want := range documented {
 		if got := trips["chronoform run=2 table="+table]; got != want {
 			t.Errorf("%s took %d round trips, want %d", table, got, want)

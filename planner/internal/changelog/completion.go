@@ -9,14 +9,25 @@ import (
 )
 
 // Files may arrive in any order, so a log of files keeps a truncate, and a value that is only said to be unchanged, as
-// they came. What they stand for is worked out whenever the log is read, which takes all of it.
+// they came. What they stand for is worked out whenever the log is read. A refresh does that for the keys with new
+// entries; see excerpt.go.
 
 // log returns the entries, each with its key and, unless it deletes, with all values that are known.
 func (f Fold) log() sql.Source {
 	if f.Seam != nil {
 		return f.withImported()
 	}
-	log := f.withReadings(f.withoutReferences(f.folded()))
+	if f.excerpted {
+		return excerpt
+	}
+	return f.completed(f.asRead())
+}
+
+// asRead returns the captured entries with the values that they have by themselves.
+func (f Fold) asRead() sql.Source { return f.withReadings(f.withoutReferences(f.folded())) }
+
+// completed works out the truncates and the placeholders of entries.
+func (f Fold) completed(log sql.Source) sql.Source {
 	if f.Truncates {
 		log = f.withTruncates(log)
 	}

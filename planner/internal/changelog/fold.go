@@ -34,6 +34,8 @@ type Fold struct {
 	Seam *Seam
 	// imported holds the imported entries where Log has been narrowed to the captured ones. Else it is nil.
 	imported sql.Source
+	// excerpted means that the completed entries are read from the excerpt.
+	excerpted bool
 
 	// Backdate moves the tick of Start, the log's first instant, to the beginning of time.
 	Backdate bool
@@ -84,7 +86,7 @@ func (f Fold) Table() temporal.Table {
 func (f Fold) Build(s *temporal.Script) sql.Source {
 	f.guardUnchanged(s)
 	f.guardTypes(s, 0)
-	f.guardKeyForms(s)
+	f.guardKeyForms(s, 0)
 	return f.Versions()
 }
 
@@ -110,8 +112,12 @@ func (Fold) Owns() sql.Condition { return nil }
 // Affected implements temporal.Part. Where positions give the order, each key also gets its start.
 func (f Fold) Affected(s *temporal.Script, behind temporal.Behind) sql.Query {
 	consumed := behind[f.Address]
-	f.guardKeyForms(s)
+	f.guardKeyForms(s, consumed)
 	f = f.captured() // An import is only ever taken in by a build.
+	if f.needsCompletion() {
+		f.storeExcerpt(s, consumed)
+		f.excerpted = true
+	}
 	f.guardUnchanged(s)
 	if f.Unchecked {
 		f.guardTypes(s, consumed)
@@ -172,6 +178,7 @@ func (f Fold) Recompute(s *temporal.Script, scope *temporal.Scope, kept sql.Sour
 	matches := scope.Narrow(f.key()).Matches
 	if !f.readsImport(scope.Earliest) {
 		f = f.captured()
+		f.excerpted = f.needsCompletion()
 	}
 	query := f.entries(f.log(), cut)
 	switch {

@@ -13,8 +13,9 @@ import (
 
 // This file has the guards that keep a fold from giving a wrong row.
 
-// guardKeyForms fails if a type makes one key of two: 1.1 and 1.10 may be section numbers.
-func (f Fold) guardKeyForms(s *temporal.Script) {
+// guardKeyForms fails if a type makes one key of two: 1.1 and 1.10 may be section numbers. It looks at the values
+// that were logged after a run, and at all their earlier forms.
+func (f Fold) guardKeyForms(s *temporal.Script, after state.RunID) {
 	one, other := sql.Plain("_cf_one"), sql.Plain("_cf_other")
 	for i, column := range f.Columns {
 		source := f.Sources[i]
@@ -28,10 +29,18 @@ func (f Fold) guardKeyForms(s *temporal.Script) {
 			remedy = fmt.Sprintf(", which are one %s; take it out of types, and cast it in a serving table",
 				column.Type)
 		}
+		isChecked := sql.And{sql.Ne(source.value(), sql.Text(""))}
+		if after > 0 {
+			isChecked = append(isChecked, sql.In(f.values()[i], sql.Select{
+				Columns: f.values()[i],
+				From:    f.captured().asRead(),
+				Where:   sql.And{isChecked, sql.Gt(run.Of(sql.Row), sql.Int(after))},
+			}))
+		}
 		forms := sql.Named("forms", sql.Select{
 			Columns: sql.List{sql.As(sql.Min(source.value()), one), sql.As(sql.Max(source.value()), other)},
 			From:    f.log(),
-			Where:   sql.Ne(source.value(), sql.Text("")),
+			Where:   isChecked,
 			GroupBy: f.values()[i],
 		})
 		s.Guard(temporal.Failure{

@@ -40,34 +40,50 @@ func newAggregate(operator *rel.Aggregate, in input, out output) aggregate {
 }
 
 func (a aggregate) history(p pass) sql.Source {
-	key, leaf := a.names.of(a.groups), a.in.leaf()
-	rows := a.read(p, leaf.Values(a.groupValues).As(key), leaf.Values(a.totals.arguments).As(a.totals.argumentNames()))
+	key := a.names.of(a.groups)
+	rows := a.read(p, a.arguments())
+	steps := a.steps(p, a.edges(rows))
+	if len(a.totals.extremes()) == 0 {
+		return a.rowsOf(a.spans(steps))
+	}
+	steps = numbered(steps, key)
+	return a.rowsOf(a.spans(steps, instantNumber), sql.Join{
+		Left:  true,
+		Table: a.extremesAt(ranges(rows, steps, a.groups.Plain(), key), steps),
+		Alias: "x",
+		On:    sql.Eq(instantNumber.Of("x"), instantNumber.Of(sql.Row)),
+	})
+}
 
-	steps := a.steps(p, rows)
+// arguments lists the groups and the totals' arguments of an input row.
+func (a aggregate) arguments() sql.List {
+	leaf := a.in.leaf()
+	return sql.List{
+		leaf.Values(a.groupValues).As(a.names.of(a.groups)),
+		leaf.Values(a.totals.arguments).As(a.totals.argumentNames()),
+	}
+}
+
+// spans returns each group's running totals from one step to the next, with more columns of the steps.
+func (a aggregate) spans(steps sql.Source, more ...sql.Item) sql.Source {
+	key := a.names.of(a.groups)
 	byGroup := sql.Window{PartitionBy: key, OrderBy: instant}
 	columns := sql.List{key, sql.As(instant, From), sql.As(sql.Coalesce(byGroup.Lead(instant), Forever), To)}
 	for _, total := range a.totals.running() {
 		columns = append(columns, sql.As(byGroup.SoFar(sql.Sum(total.name)), total.name))
 	}
-	var joins []sql.Join
-	if len(a.totals.extremes()) > 0 {
-		steps = numbered(steps, key)
-		columns = append(columns, instantNumber)
-		joins = []sql.Join{{
-			Left:  true,
-			Table: a.extremesAt(ranges(rows, steps, a.groups.Plain(), key), steps),
-			Alias: "x",
-			On:    sql.Eq(instantNumber.Of("x"), instantNumber.Of(sql.Row)),
-		}}
-	}
+	return sql.Named("spans", sql.Select{Columns: append(columns, more...), From: steps})
+}
 
+// rowsOf returns the output for the spans in which a group exists.
+func (a aggregate) rowsOf(spans sql.Source, joins ...sql.Join) sql.Source {
 	exists := sql.Lt(From, Forever)
-	if len(key) > 0 {
+	if len(a.groups) > 0 {
 		exists = sql.Gt(a.totals.rows().name, sql.Int(0))
 	}
 	return sql.Named("groups", sql.Select{
 		Columns: sql.List{a.out.list(a.column), Period},
-		From:    sql.Named("spans", sql.Select{Columns: columns, From: steps}),
+		From:    spans,
 		Joins:   joins,
 		Where:   a.out.where(a.column, exists),
 	})
@@ -81,18 +97,16 @@ func (a aggregate) column(column *expr.Node) sql.Value {
 	return a.names[column.ID].Of(sql.Row)
 }
 
-// steps returns how each running total changes at each instant of each group.
-func (a aggregate) steps(p pass, rows sql.Source) sql.Source {
+// edges returns what each row adds to the running totals at its start, and takes away at its end.
+func (a aggregate) edges(rows sql.Source) sql.UnionAll {
 	key, running := a.names.of(a.groups), a.totals.running()
-	hasExtremes := len(a.totals.extremes()) > 0
-
 	starts, ends := sql.List{key, sql.As(From, instant)}, sql.List{key, To}
 	for _, total := range running {
 		starts = append(starts, sql.As(total.share(), total.name))
 		ends = append(ends, sql.Negate(total.share()))
 	}
 	ending := sql.Select{Columns: ends, From: rows}
-	if !hasExtremes { // Else the open end needs a number too.
+	if len(a.totals.extremes()) == 0 { // Else the open end needs a number too.
 		ending.Where = sql.Lt(To, Forever)
 	}
 	edges := sql.UnionAll{sql.Select{Columns: starts, From: rows}, ending}
@@ -106,6 +120,12 @@ func (a aggregate) steps(p pass, rows sql.Source) sql.Source {
 			})
 		}
 	}
+	return edges
+}
+
+// steps returns how each running total changes at each instant of each group.
+func (a aggregate) steps(p pass, edges sql.UnionAll) sql.Source {
+	key, running := a.names.of(a.groups), a.totals.running()
 	if len(key) == 0 { // The one group exists even without rows.
 		start := Beginning
 		if p.scope != nil {
@@ -122,7 +142,7 @@ func (a aggregate) steps(p pass, rows sql.Source) sql.Source {
 		moves = append(moves, sql.Ne(change, sql.Int(0)))
 	}
 	steps := sql.Select{Columns: sums, From: sql.Named("edges", edges), GroupBy: sql.List{key, instant}}
-	if len(key) > 0 && !hasExtremes {
+	if len(key) > 0 && len(a.totals.extremes()) == 0 {
 		steps.Having = moves
 	}
 	return sql.Named("steps", steps)
@@ -180,15 +200,20 @@ func (a aggregate) extremesAt(periods, instants sql.Source) sql.Source {
 
 // canonical holds if every total is a column of its own, so that no step of one goes unseen.
 func (a aggregate) canonical() bool {
-	shown := map[total]bool{}
+	return len(a.groups) > 0 && len(a.storedTotals()) == len(a.totals.list)
+}
+
+// storedTotals returns the column of the table for each running total that one holds exactly.
+func (a aggregate) storedTotals() map[total]expr.Column {
+	columns := map[total]expr.Column{}
 	for _, call := range a.calls {
-		isShown := slices.ContainsFunc(a.out.values, func(value *expr.Node) bool { return value.ID == call.Column.ID })
-		if !isShown || !call.Value.Type.Exact() {
+		column, isStored := a.out.holding(call.Column)
+		if !isStored || !call.Value.Type.Exact() {
 			continue
 		}
 		if total := a.totals.need(call.Value.Op, call.Value); !total.isExtreme() {
-			shown[total] = true
+			columns[total] = column
 		}
 	}
-	return len(a.groups) > 0 && len(shown) == len(a.totals.list)
+	return columns
 }

@@ -33,7 +33,7 @@ func (g grouping) read(p pass, columns ...sql.Item) sql.Source {
 func (g grouping) scope(_ *Script, _ int, changed changes) sql.Select {
 	return sql.Select{
 		Columns: sql.List{g.in.stored().Values(g.key).As(sql.Idents(g.out.incrementalKey)), Cut},
-		From:    changed.versions(),
+		From:    changed.edges(),
 		Where:   g.in.filter(),
 	}
 }

@@ -87,6 +87,8 @@ type pass struct {
 	scope *Scope
 	// excerpt is nil unless a pass without scope reads something else than the whole tables.
 	excerpt Excerpt
+	// probes means that the pass may add the steps that look for a shortcut.
+	probes bool
 }
 
 // read returns columns of an input's rows that meet a condition, with their periods. In a refresh it returns only the

@@ -220,6 +220,9 @@ func (j join) joined(p pass, left side, step joinStep, added rel.Columns) sql.So
 		residual:    on.residual,
 		busyKeyRows: p.Layout.Dialect.BusyKeyRows(),
 	}
+	if p.probes {
+		pairs.script = p.Script
+	}
 	switch {
 	case step.side != nil:
 		return pairs.sided(step.kind, j.names.of(step.side)[0])
@@ -311,7 +314,7 @@ func (j join) scope(s *Script, input int, changed changes) sql.Select {
 	if input == 0 {
 		return sql.Select{
 			Columns: sql.List{j.first.leaf().Values(j.key()).As(key), Cut},
-			From:    changed.versions(),
+			From:    changed.edges(),
 			Where:   j.first.filter(),
 		}
 	}
@@ -334,7 +337,7 @@ func (j join) mapBack(s *Script, start int, changed changes) sql.Source {
 	leaf := inputs[start].lenient()
 	frontier := j.frontier(carried, sql.Named("changed", sql.Select{
 		Columns: sql.List{leaf.Values(carried.Refs()).As(j.names.of(carried)), Cut},
-		From:    changed.versions(),
+		From:    changed.edges(),
 		Where:   sql.And{inputs[start].harmlessFilter(), leaf.All(ready...)},
 	}))
 

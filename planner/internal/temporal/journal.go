@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/expr"
 	sql "github.com/chronoform/chronoform/internal/sqltree"
 	"github.com/chronoform/chronoform/state"
@@ -41,24 +42,40 @@ func Journaled(layout state.Layout, address hclspec.Address, columns sql.Columns
 
 // changes is the part of an input's journal that a reader has yet to take in.
 type changes struct {
-	journal  sql.Table
+	journal sql.Table
+	// columns holds the key, and the other columns that the reader depends on.
 	columns  sql.Columns
 	consumed state.RunID
 }
 
 func (c changes) isUnread() sql.Condition { return sql.Gt(journalRun, sql.Int(c.consumed)) }
 
-// versions returns the old and the new versions, each with its Cut. A version that came and went since is left out:
-// it may hold the very value that made the reader fail.
-func (c changes) versions() sql.Source {
-	existedBefore := sql.IsDistinct(sql.Min(journalRun), sql.Min(sql.OnlyIf(sql.IsNull(oldEnd), journalRun)))
-	existsNow := sql.IsDistinct(sql.Max(journalRun), sql.Max(sql.OnlyIf(sql.IsNull(newEnd), journalRun)))
+// weight is how many more rows with some values the input has from an instant on.
+var weight = sql.Plain("_cf_weight")
+
+// edges returns the columns' values with each instant, as Cut, at which the changes make the input gain or lose them,
+// and with the weight of that.
+//
+// What cancels out is left out. So a change of other columns gives no row. Neither does a version that came and went
+// since, which may hold the very value that made the reader fail.
+func (c changes) edges() sql.Source {
+	edge := func(at, gain sql.Value, where sql.Condition) sql.Select {
+		return sql.Select{
+			Columns: sql.List{c.columns, sql.As(at, Cut), sql.As(gain, weight)},
+			From:    c.journal,
+			Where:   sql.And{c.isUnread(), where},
+		}
+	}
+	gained, lost := sql.Int(1), sql.Int(-1)
 	return sql.Named("changes", sql.Select{
-		Columns: sql.List{c.columns, sql.As(sql.Min(differsFrom), Cut)},
-		From:    c.journal,
-		Where:   c.isUnread(),
-		GroupBy: sql.List{c.columns, From},
-		Having:  sql.Or{existedBefore, existsNow},
+		Columns: sql.List{c.columns, Cut, sql.As(sql.Cast(sql.Sum(weight), datatype.Of(datatype.Bigint)), weight)},
+		From: sql.UnionAll{
+			edge(From, sql.If(sql.IsNull(oldEnd), gained, lost), sql.Or{sql.IsNull(oldEnd), sql.IsNull(newEnd)}),
+			edge(oldEnd, gained, sql.Lt(oldEnd, Forever)),
+			edge(newEnd, lost, sql.Lt(newEnd, Forever)),
+		},
+		GroupBy: sql.List{c.columns, Cut},
+		Having:  sql.Ne(sql.Sum(weight.Of(sql.Row)), sql.Int(0)),
 	})
 }
 

@@ -92,6 +92,15 @@ func (o output) after(m mapping) output {
 // valuesOf returns the values of the columns with these names.
 func (o output) valuesOf(names []string) []*expr.Node { return At(o.values, o.Positions(names)) }
 
+// holding returns the table's column that is one of the operator's and nothing more, if there is one.
+func (o output) holding(column rel.Column) (expr.Column, bool) {
+	i := slices.IndexFunc(o.values, func(value *expr.Node) bool { return value.ID == column.ID })
+	if i < 0 {
+		return expr.Column{}, false
+	}
+	return o.Columns[i], true
+}
+
 func (o output) expressions() []*expr.Node { return slices.Concat(o.values, o.conditions) }
 
 // list returns the columns of a SELECT that gives the output.

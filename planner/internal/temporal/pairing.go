@@ -36,6 +36,8 @@ type pairing struct {
 	residual sql.And
 	// busyKeyRows is as in dialect.Dialect.
 	busyKeyRows int
+	// script is nil unless a step may look whether there is any busy key.
+	script *Script
 }
 
 func (p pairing) inner() sql.Source { return p.pairs(p.right.columns) }
@@ -126,10 +128,12 @@ func (p pairing) pairsOf(right sql.Join, ofRight sql.Item) sql.Source {
 		}
 	}
 	isBusy := sql.Exists(p.busyKeys(), "b", sql.AllEqual(p.equal.Of("b"), p.equal.Of(sql.Row)))
-	calm := pair(sql.Rows(p.left.rows, sql.Not(isBusy)), right,
+	overlap := sql.And{
 		sql.AllEqual(p.equal.Of(leftAlias), p.equal.Of(sql.Row)),
 		sql.Lt(From.Of(leftAlias), To.Of(sql.Row)),
-		sql.Lt(From.Of(sql.Row), To.Of(leftAlias)))
+		sql.Lt(From.Of(sql.Row), To.Of(leftAlias)),
+	}
+	calm := pair(sql.Rows(p.left.rows, sql.Not(isBusy)), right, overlap)
 
 	busyLeft := sql.Named("busy_left", sql.Rows(p.left.rows, isBusy))
 	busyRight := sql.Named("busy_right", sql.Rows(right.Table, isBusy))
@@ -148,21 +152,32 @@ func (p pairing) pairsOf(right sql.Join, ofRight sql.Item) sql.Source {
 		enclosing(leftRanges, low, rightSizes),
 		sql.Join{Table: tiles(rightRanges, sql.Add(low, sql.Int(1)), rightSizes)},
 		sameBlock(leftAlias, sql.Row))
-	return sql.Named("pairs", sql.UnionAll{calm, rightStartsWithin, leftStartsWithin})
+	all := sql.Named("pairs", sql.UnionAll{calm, rightStartsWithin, leftStartsWithin})
+	if p.script == nil {
+		return all
+	}
+	// Most joins have no busy key, and the blocks take longer to plan than a small refresh takes to run.
+	allCalm := sql.Named("pairs", pair(p.left.rows, right, overlap))
+	return p.script.Shortcut(p.busyOnRight(), allCalm, func() sql.Source { return all })
+}
+
+func (p pairing) hasMany() sql.Condition { return sql.Gt(sql.CountAll, sql.Int(p.busyKeyRows)) }
+
+// busyOnRight returns the equal values that have many rows on the right side.
+func (p pairing) busyOnRight() sql.Select {
+	return sql.Select{Columns: p.equal, From: p.right.rows, GroupBy: p.equal, Having: p.hasMany()}
 }
 
 // busyKeys returns the equal values that have many rows on both sides.
 func (p pairing) busyKeys() sql.Source {
-	hasMany := sql.Gt(sql.CountAll, sql.Int(p.busyKeyRows))
-	busyOnRight := sql.Select{Columns: p.equal, From: p.right.rows, GroupBy: p.equal, Having: hasMany}
 	key := p.equal.Of(leftAlias)
 	return sql.Named("busy", sql.Select{
 		Columns: key,
 		From:    p.left.rows,
 		Alias:   leftAlias,
-		Joins:   []sql.Join{{Table: busyOnRight, Alias: sql.Row, On: sql.AllEqual(key, p.equal.Of(sql.Row))}},
+		Joins:   []sql.Join{{Table: p.busyOnRight(), Alias: sql.Row, On: sql.AllEqual(key, p.equal.Of(sql.Row))}},
 		GroupBy: key,
-		Having:  hasMany,
+		Having:  p.hasMany(),
 	})
 }
 

@@ -36,6 +36,10 @@ type Scope struct {
 	Table sql.Source
 	// key is empty if all keys are in scope.
 	key Schema
+	// stored has the part's stored rows that end at their Cut or later.
+	stored sql.Source
+	// behind is empty unless the inputs' journals have all that has changed since those rows were computed.
+	behind Behind
 }
 
 // scopeOf returns the scope that FindScope has stored for the part at a position.

@@ -24,6 +24,8 @@ const (
 	// TimeBound and TextBound return the one value of a parameter.
 	TimeBound StepKind = "time bound"
 	TextBound StepKind = "text bound"
+	// Probe allows a sql.Shortcut if it returns no row.
+	Probe StepKind = "probe"
 )
 
 // Step is a query that runs before a table is written.
@@ -34,6 +36,8 @@ type Step struct {
 	Table sql.Temporary
 	// Param is the parameter that it finds, or nil.
 	Param *sql.Param
+	// Unless is nil, or the probe whose shortcut does without the step.
+	Unless *sql.Param
 }
 
 // Script collects the steps that a statement needs, in the order in which they must run.
@@ -55,6 +59,9 @@ func (s *Script) Store(kind StepKind, name string, query sql.Query) sql.Source {
 	return table
 }
 
+// Stored returns the table that an earlier script on the same connection has stored, as its only one of that name.
+func Stored(name string) sql.Source { return temporary(name, 1) }
+
 // temporary returns the temporary table that was the nth to ask for a name.
 func temporary(name string, nth int) sql.Temporary {
 	if nth == 1 {
@@ -68,6 +75,20 @@ func (s *Script) Least(kind StepKind, value sql.Value, from sql.Source, where ..
 	param := &sql.Param{Query: sql.Select{Columns: sql.Min(value), From: from, Where: sql.And(where)}}
 	s.Steps = append(s.Steps, Step{Kind: kind, Query: param.Query, Param: param})
 	return param
+}
+
+// Shortcut adds a step that looks for an obstacle. It returns the short form if there is none, and else the long one,
+// whose own steps are only run then.
+func (s *Script) Shortcut(obstacles sql.Select, short sql.Source, long func() sql.Source) sql.Source {
+	obstacles.Limit = 1
+	probe := &sql.Param{Query: obstacles}
+	s.Steps = append(s.Steps, Step{Kind: Probe, Query: obstacles, Param: probe})
+	first := len(s.Steps)
+	shortcut := sql.Shortcut{Probe: probe, Short: short, Long: long()}
+	for i := first; i < len(s.Steps); i++ {
+		s.Steps[i].Unless = probe
+	}
+	return shortcut
 }
 
 // Guard adds a step that fails if a Failure has a row.

@@ -20,13 +20,16 @@ type Splice struct {
 }
 
 // Refresh adds the steps that recompute what FindScope has found on the same connection, given the earliest cut.
-func (t Table) Refresh(s *Script, earliest time.Time, run state.RunID) Splice {
+// Behind is what FindScope was given, or nil if the inputs' journals are not to be read.
+func (t Table) Refresh(s *Script, behind Behind, earliest time.Time, run state.RunID) Splice {
 	version := sql.List{t.Idents(), From}
 	noEnd := sql.NullOf(datatype.Of(datatype.Timestamp))
 
 	var ends sql.UnionAll
 	for i, part := range t.Method.Parts() {
-		stored, wanted := t.recompute(s, part, t.scopeOf(i, part, earliest))
+		scope := t.scopeOf(i, part, earliest)
+		scope.behind = behind
+		stored, wanted := t.recompute(s, part, scope)
 		ends = append(ends,
 			sql.Select{Columns: sql.List{version, sql.As(To, oldEnd), sql.As(noEnd, newEnd)}, From: stored},
 			sql.Select{Columns: sql.List{version, noEnd, To}, From: wanted})
@@ -64,6 +67,7 @@ func (t Table) recompute(s *Script, part Part, scope *Scope) (stored, wanted sql
 	query, cut := scope.rows(s.Timeline(t.Address), scope.Narrow(key), sql.Ge, part.Owns())
 	query.Columns = sql.List{t.Idents().Of(sql.Row), Period.Of(sql.Row), sql.As(cut, Cut)}
 	stored = s.Store(Seek, "stored", query)
+	scope.stored = stored
 
 	kept := sql.Select{Columns: sql.List{t.Idents(), From, sql.As(Cut, To)}, From: stored, Where: sql.Lt(From, Cut)}
 	wanted = part.Recompute(s, scope, kept)

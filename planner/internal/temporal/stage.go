@@ -81,7 +81,7 @@ func (st *Stage) Table() Table { return Table{Schema: st.out.Schema, Incremental
 
 // Build implements Method.
 func (st *Stage) Build(s *Script) sql.Source {
-	rows := st.checked(pass{Script: s})
+	rows := st.checked(pass{Script: s, probes: true})
 	if st.operator.canonical() && !st.out.promisesKey {
 		return rows
 	}
@@ -111,7 +111,7 @@ func (st *Stage) keyed() bool { return st.mode.UsesKey() && len(st.out.increment
 
 // splitter is an operator whose rows may be refreshed by more than one key.
 type splitter interface {
-	// split returns the stages, without their mode, that each give a share of the rows; or nil.
+	// split returns the stages, without their mode and tree, that each give a share of the rows; or nil.
 	split() []*Stage
 }
 
@@ -125,6 +125,7 @@ func (st *Stage) shares() []*Stage {
 	}
 	for _, share := range shares {
 		share.mode = st.mode
+		share.tree = st.tree
 	}
 	return shares
 }
@@ -148,19 +149,14 @@ func (st *Stage) Owns() sql.Condition { return st.owns }
 func (st *Stage) Affected(s *Script, behind Behind) sql.Query {
 	var affected sql.UnionAll
 	for i, in := range st.operator.inputs() {
-		consumed, isBehind := behind[in.scan.Table]
+		changed, isBehind := st.changesOf(s, in, behind)
 		if !isBehind {
 			continue
-		}
-		changed := changes{
-			journal:  journalOf(s.Layout, in.scan.Table),
-			columns:  sql.Idents(in.scan.Columns.Names()),
-			consumed: consumed,
 		}
 		if st.keyed() {
 			affected = append(affected, st.operator.scope(s, i, changed))
 		} else {
-			affected = append(affected, sql.Select{Columns: Cut, From: changed.versions()})
+			affected = append(affected, sql.Select{Columns: Cut, From: changed.edges()})
 		}
 	}
 	var key sql.Columns
@@ -174,11 +170,53 @@ func (st *Stage) Affected(s *Script, behind Behind) sql.Query {
 	return sql.Select{Columns: sql.List{key, sql.As(cut, Cut)}, From: sql.Named("affected", affected), GroupBy: key}
 }
 
+// changesOf returns the unread changes of an input, if it has any.
+func (st *Stage) changesOf(s *Script, in input, behind Behind) (changes, bool) {
+	consumed, isBehind := behind[in.scan.Table]
+	return changes{
+		journal:  journalOf(s.Layout, in.scan.Table),
+		columns:  sql.Idents(st.dependsOn(in.scan).Names()),
+		consumed: consumed,
+	}, isBehind
+}
+
+// dependsOn returns the key of a stored input, and the other columns whose changes can reach the stage's rows.
+func (st *Stage) dependsOn(scan *rel.Scan) rel.Columns {
+	if v, isVersions := st.operator.(versions); isVersions && !v.operator.Dimension {
+		return scan.Columns // A change of any column starts a version.
+	}
+	columns := scan.KeyColumns()
+	for node, needed := range st.tree.Needed() {
+		if node.Operator == rel.Operator(scan) {
+			columns = append(columns, needed...)
+		}
+	}
+	return scan.Columns.Among(columns)
+}
+
+// adjuster is an operator that can get its new rows from the stored ones and the changes of its one input.
+type adjuster interface {
+	// adjusted is history for a refresh.
+	adjusted(p pass, changed changes) sql.Source
+}
+
 // Recompute implements Part.
 func (st *Stage) Recompute(s *Script, scope *Scope, kept sql.Source) sql.Source {
 	version := sql.List{st.out.Idents(), Period}
 	return st.out.coalesce(sql.Named("spliced", sql.UnionAll{
 		sql.Select{Columns: version, From: kept},
-		sql.Select{Columns: version, From: st.checked(pass{Script: s, scope: scope})},
+		sql.Select{Columns: version, From: st.refreshed(pass{Script: s, scope: scope, probes: true})},
 	}))
+}
+
+// refreshed returns the rows in scope from their cuts on. A table that is told to recompute more than it must is not
+// adjusted, and neither is one whose key must be checked.
+func (st *Stage) refreshed(p pass) sql.Source {
+	operator, adjusts := st.operator.(adjuster)
+	if adjusts && st.mode == hclspec.ByKeyAndTime && !st.out.promisesKey {
+		if changed, isBehind := st.changesOf(p.Script, st.operator.inputs()[0], p.scope.behind); isBehind {
+			return operator.adjusted(p, changed)
+		}
+	}
+	return st.checked(p)
 }

@@ -93,10 +93,8 @@ func (v versions) id(leaf sql.Leaf) sql.Value {
 }
 
 func (v versions) canonical() bool {
-	shows := func(column rel.Column) bool {
-		return slices.ContainsFunc(v.out.values, func(value *expr.Node) bool { return value.ID == column.ID })
-	}
-	return shows(v.operator.To)
+	_, showsEnd := v.out.holding(v.operator.To)
+	return showsEnd
 }
 
 func (v versions) lookups(key Row, _ Finder) ([]Lookup, error) {
