@@ -96,17 +96,17 @@ func TestIncrementScansPassOnNoOldVersion(t *testing.T) {
 	}
 }
 
-// Without reclustering, each row group that an increment has written would hold an open row, or remember one.
+// Without reclustering, each row group that an increment has written would hold an open row.
 func TestScansStayShortAsIncrementsAddHistory(t *testing.T) {
 	t.Parallel()
-	const keys, changes, increments = 1000, rowGroup / 2, 14
+	const keys, changes, increments = 1000, rowGroup / 2, 10
 	p := harness.NewProject(t, harness.DuckDB, harness.Staging("orders", `"id"`))
 	for i := range increments {
-		p.WriteOrders(i*changes, changes, keys)
+		p.WriteOrders(i*changes, changes, keys-i) // One more key stays as it is.
 		p.Apply()
 	}
 	p.WriteOrders(increments*changes, 50, keys)
-	if longest := profileApply(p)["staging.orders"].longest; longest == 0 || longest > 3*rowGroup {
+	if longest := profileApply(p)["staging.orders"].longest; longest == 0 || longest > 2*rowGroup {
 		t.Errorf("a scan looked at %d of %d rows", longest, increments*changes)
 	}
 	p.Expect("SELECT count(*), count(DISTINCT net) FROM staging.orders",
