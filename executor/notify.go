@@ -30,7 +30,13 @@ type Report struct {
 // It returns a warning for each that could not be told.
 func Notify(ctx context.Context, config *hclspec.Config, report Report) (warnings hcl.Diagnostics) {
 	message := report.message(config)
-	hasHappened := func(e hclspec.Event) bool { return slices.Contains(message.Facts.Events, e) }
+	return send(ctx, config, message.Facts.Events, message)
+}
+
+func send(
+	ctx context.Context, config *hclspec.Config, events []hclspec.Event, message notify.Message,
+) (warnings hcl.Diagnostics) {
+	hasHappened := func(e hclspec.Event) bool { return slices.Contains(events, e) }
 	for _, block := range config.Notify {
 		if block.Unset != nil { // This is said at each apply, and not only when a failure would go untold.
 			warnings = append(warnings, diag.Warningf(*block.Unset[0].Subject, block.String()+" is off",

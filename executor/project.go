@@ -26,7 +26,9 @@ import (
 type Options struct {
 	// Access must be warehouse.Write for Apply. The lock is then held from Open to Close.
 	Access warehouse.Access
-	// LockTimeout is how long to wait for another process's lock.
+	// LockTimeout is how long to wait for another process's lock. Whatever it is, Open waits for the end of a round of
+	// apply -watch, and a few seconds for a DuckDB file. If it is negative, Open waits for nothing, and fails with a
+	// *warehouse.LockedError.
 	LockTimeout time.Duration
 	// Today, unless it is zero, has the date that stands in for the clock and for CHRONOFORM_TODAY.
 	Today time.Time

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/chronoform/chronoform/executor/audit"
+	"github.com/chronoform/chronoform/executor/internal/apply"
 	"github.com/chronoform/chronoform/executor/internal/capture"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
@@ -142,15 +143,22 @@ func failureWarnings(ctx context.Context, a *audit.Auditor) (warnings hcl.Diagno
 	if a.State.LastRun == 0 {
 		return nil, nil
 	}
-	steps, err := a.Steps(ctx, a.State.LastRun)
+	last := a.State.LastRun
+	if a.State.Unfinished && last > 1 { // Beside apply -watch, a run is under way most of the time.
+		last--
+	}
+	steps, err := a.Steps(ctx, last)
 	for _, checkpoint := range a.State.Checkpoints {
 		steps = slices.DeleteFunc(steps, func(step state.Step) bool { return checkpoint.SetAside[step.Address] != "" })
 	}
 	for _, step := range steps {
-		if step.Status == state.Failed {
-			warnings = append(warnings,
-				diag.Warningf(hcl.Range{}, "The last apply has failed", "%s: %s", step.Address, step.Error))
+		summary := "The last apply has failed"
+		if step.Action == apply.PostponeAction {
+			summary = "apply -watch will try again"
+		} else if step.Status != state.Failed {
+			continue
 		}
+		warnings = append(warnings, diag.Warningf(hcl.Range{}, summary, "%s: %s", step.Address, step.Error))
 	}
 	return warnings, err
 }

@@ -262,6 +262,8 @@ type Observation struct {
 	Discovered []*hclspec.Staging
 	// Retains tells people what a database keeps of its changes.
 	Retains string
+	// RetainedBytes is the size of the WAL that a replication slot holds. It is nil without a slot.
+	RetainedBytes *int64
 	// Statements is what a capture would change at the source itself.
 	Statements []string
 }

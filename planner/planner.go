@@ -22,7 +22,11 @@ func Validate(config *hclspec.Config) (*Graph, hcl.Diagnostics) {
 // Make plans an apply. After an error in the configuration there is no plan. After an error at a source there is one,
 // for the tables that do not read that source. The configuration must include the discovered tables.
 func Make(config *hclspec.Config, st Start, observed Observations, request Request) (*Plan, hcl.Diagnostics) {
-	p := newPlanning(config, st, observed, request).blameData()
+	return newPlanning(config, st, observed, request).blameData().make(st)
+}
+
+func (p *planning) make(st Start) (*Plan, hcl.Diagnostics) {
+	config, request := p.config, p.request
 	p.selected = p.graph.Select(p.withMartTables(request.Targets))
 	p.texts = config.Definitions().Tables
 	if request.DataOnly { // An error then stops only its table; see halfApplied.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/chronoform/chronoform/hclspec"
 )
@@ -149,4 +151,24 @@ func (s Store) Schemas(ctx context.Context) (schemas []string, err error) {
 		return err
 	})
 	return schemas, err
+}
+
+// Checkpoints reads those of all sources.
+func (s Store) Checkpoints(ctx context.Context) (map[hclspec.Address]Checkpoint, error) {
+	checkpoints := map[hclspec.Address]Checkpoint{}
+	return checkpoints, loadRecords(ctx, s, sourcesTable, checkpoints)
+}
+
+// IsCurrent reports whether the warehouse still has the records of a state that was loaded earlier. Whatever changes
+// one either records a run or stores a checkpoint.
+func (s Store) IsCurrent(ctx context.Context, st *State) (bool, error) {
+	now := Empty()
+	if err := s.loadFormat(ctx, now); err != nil {
+		return false, err
+	}
+	if err := errors.Join(s.loadRuns(ctx, now), loadRecords(ctx, s, sourcesTable, now.Checkpoints)); err != nil {
+		return false, fmt.Errorf("read the state: %w", err)
+	}
+	hasSameRuns := now.ID == st.ID && now.LastRun == st.LastRun && now.Unfinished == st.Unfinished
+	return hasSameRuns && !now.Interrupted && reflect.DeepEqual(now.Checkpoints, st.Checkpoints), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec/datatype"
@@ -51,11 +52,46 @@ func (s Store) ReadLock(ctx context.Context) (lock Lock, err error) {
 
 // TakeLock gives the lock to another, if it is still with the one that was seen. An empty id frees it.
 func (s Store) TakeLock(ctx context.Context, seen string, wanted Lock, lease time.Duration) (taken bool, err error) {
+	return s.takeLockWhere(ctx, "id = "+s.text(seen), wanted, lease)
+}
+
+func (s Store) takeLockWhere(ctx context.Context, condition string, wanted Lock, lease time.Duration) (bool, error) {
 	l := s.Layout
-	update := fmt.Sprintf("UPDATE %s SET id = %s, holder = %s, acquired_at = %s, expires_at = %s WHERE id = %s",
-		l.Quote(l.LockTable()), s.text(wanted.ID), s.text(wanted.Holder), l.Dialect.Now(), l.after(lease), s.text(seen))
+	update := fmt.Sprintf("UPDATE %s SET id = %s, holder = %s, acquired_at = %s, expires_at = %s WHERE %s",
+		l.Quote(l.LockTable()), s.text(wanted.ID), s.text(wanted.Holder), l.Dialect.Now(), l.after(lease), condition)
 	rows, err := s.Conn.Exec(ctx, update)
 	return rows == 1, err
+}
+
+// awaitedMark ends the holder of a lock that another process has asked for.
+const awaitedMark = ", awaited by another command"
+
+// IsAwaited reports whether another process has asked for the next turn.
+func (l Lock) IsAwaited() bool { return strings.HasSuffix(l.Holder, awaitedMark) }
+
+// AwaitLock asks the holder with this id for the next turn.
+func (s Store) AwaitLock(ctx context.Context, id string) error {
+	update := fmt.Sprintf("UPDATE %s SET holder = holder || %s WHERE id = %s AND holder NOT LIKE %s",
+		s.Layout.Quote(s.Layout.LockTable()), s.text(awaitedMark), s.text(id), s.text("%"+awaitedMark))
+	return s.exec(ctx, "ask for the next turn", update)
+}
+
+// YieldLock frees the lock with this id. If it is awaited, ResumeLock cannot take it until the grace is over or another
+// process has had it.
+func (s Store) YieldLock(ctx context.Context, id string, grace time.Duration) error {
+	l := s.Layout
+	expires := fmt.Sprintf("CASE WHEN holder LIKE %s THEN %s ELSE %s END",
+		s.text("%"+awaitedMark), l.after(grace), l.Dialect.Now())
+	update := fmt.Sprintf("UPDATE %s SET id = '', holder = '', expires_at = %s WHERE id = %s",
+		l.Quote(l.LockTable()), expires, s.text(id))
+	_, err := s.Conn.Exec(ctx, update)
+	return err
+}
+
+// ResumeLock is TakeLock for a lock that is free, and not kept for a process that has asked for it.
+func (s Store) ResumeLock(ctx context.Context, wanted Lock, lease time.Duration) (taken bool, err error) {
+	isFree := "id = '' AND COALESCE(expires_at <= " + s.Layout.Dialect.Now() + ", TRUE)"
+	return s.takeLockWhere(ctx, isFree, wanted, lease)
 }
 
 // RenewLock writes the statement that extends a lease. It changes no row if the lock was lost.

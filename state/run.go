@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -85,10 +86,24 @@ func (s Store) FinishRun(ctx context.Context, id RunID, status Status, finished 
 
 // RecordStep adds a step to a run.
 func (s Store) RecordStep(ctx context.Context, run RunID, step Step) error {
-	from, to := bounds(step.Window)
-	return s.exec(ctx, "record the step", s.insert(stepsTable, []string{
-		number(run), s.address(step.Address), s.text(step.Action), s.text(string(step.Status)),
-		instant(step.Started), number(step.Duration.Milliseconds()), from, to,
-		number(step.Keys), number(step.Read), number(step.Inserted), number(step.Deleted), s.optionalText(step.Error),
-	}))
+	return s.RecordSteps(ctx, run, []Step{step})
+}
+
+// RecordSteps adds any number of steps to a run.
+func (s Store) RecordSteps(ctx context.Context, run RunID, steps []Step) error {
+	var statements []string
+	for chunk := range slices.Chunk(steps, 50) { // An error can be long.
+		rows := make([][]string, len(chunk))
+		for i, step := range chunk {
+			from, to := bounds(step.Window)
+			rows[i] = []string{
+				number(run), s.address(step.Address), s.text(step.Action), s.text(string(step.Status)),
+				instant(step.Started), number(step.Duration.Milliseconds()), from, to,
+				number(step.Keys), number(step.Read), number(step.Inserted), number(step.Deleted),
+				s.optionalText(step.Error),
+			}
+		}
+		statements = append(statements, s.insert(stepsTable, rows...))
+	}
+	return s.exec(ctx, "record the step", statements...)
 }

@@ -178,3 +178,12 @@ func (b Batches) Total() Batch {
 	}
 	return total
 }
+
+// Bounded returns the batches summed up as one if they are many. That suits a reader that takes in all or none.
+func (b Batches) Bounded() Batches {
+	const most = 16
+	if len(b) <= most {
+		return b
+	}
+	return Batches{b.Total()}
+}

@@ -24,13 +24,23 @@ type Source interface {
 	Close() error
 }
 
+// Reusable is a Source that can serve one plan after another on the same connections.
+type Reusable interface {
+	Source
+	// Reset is Close but for the connections. It leaves no lock, snapshot or slot held.
+	Reset() error
+}
+
 // Request asks for an observation. It has what the warehouse knows of a source, and wants from it.
 type Request struct {
 	// Tables holds all of a database's staging tables, but maybe only some of a directory's.
 	Tables []Table
 	// Checkpoint is the one that the source's last capture has delivered.
 	Checkpoint state.Checkpoint
-	Owner      Owner
+	// Latest is nil unless nothing will be captured, and an apply may be moving the checkpoint meanwhile. It reads the
+	// one that is stored now.
+	Latest func(context.Context) (state.Checkpoint, error)
+	Owner  Owner
 	// Adopt means that the checkpoint counts as this warehouse's own, wherever it was written.
 	Adopt bool
 	// Resync means that all tables are to be resynced.
@@ -59,6 +69,8 @@ type Table struct {
 	// Resync means that the user has asked to compare the log with a fresh snapshot.
 	Resync bool
 	Audit  Audit
+	// Postponed means that the plan will set the table aside in any case, so that its changes need not be counted.
+	Postponed bool
 	// HasPlainRows is nil unless the table is only read, as an import is. It then reports whether a file with these
 	// columns holds rows rather than changes. Each row is delivered as an insert, at a time that means nothing.
 	HasPlainRows func(columns []string, hasOperation bool) bool
@@ -160,6 +172,12 @@ type Entries struct {
 	Net bool
 	// Images are snapshots of the whole table. Their differences from the log become entries.
 	Images []Image
+}
+
+// IsEmpty reports whether the entries tell nothing but how far the log is complete.
+func (e Entries) IsEmpty() bool {
+	return len(e.Batches)+len(e.Blind)+len(e.Files)+len(e.Truncates)+len(e.Images) == 0 &&
+		e.Span.Empty() && e.Misdated.IsZero()
 }
 
 // Truncate is the deletion of all rows, between two entries.

@@ -31,6 +31,19 @@ const (
 // ErrLocked means that another process holds the warehouse. Trying again later may succeed.
 var ErrLocked = errors.New("the warehouse is locked")
 
+// LockedError is ErrLocked with what is known of the holder. A reader gets it only while a writer has a DuckDB file.
+type LockedError struct {
+	// Cause names the holder and the remedy.
+	Cause string
+	// InRound means that the holder is apply -watch, which lets a waiting command in once its round has ended.
+	InRound bool
+}
+
+func (e *LockedError) Error() string { return ErrLocked.Error() + ": " + e.Cause }
+
+// Is makes it match ErrLocked.
+func (*LockedError) Is(target error) bool { return target == ErrLocked }
+
 // ErrAbsent means that there is no warehouse to lock yet.
 var ErrAbsent = errors.New("the warehouse does not exist")
 
@@ -74,6 +87,18 @@ type Options struct {
 	Lease  time.Duration
 	// Scratch returns a directory for files on their way to the server.
 	Scratch func() string
+	// InRounds means that this process takes the lock again and again, and leaves each next turn to any that waits.
+	InRounds bool
+	// NoWait means that this process does not wait for the end of such a round.
+	NoWait bool
+}
+
+// Yielder is a warehouse that can stay connected without its lock. It must have been opened InRounds.
+type Yielder interface {
+	// Yield frees the lock.
+	Yield() error
+	// Resume takes it again. It fails with ErrLocked if another process has it, or has asked for it.
+	Resume(ctx context.Context) error
 }
 
 type tagKey struct{}

@@ -47,10 +47,17 @@ func (a *app) applyCommand() *cobra.Command {
 	selection := flags.addSelection(cmd)
 	refresh := cmd.Flags().Bool("refresh", true,
 		"capture from the sources; with -refresh=false, deploy the definitions on what is already logged")
+	watch := flags.addWatch(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		flags.request.LogsOnly = !*refresh
 		if flags.asJSON {
 			a.view.UseEvents()
+		}
+		if err := watch.check(cmd, args, selection); err != nil {
+			return err
+		}
+		if watch.isOn {
+			return watch.run(cmd.Context())
 		}
 		if len(args) > 0 {
 			if flags.request.LogsOnly {

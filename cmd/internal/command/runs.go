@@ -44,6 +44,10 @@ func (a *app) showRun(ctx context.Context, auditor *audit.Auditor, written strin
 	if err != nil {
 		return err
 	}
+	if runs != nil && runs[0].ID != id && id < auditor.State.LastRun {
+		return fmt.Errorf("run %d was a routine round of apply -watch, whose record has been removed. "+
+			"The last run before it that is on record is %d", id, runs[0].ID)
+	}
 	if runs == nil || runs[0].ID != id {
 		return fmt.Errorf("there is no run %q; they are numbered from 1 to %d", written, auditor.State.LastRun)
 	}

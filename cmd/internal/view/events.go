@@ -11,7 +11,8 @@ import (
 // UseEvents makes all that an apply shows a line of JSON on standard output.
 func (v *View) UseEvents() { v.events = true }
 
-// event is one line of apply -json. Of its optional members, it has the one that Type names.
+// event is one line of apply -json. Of its optional members, it has the one that Type names. With -watch, the type
+// "recovery" has Failure too, and "watch" has Message.
 type event struct {
 	Time       time.Time       `json:"time"`
 	Type       string          `json:"type"`
@@ -20,6 +21,8 @@ type event struct {
 	Step       *jsonStep       `json:"step,omitempty"`
 	Check      *jsonCheck      `json:"check,omitempty"`
 	Result     *jsonResult     `json:"result,omitempty"`
+	Failure    *jsonFailure    `json:"failure,omitempty"`
+	Message    string          `json:"message,omitempty"`
 }
 
 type jsonStep struct {

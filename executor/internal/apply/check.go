@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/planner/timeline"
@@ -43,6 +44,39 @@ func (w *tableWork) dueChecks() (due []dueCheck, checked map[string]state.Checke
 		}
 	}
 	return due, checked
+}
+
+// hasNews reports whether a due check can find anything that it has not found before. One of references cannot if
+// neither table has changed since the instant through which it has run. If rows fail it, each recorded run says so.
+func (w *tableWork) hasNews(due dueCheck) bool {
+	if due.References == nil || due.scope.Passed.IsZero() {
+		return true
+	}
+	var last time.Time
+	w.run.WithState(func(st *state.State) {
+		last = w.lastChange(st, w.change.Address, due.References.Table.Address)
+	})
+	return last.After(due.scope.Passed) || w.stored.Tallies[due.Name].Rows > 0 && w.run.IsRecorded()
+}
+
+// lastChange returns an instant after which no version of these tables starts or ends.
+func (w *tableWork) lastChange(st *state.State, tables ...hclspec.Address) (last time.Time) {
+	for i := 0; i < len(tables); i++ {
+		record := st.Tables[tables[i]]
+		own := w.sql.Granularity.Ceil(st.Logs[tables[i]].History().To)
+		if !record.Days.Empty() {
+			own = (&timeline.Calendar{Zone: st.Dates.Zone}).Midnight(record.Days.To)
+		}
+		if own.After(last) {
+			last = own
+		}
+		for input := range record.Consumed {
+			if !slices.Contains(tables, input) {
+				tables = append(tables, input)
+			}
+		}
+	}
+	return last
 }
 
 // check runs the due checks on the table, or on the draft that is to take its place. All run, so that all failures

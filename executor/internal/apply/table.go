@@ -114,13 +114,24 @@ func (w *tableWork) perform(ctx context.Context) error {
 		return w.remove(ctx)
 	}
 	w.run.WithState(w.catchUp)
+	hasChanges := len(w.backlog.Behind)+len(w.backlog.Unread) > 0
+	if w.change.Action == planner.None && !hasChanges && w.onlyAdvances() {
+		if !w.record.CompleteThrough.Equal(w.stored.CompleteThrough) {
+			w.run.Advance(w.change.Address, w.record.CompleteThrough)
+		}
+		return nil
+	}
+	if err := w.run.Record(ctx); err != nil {
+		return err
+	}
+	if err := w.run.SaveAdvances(ctx, slices.Concat(w.table.Reads(), w.change.After)); err != nil {
+		return err
+	}
 	if w.change.Action.Builds() {
 		return w.build(ctx)
 	}
-	if len(w.backlog.Behind)+len(w.backlog.Unread) > 0 { // Even if that was not planned: a database moves on.
+	if hasChanges { // Even if that was not planned: a database moves on.
 		w.step.Action = string(planner.Refresh)
-	} else if w.change.Action == planner.None && w.recordIsCurrent() {
-		return nil
 	}
 	return w.refresh(ctx)
 }
@@ -152,13 +163,12 @@ func (w *tableWork) catchUp(st *state.State) {
 	}
 }
 
-// recordIsCurrent reports whether a table without changes has nothing to save or to check either.
-func (w *tableWork) recordIsCurrent() bool {
+// onlyAdvances reports whether a table without changes has nothing to check, and nothing to save but complete_through.
+func (w *tableWork) onlyAdvances() bool {
 	due, _ := w.dueChecks()
-	return w.record.CompleteThrough.Equal(w.stored.CompleteThrough) &&
-		maps.Equal(w.record.Consumed, w.stored.Consumed) &&
+	return maps.Equal(w.record.Consumed, w.stored.Consumed) &&
 		w.change.Text == nil && !w.needsIndexes() &&
-		len(due) == 0 && !w.lacksTally() && w.rejections == nil
+		!slices.ContainsFunc(due, w.hasNews) && !w.lacksTally() && w.rejections == nil
 }
 
 // needsIndexes reports whether an index that the refresh needs may be missing. Those that this run has dropped would
@@ -210,6 +220,9 @@ func (w *tableWork) commit(ctx context.Context, ddl dialect.Definitions, write, 
 func (w *tableWork) recordStep(ctx context.Context) error {
 	if w.isHidden() || w.step.Action == string(planner.None) {
 		return nil
+	}
+	if through := w.record.CompleteThrough; w.change.Action == planner.None && !w.step.Window.Empty() {
+		w.step.Window = w.step.Window.Union(state.Span{From: w.step.Window.From, To: through}) // No plan has told it.
 	}
 	return w.run.RecordStep(ctx, w.Session, w.step)
 }

@@ -19,6 +19,9 @@ import (
 // CaptureAction is the action of a source's step.
 const CaptureAction = "capture"
 
+// PostponeAction is the action of a step that Options.Postponed has kept from running.
+const PostponeAction = "postpone"
+
 // task is a node of the plan. It starts once its inputs have ended.
 type task struct {
 	address hclspec.Address
@@ -134,7 +137,12 @@ func (t *task) awaitInputs(index map[hclspec.Address]*task) {
 
 func (a *applier) runTask(ctx context.Context, t *task) {
 	step := state.Step{Address: t.address, Action: t.action, Status: state.Running, Started: time.Now()}
-	switch {
+	switch cause, isPostponed := a.options.Postponed[t.address]; {
+	case isPostponed:
+		step.Action = PostponeAction
+		step.Status = state.Skipped
+		step.Error = cause
+		t.failure = fmt.Sprintf("%s has failed", t.address)
 	case t.failure != "":
 		step.Status = state.Skipped
 		step.Error = t.failure

@@ -50,6 +50,9 @@ func Write(ctx context.Context, c *conn.Conn, path string) (Manifest, error) {
 		if m.LastStarted, err = s.Store.Started(ctx, m.LastRun); err != nil {
 			return err
 		}
+		if err := s.Commit(ctx, nil, func() error { return s.Store.KeepBackedUp(ctx, m.LastRun) }); err != nil {
+			return err
+		}
 		if m.Tables, err = w.writeAll(ctx); err != nil {
 			return err
 		}

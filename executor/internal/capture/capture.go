@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/chronoform/chronoform/executor/internal/conn"
 	"github.com/chronoform/chronoform/executor/source"
@@ -38,6 +39,8 @@ type capture struct {
 	// tables lists the logs that are to be written, and failed those that this capture has had to set aside.
 	tables []hclspec.Address
 	failed map[hclspec.Address]error
+	// advances holds the logs that get nothing but a later complete_through.
+	advances []state.Advance[state.Log]
 }
 
 // Capture appends to a source's logs, and moves its checkpoint, in one transaction. Only then does it let the source
@@ -69,6 +72,11 @@ func (c *capture) perform(ctx context.Context, s conn.Session) error {
 	c.logs, c.definitions = plannedLogs(c.Run, c.Plan)
 	if err := c.read(ctx); err != nil {
 		return err
+	}
+	if len(c.tables) > 0 {
+		if err := c.Run.Record(ctx); err != nil {
+			return err
+		}
 	}
 	if err := c.prepareLogs(ctx); err != nil {
 		return err
@@ -108,13 +116,28 @@ func (c *capture) read(ctx context.Context) (err error) {
 	}
 	maps.Copy(c.failed, c.delivery.SetAside)
 	for _, address := range slices.SortedFunc(maps.Keys(c.logs), hclspec.Address.Compare) {
-		_, delivered := c.delivery.Entries[address]
+		entries, delivered := c.delivery.Entries[address]
 		_, planned := c.definitions[address]
-		if (delivered || planned) && !c.isSetAside(address) {
+		if !delivered && !planned || c.isSetAside(address) {
+			continue
+		}
+		if planned || !entries.IsEmpty() || c.sources.imports[address] != nil {
 			c.tables = append(c.tables, address)
+		} else {
+			c.advance(address, entries.CompleteThrough)
 		}
 	}
 	return nil
+}
+
+// advance notes that a log without new entries is complete through an instant.
+func (c *capture) advance(address hclspec.Address, to time.Time) {
+	var log state.Log
+	c.Run.WithState(func(st *state.State) { log = st.Logs[address] })
+	if from := log.CompleteThrough; to.After(from) {
+		log.CompleteThrough = to
+		c.advances = append(c.advances, state.Advance[state.Log]{Address: address, Record: log, From: from, To: to})
+	}
 }
 
 func (c *capture) newAppend(address hclspec.Address, step *state.Step) *logAppend {
@@ -178,6 +201,9 @@ func (c *capture) tryCommit(ctx context.Context) (suspects []hclspec.Address, er
 			abridged = abridged || a.abridged
 		}
 		suspects = nil
+		if err := c.session.Store.AdvanceLogs(ctx, c.advances); err != nil {
+			return err
+		}
 		if abridged {
 			if err := c.session.Store.RaiseFormat(ctx, state.NewestFormat); err != nil {
 				return err
@@ -194,6 +220,9 @@ func (c *capture) tryCommit(ctx context.Context) (suspects []hclspec.Address, er
 	}
 	*c.Step = step
 	c.delivery.Warnings = append(c.delivery.Warnings, warnings...)
+	for _, advance := range c.advances {
+		written[advance.Address] = advance.Record
+	}
 	c.Run.WithState(func(st *state.State) { maps.Copy(st.Logs, written) })
 	return nil, nil
 }

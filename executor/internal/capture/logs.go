@@ -18,7 +18,7 @@ func plannedLogs(run *conn.Run, plan planner.Capture) (
 	run.WithState(func(st *state.State) {
 		logs = maps.Clone(st.Logs)
 		for address, log := range logs {
-			log.Unfolded = log.Unfolded.After(st.Tables[address].Consumed[address])
+			log.Unfolded = log.Unfolded.After(st.Tables[address].Consumed[address]).Bounded()
 			logs[address] = log
 		}
 	})

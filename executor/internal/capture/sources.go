@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/chronoform/chronoform/executor/internal/conn"
 	"github.com/chronoform/chronoform/executor/internal/importer"
 	"github.com/chronoform/chronoform/executor/source"
@@ -33,6 +35,10 @@ type Request struct {
 	MayDiscover func(hclspec.Address) bool
 	// Audits is empty unless these tables are to be compared with their sources, and nothing is to be logged.
 	Audits map[hclspec.Address]source.Audit
+	// Postponed holds the sources and the staging tables that are not to be read, with the errors that they are to have.
+	Postponed map[hclspec.Address]hcl.Diagnostics
+	// Pool, if not nil, has the connections of earlier plans of this configuration.
+	Pool *Pool
 }
 
 // Sources are a project's sources as one plan has seen them. They serve that plan's apply, and no other.
@@ -42,6 +48,7 @@ type Sources struct {
 	Observed planner.Observations
 
 	conn *conn.Conn
+	pool *Pool
 	open map[hclspec.Address]source.Source
 	// imports holds those that were read, by their staging tables.
 	imports map[hclspec.Address]*importer.Import
@@ -55,6 +62,7 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 		Config:   request.Config,
 		Observed: planner.Observations{},
 		conn:     c,
+		pool:     request.Pool,
 		logsOnly: request.LogsOnly,
 		open:     map[hclspec.Address]source.Source{},
 		imports:  map[hclspec.Address]*importer.Import{},
@@ -69,10 +77,13 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 		asked := s.requestTo(block, request, selected)
 		isUsed := len(asked.Tables) > 0 || block.Discover != nil || asked.Checkpoint.Retains != ""
 		mayHaveTarget := hasUnknownTarget && block.Discover != nil
-		if !block.Invalid && isUsed && (selected[block.Address()] || mayHaveTarget) {
+		if problems := request.Postponed[block.Address()]; problems != nil {
+			s.Observed[block.Address()] = planner.Observation{Problems: problems}
+		} else if !block.Invalid && isUsed && (selected[block.Address()] || mayHaveTarget) {
 			s.Observed[block.Address()] = s.observe(ctx, block, asked)
 		}
 	}
+	s.setAside(request.Postponed)
 	s.readImports(ctx, request, selected)
 	return s
 }
@@ -81,7 +92,12 @@ func (s *Sources) observe(ctx context.Context, block *hclspec.Source, asked sour
 	if block.Unset != nil {
 		return planner.Observation{Problems: block.Unset}
 	}
-	opened := newSource(s.Config, block, s.conn.Embedded)
+	var opened source.Source
+	if s.pool != nil {
+		opened = s.pool.take(s.Config, block)
+	} else {
+		opened = newSource(s.Config, block, s.conn.Embedded)
+	}
 	s.open[block.Address()] = opened
 	observation := opened.Observe(ctx, asked)
 	for _, problem := range observation.Diagnostics() {
@@ -89,6 +105,17 @@ func (s *Sources) observe(ctx context.Context, block *hclspec.Source, asked sour
 	}
 	s.Config = s.Config.With(observation.Discovered...)
 	return observation
+}
+
+// setAside gives the postponed staging tables their errors.
+func (s *Sources) setAside(postponed map[hclspec.Address]hcl.Diagnostics) {
+	for address, problems := range postponed {
+		if block := s.block(address); block != nil {
+			observation := s.Observed[block.Source.Address]
+			observation.SetAside = with(observation.SetAside, address, problems)
+			s.Observed[block.Source.Address] = observation
+		}
+	}
 }
 
 // Reader returns one for the project's sources.
@@ -120,8 +147,14 @@ func (s *Sources) requestTo(block *hclspec.Source, request Request, selected pla
 		Adopt:      slices.Contains(request.Adopt, block.Address()) || checkpoint.AdoptedAt == s.conn.Location(),
 		Resync:     slices.Contains(request.Resync, block.Address()),
 	}
+	if s.conn.IsShared() {
+		asked.Latest = func(ctx context.Context) (state.Checkpoint, error) {
+			return s.conn.PeekCheckpoint(ctx, block.Address())
+		}
+	}
 	for _, staging := range s.Config.Staging {
-		isWanted := selected[staging.Address()] || block.IsDatabase() // A database has one position for all its tables.
+		isWanted := selected[staging.Address()] && request.Postponed[staging.Address()] == nil
+		isWanted = isWanted || block.IsDatabase() // A database has one position for all its tables.
 		if staging.Source.Address == block.Address() && isWanted && !staging.Invalid {
 			asked.Tables = append(asked.Tables, request.table(staging))
 		}
@@ -153,6 +186,7 @@ func (r Request) table(staging *hclspec.Staging) source.Table {
 		Stamps: r.State.Stamps[address],
 		Resync: r.Resyncs(staging),
 	}
+	t.Postponed = r.Postponed[address] != nil
 	if len(r.Audits) > 0 {
 		t.Audit = cmp.Or(r.Audits[address], source.AuditNothing)
 	}
@@ -201,8 +235,12 @@ func (s *Sources) block(address hclspec.Address) *hclspec.Staging {
 // Close releases the sources' connections and their spooled rows.
 func (s *Sources) Close() error {
 	var errs []error
-	for _, opened := range s.open {
-		errs = append(errs, opened.Close())
+	for address, opened := range s.open {
+		if reusable, ok := opened.(source.Reusable); ok && s.pool != nil {
+			errs = append(errs, s.pool.put(address, reusable))
+		} else {
+			errs = append(errs, opened.Close())
+		}
 	}
 	for _, read := range s.imports {
 		errs = append(errs, read.Close())

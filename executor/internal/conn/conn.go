@@ -39,13 +39,29 @@ type Conn struct {
 	state          *state.State
 	// outdated means that a run has started since the state was read.
 	outdated bool
+	isClosed bool
+
+	// inRounds means that it was opened by OpenInRounds.
+	inRounds bool
+	// turns is nil unless the warehouse is DuckDB, and yielder is nil if it is.
+	turns   *turns
+	yielder warehouse.Yielder
+	// file is the DuckDB file as Yield has left it.
+	file os.FileInfo
 }
 
 // Open opens a project's warehouse and reads its state. With Write, it takes the lock, and undoes what a dead apply
-// has left half done.
+// has left half done. It waits so long for another's lock; see waitForLock.
 func Open(ctx context.Context, config *hclspec.Config, access warehouse.Access, wait time.Duration) (*Conn, error) {
-	c := &Conn{config: config, lockTimeout: wait, hooks: testhooks.From(ctx), wanted: access}
-	err := c.connect(ctx, warehouse.Options{Access: access})
+	return (&Conn{config: config, lockTimeout: wait, wanted: access}).start(ctx)
+}
+
+func (c *Conn) start(ctx context.Context) (*Conn, error) {
+	c.hooks = testhooks.From(ctx)
+	if c.Type() == hclspec.DuckDB {
+		c.turns = newTurns(c.path(), c.inRounds)
+	}
+	err := c.connect(ctx, warehouse.Options{Access: c.wanted})
 	if errors.Is(err, warehouse.ErrAbsent) {
 		err = c.connect(ctx, warehouse.Options{Access: warehouse.Read})
 	}
@@ -56,50 +72,102 @@ func Open(ctx context.Context, config *hclspec.Config, access warehouse.Access, 
 }
 
 // Close releases the warehouse and its lock.
-func (c *Conn) Close() error {
-	if c.Warehouse == nil {
-		return nil
+func (c *Conn) Close() (err error) {
+	if c.Warehouse != nil && !c.isClosed {
+		c.isClosed = true
+		err = c.Warehouse.Close()
 	}
-	return c.Warehouse.Close()
+	if c.turns != nil {
+		err = errors.Join(err, c.turns.end())
+	}
+	return err
 }
 
+// path returns that of a DuckDB warehouse.
+func (c *Conn) path() string { return c.config.Path(c.config.Warehouse.Path) }
+
 func (c *Conn) connect(ctx context.Context, options warehouse.Options) error {
+	if err := c.attach(ctx, options); err != nil {
+		return err
+	}
+	return c.Reload(ctx)
+}
+
+// attach opens the warehouse, and leaves the state as it was last read.
+func (c *Conn) attach(ctx context.Context, options warehouse.Options) error {
 	options.Prefix = c.config.Settings.SchemaPrefix
 	options.Lease = c.hooks.Lease
 	options.Holder = fmt.Sprintf("%s (PID %d)", Actor(), os.Getpid())
-	options.Scratch = func() string { return c.Spool(".uploads") }
+	options.Scratch = c.uploads
+	options.InRounds = c.inRounds
+	options.NoWait = c.lockTimeout < 0
 	opened, err := c.waitForLock(ctx, options)
 	if err != nil {
 		return err
 	}
 	c.Warehouse = opened
+	c.isClosed = false
 	c.access = options.Access
+	c.yielder, _ = opened.(warehouse.Yielder)
 	if c.Type() == hclspec.DuckDB {
 		c.Embedded = opened
 	}
 	if c.hooks.Wrap != nil {
 		c.Warehouse = c.hooks.Wrap(opened)
 	}
-	return c.Reload(ctx)
+	return nil
 }
 
-// waitForLock opens the warehouse, and tries again for as long as it is locked and the timeout allows.
+// uploads names the directory for files on their way to a server. A watch keeps its own while other commands run.
+func (c *Conn) uploads() string {
+	if c.inRounds {
+		return c.Spool(".uploads-watch")
+	}
+	return c.Spool(".uploads")
+}
+
+// briefHold is how long any command waits for a DuckDB file. Even a reader keeps a writer out, and most are soon done.
+const briefHold = 3 * time.Second
+
+// waitForLock opens the warehouse, and tries again for as long as it is locked and the timeout allows. The time in
+// which apply -watch ends its round does not count. With a negative timeout it tries once.
 func (c *Conn) waitForLock(ctx context.Context, options warehouse.Options) (warehouse.Warehouse, error) {
-	deadline := time.Now().Add(c.lockTimeout)
-	pause := 100 * time.Millisecond
+	timeout, pause := c.lockTimeout, 100*time.Millisecond
+	queues := c.turns != nil && !c.inRounds
+	if queues {
+		defer c.turns.end() //nolint:errcheck // Close tries again.
+		pause = 20 * time.Millisecond
+		timeout = max(timeout, briefHold)
+	}
+	deadline := time.Now().Add(timeout)
 	for {
 		var opened warehouse.Warehouse
 		err := retry.Do(ctx, retryPauses, isTransient, func() (err error) {
 			opened, err = c.open(ctx, options)
 			return err
 		})
-		if !errors.Is(err, warehouse.ErrLocked) || !time.Now().Before(deadline) {
+		locked, isLocked := errors.AsType[*warehouse.LockedError](err)
+		if !isLocked {
 			return opened, err
+		}
+		if queues {
+			locked.InRound = c.turns.await()
+		}
+		if options.NoWait || !locked.InRound && !time.Now().Before(deadline) {
+			return nil, err
+		}
+		for queues && c.turns.await() { // Unlike a try, this starts no engine.
+			if err := retry.Sleep(ctx, 10*time.Millisecond); err != nil {
+				return nil, err
+			}
+			deadline = time.Now().Add(timeout)
 		}
 		if err := retry.Sleep(ctx, min(pause, time.Until(deadline))); err != nil {
 			return nil, err
 		}
-		if c.Type() != hclspec.DuckDB { // Each try is a login.
+		if c.Type() == hclspec.DuckDB {
+			pause = min(2*pause, 100*time.Millisecond)
+		} else { // Each try is a login.
 			pause = min(2*pause, 10*time.Second)
 		}
 	}
@@ -113,10 +181,15 @@ func (c *Conn) open(ctx context.Context, options warehouse.Options) (warehouse.W
 	case hclspec.Snowflake:
 		return snowflake.Open(ctx, block.Login, options, c.hooks.AdjustSnowflake)
 	}
-	file := duckdb.Options{Path: c.config.Path(block.Path), MemoryLimit: block.MemoryLimit, Threads: block.Threads}
+	file := duckdb.Options{Path: c.path(), MemoryLimit: block.MemoryLimit, Threads: block.Threads}
 	file.InMemory = block.InMemory
 	if options.Access == warehouse.Write && !options.Create && !file.InMemory && !duckdb.Exists(file.Path) {
 		return nil, warehouse.ErrAbsent
+	}
+	if c.inRounds && options.Access == warehouse.Write {
+		if err := c.turns.startRound(); err != nil {
+			return nil, err
+		}
 	}
 	return duckdb.Open(ctx, file, options.Access)
 }
@@ -133,7 +206,7 @@ func (c *Conn) Layout() state.Layout {
 // left.
 func (c *Conn) Spool(name string) string {
 	if c.Type() == hclspec.DuckDB {
-		return filepath.Join(c.config.Path(c.config.Warehouse.Path)+".spool", name)
+		return filepath.Join(c.path()+".spool", name)
 	}
 	// Copies of a warehouse have the same state id, and may be applied at the same time.
 	owner := sha256.Sum256([]byte(c.state.ID + c.Location()))
@@ -168,6 +241,19 @@ func (c *Conn) Peek(ctx context.Context) (now *state.State, err error) {
 	return now, err
 }
 
+// IsShared reports whether an apply can write the warehouse while this connection reads it.
+func (c *Conn) IsShared() bool { return c.wanted == warehouse.Read && c.Type() != hclspec.DuckDB }
+
+// PeekCheckpoint is Peek for one source's checkpoint.
+func (c *Conn) PeekCheckpoint(ctx context.Context, source hclspec.Address) (now state.Checkpoint, err error) {
+	err = c.WithRetries(ctx, func(ctx context.Context, s Session) error {
+		all, err := s.Store.Checkpoints(ctx)
+		now = all[source]
+		return err
+	})
+	return now, err
+}
+
 func (s Session) readState(ctx context.Context) (*state.State, error) {
 	relations, err := s.Relations(ctx, s.Store.Layout.Schemas())
 	if err != nil {
@@ -185,6 +271,11 @@ func (c *Conn) load(ctx context.Context, s Session) error {
 	if err != nil {
 		return err
 	}
+	return c.adopt(ctx, s, loaded)
+}
+
+// adopt completes a state that was just loaded, and makes it the connection's.
+func (c *Conn) adopt(ctx context.Context, s Session, loaded *state.State) error {
 	if c.access == warehouse.Write {
 		if err := s.Store.LoadDates(ctx, loaded); err != nil {
 			return fmt.Errorf("read the recorded date: %w", err)

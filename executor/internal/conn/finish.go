@@ -12,18 +12,29 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// Finish closes the run, also after an interrupt. It records the steps that have committed nothing, and prunes the
-// journals. All other work must have ended.
+// Finish closes the run, also after an interrupt. It saves the advances, records the steps that have committed nothing,
+// and prunes the journals. All other work must have ended. A run that has not been recorded is so only if it has failed.
 func (r *Run) Finish(ctx context.Context, status state.Status, message string, steps []state.Step) error {
-	return r.WithRetries(r.Tag(context.WithoutCancel(ctx)), func(ctx context.Context, s Session) error {
+	ctx = r.Tag(context.WithoutCancel(ctx))
+	if status != state.Failed && !r.IsRecorded() {
+		if len(r.advances) == 0 {
+			return nil
+		}
+		save := func(ctx context.Context, store state.Store) error { return store.AdvanceTables(ctx, r.advances) }
+		return r.WriteState(ctx, save)
+	}
+	if err := r.Record(ctx); err != nil {
+		return err
+	}
+	isCommitted := func(step state.Step) bool { return step.Status == state.Succeeded }
+	uncommitted := slices.DeleteFunc(slices.Clone(steps), isCommitted)
+	return r.WithRetries(ctx, func(ctx context.Context, s Session) error {
 		return s.Commit(ctx, r.summaryView(steps), func() error {
-			for _, step := range steps {
-				if step.Status == state.Succeeded {
-					continue
-				}
-				if err := s.Store.RecordStep(ctx, r.ID, step); err != nil {
-					return err
-				}
+			if err := s.Store.RecordSteps(ctx, r.ID, uncommitted); err != nil {
+				return err
+			}
+			if err := s.Store.AdvanceTables(ctx, r.advances); err != nil {
+				return err
 			}
 			if err := r.prune(ctx, s); err != nil {
 				return err
@@ -61,7 +72,11 @@ func replacesStagingView(step state.Step) bool {
 	return replaces && step.Address.Layer == hclspec.LayerStaging
 }
 
-// prune deletes the journal entries that every reader has read.
+// mostJournaledRuns bounds a journal whose reader stays behind, as one does that keeps failing.
+const mostJournaledRuns = 200
+
+// prune deletes the journal entries that every reader has read. A journal that is still too long is emptied as by a
+// build: its readers are then told only from which instant to compute again.
 func (r *Run) prune(ctx context.Context, s Session) error {
 	st := r.committed
 	readThrough := map[hclspec.Address][]state.RunID{}
@@ -74,14 +89,20 @@ func (r *Run) prune(ctx context.Context, s Session) error {
 	}
 	for address, record := range st.Tables {
 		through := slices.Min(append(readThrough[address], record.Changed))
-		if len(record.Unread(through)) == len(record.Unread(0)) || !st.Has(r.SQL.Journal(address)) {
+		unread := record.Unread(through)
+		isTooLong := len(record.Journal.After(through)) > mostJournaledRuns
+		if len(unread) == len(record.Unread(0)) && !isTooLong || !st.Has(r.SQL.Journal(address)) {
 			continue
+		}
+		record.Unjournaled = record.Unjournaled.After(through)
+		if isTooLong {
+			through = record.Changed
+			record.Unjournaled = state.Cuts{{Run: through, From: unread.Earliest()}}
 		}
 		if _, err := s.Exec(ctx, r.SQL.Prune(address, through)); err != nil {
 			return fmt.Errorf("prune the journal of %s: %w", address, err)
 		}
 		record.Journal = record.Journal.After(through)
-		record.Unjournaled = record.Unjournaled.After(through)
 		if err := s.Store.SaveTable(ctx, address, record); err != nil {
 			return err
 		}

@@ -22,7 +22,10 @@ func (c *Conn) Purge(ctx context.Context, tables []state.Relation) error {
 		return err
 	}
 	if file, ok := c.Embedded.(*duckdb.Warehouse); ok {
-		err := errors.Join(file.Rewrite(ctx), c.Close())
+		if !c.inRounds {
+			c.turns.await() // No watch gets in before the new file is open.
+		}
+		err := errors.Join(file.Rewrite(ctx), file.Close())
 		c.Warehouse = nil
 		return errors.Join(err, c.connect(context.WithoutCancel(ctx), warehouse.Options{Access: warehouse.Write}))
 	}

@@ -13,22 +13,40 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// Run is a recorded run under way. It is safe for concurrent use.
+// Run is a run under way. It is safe for concurrent use.
 type Run struct {
 	*Conn
 	ID  state.RunID
 	SQL timeline.Generator
 
+	// recording guards start, which writes the start of the run, and is nil once that has committed.
+	recording sync.Mutex
+	start     func(context.Context, state.Store) error
+	// advancing is held while advances are saved.
+	advancing sync.Mutex
+
 	// mu guards the fields below.
 	mu sync.Mutex
-	// committed is the state with what the run has committed of its tables and logs so far.
+	// committed is the state with what the run has committed of its tables and logs so far, and with the advances.
 	committed *state.State
-	warnings  []string
+	// advances holds those that are yet to be saved.
+	advances []state.Advance[state.Table]
+	warnings []string
 }
 
 // Start records the start of a run that carries out a plan. It creates the warehouse and its state if need be, and
 // refuses a plan that no longer holds. It fills in the record's id and actor.
 func (c *Conn) Start(ctx context.Context, plan *planner.Plan, record state.Run) (*Run, error) {
+	r, err := c.StartUnrecorded(ctx, plan, record)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.Record(ctx)
+}
+
+// StartUnrecorded is Start for a run that may turn out to have nothing to do. Until Record is called, it may store
+// nothing that has its id, which the next run would get too.
+func (c *Conn) StartUnrecorded(ctx context.Context, plan *planner.Plan, record state.Run) (*Run, error) {
 	if plan.Request.Offline {
 		return nil, errors.New("the plan was made without its sources; save it, and apply the file")
 	}
@@ -55,7 +73,7 @@ func (c *Conn) Start(ctx context.Context, plan *planner.Plan, record state.Run) 
 		r.committed.Dates = plan.Dates
 	}
 	c.outdated = true
-	err := c.WriteState(r.Tag(ctx), func(ctx context.Context, store state.Store) error {
+	r.start = func(ctx context.Context, store state.Store) error {
 		// The captures run side by side, and would conflict over the format's one row.
 		if format := plan.Format(); format > c.state.Format {
 			if err := store.RaiseFormat(ctx, format); err != nil {
@@ -68,8 +86,29 @@ func (c *Conn) Start(ctx context.Context, plan *planner.Plan, record state.Run) 
 			}
 		}
 		return store.StartRun(ctx, record)
-	})
-	return r, err
+	}
+	return r, nil
+}
+
+// Record writes the start of the run, unless that is done. It must not be called within a transaction.
+func (r *Run) Record(ctx context.Context) error {
+	r.recording.Lock()
+	defer r.recording.Unlock()
+	if r.start == nil {
+		return nil
+	}
+	if err := r.WriteState(r.Tag(ctx), r.start); err != nil {
+		return err
+	}
+	r.start = nil
+	return nil
+}
+
+// IsRecorded reports whether the start of the run is written.
+func (r *Run) IsRecorded() bool {
+	r.recording.Lock()
+	defer r.recording.Unlock()
+	return r.start == nil
 }
 
 // Lock makes sure that the lock is held and the state is current. It creates the warehouse if need be.

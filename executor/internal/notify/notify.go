@@ -24,6 +24,7 @@ type Facts struct {
 	Run       int64             `json:"run,omitempty"`
 	Status    string            `json:"status"`
 	Failed    []hclspec.Address `json:"failed,omitempty"`
+	Recovered []hclspec.Address `json:"recovered,omitempty"`
 	Created   []hclspec.Address `json:"created,omitempty"`
 }
 

@@ -13,7 +13,11 @@ import (
 // It returns the error of the last attempt, or that of the context if the context ends during a pause.
 // It calls isTransient at most once for each failed attempt, and never with nil.
 func Do(ctx context.Context, pauses []time.Duration, isTransient func(error) bool, attempt func() error) error {
+	longest, isLimited := ctx.Value(longestKey{}).(time.Duration)
 	for _, pause := range pauses {
+		if isLimited && pause > longest {
+			break
+		}
 		err := attempt()
 		if err == nil || ctx.Err() != nil || !isTransient(err) {
 			return err
@@ -24,6 +28,14 @@ func Do(ctx context.Context, pauses []time.Duration, isTransient func(error) boo
 		}
 	}
 	return attempt()
+}
+
+type longestKey struct{}
+
+// WithLongestPause makes Do give up before any longer pause. It is for a caller that tries again by itself, and has
+// other work meanwhile.
+func WithLongestPause(ctx context.Context, longest time.Duration) context.Context {
+	return context.WithValue(ctx, longestKey{}, longest)
 }
 
 // Sleep waits for the duration. If the context ends first, it returns the context's error at once.

@@ -82,7 +82,8 @@ type slot struct {
 	// NearLimit means that it keeps more than half of the WAL that max_slot_wal_keep_size allows.
 	NearLimit bool `json:"near_limit"`
 	// Retained is the size of the WAL that it keeps, for people.
-	Retained string
+	Retained      string
+	RetainedBytes *int64 `json:"retained_bytes"`
 }
 
 // relation is a table, a view, or the result of a query.

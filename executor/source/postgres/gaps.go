@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -128,7 +129,11 @@ func (o *observation) hasLastCommit(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	search := &commitSearch{wanted: o.last.LastCommit}
-	if err := o.readSlot(ctx, search.wanted.LSN, search); err != nil {
+	err := o.readSlot(ctx, search.wanted.LSN, search)
+	if errors.Is(err, errSlotMoved) && o.Request.Latest != nil { // An apply has gone on from that very commit.
+		return true, nil
+	}
+	if err != nil {
 		return false, fmt.Errorf("look into the slot %s: %w", o.last.Slot, o.explainUndecodable(err))
 	}
 	return search.found, nil

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/executor/source/internal/catalog"
 )
 
@@ -49,10 +51,17 @@ func (o *observation) readsSlot() bool {
 func (o *observation) peek(ctx context.Context) (backlog, error) {
 	b := backlog{from: map[oid]pglogrepl.LSN{}, changes: map[oid]int64{}, first: map[oid]time.Time{}}
 	for _, t := range catalog.Filter(o.tables, (*table).WasStreamed) {
-		b.from[t.was.OID] = o.startOf(t).LSN
+		if !t.Postponed {
+			b.from[t.was.OID] = o.startOf(t).LSN
+		}
 	}
 	if !o.readsSlot() || len(b.from) == 0 {
 		return b, nil
+	}
+	from := slices.Min(slices.Collect(maps.Values(b.from)))
+	isPostponed := func(t source.Table) bool { return t.Postponed }
+	if from > o.last.oldestNeeded() && slices.ContainsFunc(o.Request.Tables, isPostponed) {
+		return b, o.peekFrom(ctx, from, &b)
 	}
 	err := o.transact(ctx, func(tx pgx.Tx) error {
 		setTimeout := fmt.Sprintf("SET LOCAL statement_timeout = %d", longestPeek.Milliseconds())
@@ -76,6 +85,53 @@ func (o *observation) peek(ctx context.Context) (backlog, error) {
 	}
 	return b, nil
 }
+
+// peekFrom is peek for a slot that a postponed table holds back. A query would spend its limit on the changes that the
+// other tables have already, but a stream can start after those.
+func (o *observation) peekFrom(ctx context.Context, from pglogrepl.LSN, b *backlog) error {
+	limited, cancel := context.WithTimeout(ctx, longestPeek)
+	defer cancel()
+	counter := &backlogCounter{backlog: b, until: o.slot.head}
+	err := o.readSlot(limited, from, counter)
+	b.mayBeMore = !counter.ended
+	if err != nil && limited.Err() == nil {
+		return fmt.Errorf("look into the slot %s: %w", o.last.Slot, o.explainUndecodable(err))
+	}
+	return ctx.Err()
+}
+
+// backlogCounter is the receiver of peekFrom.
+type backlogCounter struct {
+	*backlog
+	until    pglogrepl.LSN
+	messages int
+	// ended means that all transactions before until have been sent.
+	ended bool
+}
+
+func (c *backlogCounter) handle(message pglogrepl.Message) error {
+	c.messages++
+	switch m := message.(type) {
+	case *pglogrepl.BeginMessage:
+		c.begin = *m
+		c.passed(m.FinalLSN)
+	case *pglogrepl.InsertMessage:
+		c.count(m.RelationID)
+	case *pglogrepl.UpdateMessage:
+		c.count(m.RelationID)
+	case *pglogrepl.DeleteMessage:
+		c.count(m.RelationID)
+	case *pglogrepl.TruncateMessage:
+		for _, table := range m.RelationIDs {
+			c.count(table)
+		}
+	}
+	return nil
+}
+
+func (c *backlogCounter) passed(lsn pglogrepl.LSN) { c.ended = c.ended || lsn >= c.until }
+
+func (c *backlogCounter) done() bool { return c.ended || c.messages >= mostPeeked }
 
 // add takes in a message of peekQuery.
 func (b *backlog) add(message []byte) error {

@@ -29,13 +29,18 @@ func (s *Source) emitMarker(ctx context.Context) (string, error) {
 	return marker, nil
 }
 
-func (o *observation) identifySystem(ctx context.Context) (pglogrepl.IdentifySystemResult, error) {
-	conn, err := o.connectReplication(ctx)
-	if err != nil {
-		return pglogrepl.IdentifySystemResult{}, err
+// identifySystem keeps its connection for the next call, or for the stream.
+func (o *observation) identifySystem(ctx context.Context) (system pglogrepl.IdentifySystemResult, err error) {
+	if o.spare != nil {
+		if system, err = pglogrepl.IdentifySystem(ctx, o.spare); err == nil {
+			return system, nil
+		}
+		hangUp(o.spare) // It may have been cut while it was idle.
 	}
-	defer hangUp(conn)
-	return pglogrepl.IdentifySystem(ctx, conn)
+	if o.spare, err = o.connectReplication(ctx); err != nil {
+		return system, err
+	}
+	return pglogrepl.IdentifySystem(ctx, o.spare)
 }
 
 // startReplication holds the slot, and has it send the transactions that commit from an LSN on.
@@ -54,17 +59,27 @@ func (o *observation) startReplication(ctx context.Context, from pglogrepl.LSN) 
 		},
 	}
 	slot := ident(o.last.Slot)
-	err = onceSlotIsFree(ctx, func() (err error) {
-		if conn, err = o.connectReplication(ctx); err != nil {
-			return err
-		}
+	start := func() error {
 		logEnd := startLogging(ctx, conn, "START_REPLICATION SLOT "+slot+" LOGICAL "+from.String())
-		err = pglogrepl.StartReplication(ctx, conn, slot, from, options)
+		err := pglogrepl.StartReplication(ctx, conn, slot, from, options)
 		logEnd(err)
 		if err != nil {
 			hangUp(conn)
 		}
 		return err
+	}
+	if o.spare != nil { // If it fails, a new connection tells why.
+		conn = o.spare
+		o.spare = nil
+		if start() == nil {
+			return conn, nil
+		}
+	}
+	err = onceSlotIsFree(ctx, func() (err error) {
+		if conn, err = o.connectReplication(ctx); err != nil {
+			return err
+		}
+		return start()
 	})
 	return conn, err
 }
@@ -78,6 +93,8 @@ type receiver interface {
 	// done reports whether the receiver wants no more.
 	done() bool
 }
+
+var errSlotMoved = errors.New("it has moved since the plan; apply again")
 
 // readSlot reads the slot from an LSN on, and leaves it where it is.
 func (o *observation) readSlot(ctx context.Context, from pglogrepl.LSN, r receiver) error {
@@ -93,7 +110,7 @@ func (o *observation) readSlot(ctx context.Context, from pglogrepl.LSN, r receiv
 		return err
 	}
 	if confirmed > from {
-		return errors.New("it has moved since the plan; apply again")
+		return errSlotMoved
 	}
 	// An interrupt closes the socket, which is cheaper than a context for each message.
 	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Conn().Close() })

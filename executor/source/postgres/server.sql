@@ -30,6 +30,7 @@ SELECT json_build_object(
       'failover', to_jsonb(s) -> 'failover',
       'near_limit', CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_lsn() - restart_lsn > safe_wal_size END,
       'confirmed', (confirmed_flush_lsn - '0/0')::bigint,
+      'retained_bytes', CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - restart_lsn)::bigint END,
       'retained', CASE WHEN NOT pg_is_in_recovery() THEN pg_size_pretty(pg_current_wal_lsn() - restart_lsn) END))
     FROM pg_replication_slots s),
   'tables', (

@@ -36,6 +36,8 @@ type slotPlan struct {
 	server string
 	// timeline is the server's WAL timeline.
 	timeline int32
+	// head is the end of the server's WAL.
+	head pglogrepl.LSN
 	// addsFailover means that the slot is to be told to follow a failover.
 	addsFailover bool
 	// snapshotHolder keeps the exported snapshot alive, and its temporary slot, from which a new slot is copied.
@@ -101,6 +103,7 @@ func (o *observation) planSlot(ctx context.Context) error {
 	}
 	plan.server = system.SystemID + "/" + o.server.Database
 	plan.timeline = system.Timeline
+	plan.head = system.XLogPos
 	plan.orphaned = catalog.Filter(o.last.Orphaned, o.stillExists)
 	plan.name = o.slotName(o.Request.Owner, 0)
 	if o.recordedOwnSlot() && o.block.Slot == "" && !o.last.SlotNamedByUser {

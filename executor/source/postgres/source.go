@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/chronoform/chronoform/executor/source"
 	"github.com/chronoform/chronoform/executor/source/internal/catalog"
@@ -27,7 +28,9 @@ import (
 type Source struct {
 	block *hclspec.Source
 	// conn is the ordinary connection. It is nil before its first use.
-	conn  *pgx.Conn
+	conn *pgx.Conn
+	// spare, if not nil, is a replication connection that has not streamed yet.
+	spare *pgconn.PgConn
 	spool spool.Dir
 	// observed is what Observe has found, and Capture goes by.
 	observed *observation
@@ -68,12 +71,16 @@ func (o *observation) observe(ctx context.Context) (result planner.Observation, 
 	if err := o.findServer(ctx); err != nil {
 		return result, err
 	}
+	if err := o.followCheckpoint(ctx); err != nil {
+		return result, err
+	}
 	o.checkClock()
 	if err := o.findTables(ctx); err != nil {
 		return result, o.explainWait(ctx, err)
 	}
 	if own := o.server.slot(o.last.Slot); own != nil && own.Retained != "" {
 		result.Retains = fmt.Sprintf("%s of WAL for the slot %s", own.Retained, own.Name)
+		result.RetainedBytes = own.RetainedBytes
 	}
 	o.checkPublishing()
 	if err := o.planSlot(ctx); err != nil || o.Stopped() {
@@ -94,8 +101,10 @@ func (o *observation) observe(ctx context.Context) (result planner.Observation, 
 
 // findServer connects, reads the catalog, and refuses a server that is too old.
 func (o *observation) findServer(ctx context.Context) (err error) {
-	if err := o.reconnect(ctx); err != nil {
-		return fmt.Errorf("%w\n\nCheck url, and that the server is up and lets this role in", err)
+	if o.conn == nil || o.conn.IsClosed() {
+		if err := o.reconnect(ctx); err != nil {
+			return fmt.Errorf("%w\n\nCheck url, and that the server is up and lets this role in", err)
+		}
 	}
 	if o.server, err = o.readServer(ctx); err != nil {
 		return o.explainWait(ctx, err)
@@ -116,13 +125,43 @@ func (o *observation) checkClock() {
 	o.last.Clock = o.CheckClock(o.last.Clock)
 }
 
-// Close implements source.Source.
-func (s *Source) Close() error {
+// followCheckpoint goes on from the latest checkpoint if the slot has passed the request's. An apply stores its
+// checkpoint before it moves the slot, so one that is read after the slot is behind that only if there is a gap.
+func (o *observation) followCheckpoint(ctx context.Context) error {
+	own := o.server.slot(o.last.Slot)
+	if o.Request.Latest == nil || own == nil || own.Confirmed <= o.last.oldestNeeded() {
+		return nil
+	}
+	stored, err := o.Request.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	var latest checkpoint
+	if err := stored.Decode(&latest); err != nil || latest.Slot != o.last.Slot {
+		return err
+	}
+	o.last = latest
+	return nil
+}
+
+// Reset implements source.Reusable.
+func (s *Source) Reset() error {
 	if s.observed != nil {
 		s.observed.releaseSnapshot()
 	}
+	err := s.spool.Remove()
+	s.observed = nil
+	s.spool = ""
+	return err
+}
+
+// Close implements source.Source.
+func (s *Source) Close() error {
 	if s.conn != nil {
 		hangUp(s.conn)
 	}
-	return s.spool.Remove()
+	if s.spare != nil {
+		hangUp(s.spare)
+	}
+	return s.Reset()
 }

@@ -116,10 +116,18 @@ func (o *observation) usesCDC() bool {
 	})
 }
 
+// Reset implements source.Reusable.
+func (s *Source) Reset() error {
+	err := s.spool.Remove()
+	s.observed = nil
+	s.spool = ""
+	return err
+}
+
 // Close implements source.Source.
 func (s *Source) Close() (err error) {
 	if s.db != nil {
 		err = s.db.Close()
 	}
-	return errors.Join(err, s.spool.Remove())
+	return errors.Join(err, s.Reset())
 }

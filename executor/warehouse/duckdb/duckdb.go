@@ -141,8 +141,8 @@ func openError(path string, err error) error {
 	if match := lockHolder.FindStringSubmatch(message); match != nil {
 		holder = match[1]
 	}
-	return fmt.Errorf("%w: %s is open in %s. DuckDB allows one writer or many readers; "+
-		"close that program, or wait for it with -lock-timeout", warehouse.ErrLocked, path, holder)
+	return &warehouse.LockedError{Cause: fmt.Sprintf("%s is open in %s. DuckDB allows one writer or many readers; "+
+		"close that program, or wait for it with -lock-timeout", path, holder)}
 }
 
 // Dialect implements warehouse.Warehouse.

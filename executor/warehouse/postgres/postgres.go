@@ -160,7 +160,7 @@ func (w *Warehouse) lock(ctx context.Context, options warehouse.Options) error {
 			return fmt.Errorf("create the lock: %w", err)
 		}
 	}
-	if err := w.lease.Acquire(ctx, options.Holder); err != nil {
+	if err := w.lease.Acquire(ctx, options); err != nil {
 		return err
 	}
 	if _, err := s.Exec(ctx, strings.ReplaceAll(routines, "SCHEMA.", w.stateSchema()+".")); err != nil {
@@ -200,6 +200,12 @@ func (w *Warehouse) ForceUnlock(ctx context.Context, id string) error { return w
 
 // Session implements warehouse.Warehouse.
 func (w *Warehouse) Session(context.Context) (warehouse.Session, error) { return w.session(), nil }
+
+// Yield implements warehouse.Yielder.
+func (w *Warehouse) Yield() error { return w.lease.Release() }
+
+// Resume implements warehouse.Yielder.
+func (w *Warehouse) Resume(ctx context.Context) error { return w.lease.Resume(ctx) }
 
 // Close implements warehouse.Warehouse.
 func (w *Warehouse) Close() error {

@@ -141,7 +141,7 @@ func (w *Warehouse) lock(ctx context.Context, options warehouse.Options) error {
 		return err
 	}
 	w.writes = true
-	return w.lease.Acquire(ctx, options.Holder)
+	return w.lease.Acquire(ctx, options)
 }
 
 // createLock creates the lock's table unless it exists. Where it may not, the error is warehouse.ErrAbsent.
@@ -170,6 +170,12 @@ func (w *Warehouse) ForceUnlock(ctx context.Context, id string) error { return w
 func (w *Warehouse) Session(context.Context) (warehouse.Session, error) {
 	return &session{Conn: w.connect(w.db), Warehouse: w}, nil
 }
+
+// Yield implements warehouse.Yielder.
+func (w *Warehouse) Yield() error { return w.lease.Release() }
+
+// Resume implements warehouse.Yielder.
+func (w *Warehouse) Resume(ctx context.Context) error { return w.lease.Resume(ctx) }
 
 // Close implements warehouse.Warehouse.
 func (w *Warehouse) Close() error {

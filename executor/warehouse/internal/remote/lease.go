@@ -19,6 +19,17 @@ import (
 var ErrLost = errors.New("this apply has lost the warehouse's lock or its transaction, " +
 	"as after a long pause or force-unlock, so this was not written; apply again")
 
+// inRound follows the name of a holder that gives way after each round.
+const inRound = " in a round of " + state.WatchCommand
+
+// A command that waits for a round looks at the lock after growing pauses. The lock is kept for it for the grace, which
+// is thus what a command that gives up waiting costs apply -watch.
+const (
+	firstPause   = 20 * time.Millisecond
+	longestPause = time.Second
+	grace        = 10 * time.Second
+)
+
 // Lease is this process's hold on the lock. A heartbeat extends it.
 type Lease struct {
 	ID     string
@@ -31,6 +42,8 @@ type Lease struct {
 	// Evict, if not nil, ends what the process of a lost lock has left running.
 	Evict func(ctx context.Context, conn *Conn, id string)
 
+	// options are those of Acquire.
+	options warehouse.Options
 	// stop ends the heartbeat. It is nil unless the lock is held.
 	stop func()
 }
@@ -57,38 +70,83 @@ func (l *Lease) Missing(ctx context.Context, conn *Conn, relations state.Catalog
 	return l.Layout.LockDefinitions(slices.Contains(schemas, table.Schema)), err
 }
 
-// Acquire takes the lock, which must exist, unless a live process holds it.
-func (l *Lease) Acquire(ctx context.Context, holder string) error {
+// Acquire takes the lock, which must exist, unless a live process holds it. It waits for the end of a round of
+// apply -watch, and then has the next turn.
+func (l *Lease) Acquire(ctx context.Context, options warehouse.Options) error {
+	l.options = options
 	return l.with(func(store state.Store, conn *Conn) error {
-		uncancellable := context.WithoutCancel(ctx)
-		mine := state.Lock{ID: l.ID, Holder: holder}
+		pause := firstPause
 		for { // Another process can take the lock between the read and the write.
 			seen, isFree, err := l.readLock(ctx, store, conn)
-			if err != nil {
+			switch {
+			case err != nil:
 				return fmt.Errorf("read the lock: %w", err)
-			}
-			if !isFree {
+			case isFree:
+				if taken, err := l.take(ctx, store, conn, seen.ID); taken || err != nil {
+					return err
+				}
+				continue
+			case !isInRound(seen) || options.InRounds || options.NoWait:
 				return lockedError(seen)
+			case !seen.IsAwaited():
+				if err := store.AwaitLock(ctx, seen.ID); err != nil {
+					return err
+				}
 			}
-			taken, err := store.TakeLock(uncancellable, seen.ID, mine, l.Length)
-			if err != nil {
-				return fmt.Errorf("take the lock: %w", err)
+			if err := retry.Sleep(ctx, pause); err != nil {
+				return err
 			}
-			if taken {
-				l.evict(ctx, conn, seen.ID)
-				l.startHeartbeat(uncancellable)
-				return nil
-			}
+			pause = min(2*pause, longestPause)
 		}
 	})
 }
+
+// Resume takes the lock again after Release. That is one statement, unless another process has the lock.
+func (l *Lease) Resume(ctx context.Context) error {
+	var taken bool
+	err := l.with(func(store state.Store, conn *Conn) (err error) {
+		taken, err = l.take(ctx, store, conn, "")
+		return err
+	})
+	if taken || err != nil {
+		return err
+	}
+	return l.Acquire(ctx, l.options)
+}
+
+// take takes the lock if it still has the id that was seen.
+func (l *Lease) take(ctx context.Context, store state.Store, conn *Conn, seen string) (taken bool, err error) {
+	uncancellable := context.WithoutCancel(ctx)
+	mine := state.Lock{ID: l.ID, Holder: l.options.Holder}
+	if l.options.InRounds {
+		mine.Holder += inRound
+	}
+	if l.options.InRounds && seen == "" {
+		taken, err = store.ResumeLock(uncancellable, mine, l.Length)
+	} else {
+		taken, err = store.TakeLock(uncancellable, seen, mine, l.Length)
+	}
+	if err != nil {
+		return false, fmt.Errorf("take the lock: %w", err)
+	}
+	if taken {
+		l.evict(ctx, conn, seen)
+		l.startHeartbeat(uncancellable)
+	}
+	return taken, nil
+}
+
+func isInRound(lock state.Lock) bool { return strings.Contains(lock.Holder, inRound) }
 
 // readLock returns the lock, and whether it may be taken.
 func (l *Lease) readLock(ctx context.Context, store state.Store, conn *Conn) (seen state.Lock, isFree bool, err error) {
 	if seen, err = store.ReadLock(ctx); err != nil {
 		return seen, false, err
 	}
-	isFree = seen.ID == "" || seen.Expired
+	if seen.ID == "" { // Until it expires, a free lock is kept for a command that has asked for it.
+		return seen, seen.Expired || !l.options.InRounds, nil
+	}
+	isFree = seen.Expired
 	if !isFree && l.Gone != nil {
 		isFree, err = l.Gone(ctx, conn, seen.ID)
 	}
@@ -96,10 +154,14 @@ func (l *Lease) readLock(ctx context.Context, store state.Store, conn *Conn) (se
 }
 
 func lockedError(lock state.Lock) error {
+	if lock.ID == "" {
+		return &warehouse.LockedError{Cause: "another command has the next turn"}
+	}
 	since := datatype.FormatTime(lock.Acquired.Truncate(time.Second))
-	return fmt.Errorf("%w: %s has held it since %s UTC, with the id %s and a lease until %s. "+
+	cause := fmt.Sprintf("%s has held it since %s UTC, with the id %s and a lease until %s. "+
 		`Wait for it with -lock-timeout; if you are sure that it is dead, run "chronoform force-unlock %s"`,
-		warehouse.ErrLocked, lock.Holder, since, lock.ID, lock.Expires.Format(time.TimeOnly), lock.ID)
+		lock.Holder, since, lock.ID, lock.Expires.Format(time.TimeOnly), lock.ID)
+	return &warehouse.LockedError{Cause: cause, InRound: isInRound(lock)}
 }
 
 func (l *Lease) evict(ctx context.Context, conn *Conn, id string) {
@@ -148,6 +210,9 @@ func (l *Lease) Release() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	free := func(store state.Store, _ *Conn) error {
+		if l.options.InRounds {
+			return store.YieldLock(ctx, l.ID, grace)
+		}
 		_, err := store.TakeLock(ctx, l.ID, state.Lock{}, 0)
 		return err
 	}
