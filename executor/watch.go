@@ -49,11 +49,13 @@ type Watcher struct {
 
 	failures failures
 	warned   warned
-	// stored is when a round has last had the lock.
+	// stored is when a round has last stored how far the sources are read.
 	stored time.Time
 	// waitingSince is zero unless the last round has found the warehouse locked.
 	waitingSince time.Time
-	hasPlanned   bool
+	// busy lists the databases from which the last round has logged changes.
+	busy       []hclspec.Address
+	hasPlanned bool
 }
 
 // deployed is what rounds reuse until another process writes the warehouse, or a round changes a definition.
@@ -71,7 +73,7 @@ type RoundOutcome string
 
 // The outcomes.
 const (
-	// RoundIdle has found nothing new, and has not taken the lock.
+	// RoundIdle has found nothing new, and has stored nothing.
 	RoundIdle RoundOutcome = "idle"
 	// RoundHeartbeat has found nothing new, and has stored how far the sources are read.
 	RoundHeartbeat RoundOutcome = "heartbeat"
@@ -192,6 +194,7 @@ func (w *Watcher) Round(ctx context.Context) Round {
 		}
 		_ = w.Close() // The error of the round is the cause.
 	}
+	w.noteBusy(r.report.Result.Steps)
 	r.report.Duration = time.Since(r.report.Started)
 	r.report.Failures, r.report.Began, r.report.Ended = w.failures.report()
 	w.warned.leaveNew(&r.report)
@@ -199,6 +202,20 @@ func (w *Watcher) Round(ctx context.Context) Round {
 		r.report.Warnings = append(r.report.Warnings, w.warned.newOf(notifyOfRound(ctx, w.config, r.report))...)
 	}
 	return r.report
+}
+
+// noteBusy takes in the steps of a round. On Snowflake no source counts as busy, since a wrong guess wakes the warehouse.
+func (w *Watcher) noteBusy(steps []state.Step) {
+	w.busy = nil
+	if w.config.Warehouse.Type == hclspec.Snowflake {
+		return
+	}
+	for _, step := range steps {
+		block := w.config.Source(step.Address.Name)
+		if step.Action == CaptureAction && step.Inserted > 0 && block != nil && block.IsDatabase() {
+			w.busy = append(w.busy, step.Address)
+		}
+	}
 }
 
 // forget makes the next plan start from the definitions in the state.

@@ -39,9 +39,12 @@ type noPlanError struct{ error }
 
 func (r *round) perform(ctx context.Context) error {
 	isHeartbeat := time.Since(r.stored) >= r.options.Heartbeat
+	if isHeartbeat {
+		r.busy = nil
+	}
 	if r.deployed != nil && !isHeartbeat && r.waitingSince.IsZero() {
 		err := r.makePlan(ctx) // An error may be due to a deploy, and else comes again under the lock.
-		if err == nil && !r.agenda.hasWork() && !r.project.conn.MayHaveChanged(ctx) {
+		if err == nil && !r.agenda.hasWork() && r.busy == nil && !r.project.conn.MayHaveChanged(ctx) {
 			r.conclude(apply.Outcome{})
 			return ctx.Err()
 		}
@@ -152,6 +155,7 @@ func (r *round) makePlan(ctx context.Context) error {
 		Config:    d.config,
 		State:     c.State(),
 		Postponed: r.failures.unread(now),
+		Busy:      r.busy,
 		Pool:      d.pool,
 	})
 	if err := ctx.Err(); err != nil {
@@ -213,8 +217,10 @@ func (r *round) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.stored = time.Now()
-	r.report.Outcome = RoundHeartbeat
+	if r.busy == nil || run.IsRecorded() {
+		r.stored = time.Now()
+		r.report.Outcome = RoundHeartbeat
+	}
 	warnings := append(r.report.Result.Warnings, run.Warnings()...)
 	r.report.Result.Warnings = warnings
 	if run.IsRecorded() {

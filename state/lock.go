@@ -73,7 +73,8 @@ func (l Lock) IsAwaited() bool { return strings.HasSuffix(l.Holder, awaitedMark)
 func (s Store) AwaitLock(ctx context.Context, id string) error {
 	update := fmt.Sprintf("UPDATE %s SET holder = holder || %s WHERE id = %s AND holder NOT LIKE %s",
 		s.Layout.Quote(s.Layout.LockTable()), s.text(awaitedMark), s.text(id), s.text("%"+awaitedMark))
-	return s.exec(ctx, "ask for the next turn", update)
+	_, err := s.Conn.Exec(ctx, update)
+	return err
 }
 
 // YieldLock frees the lock with this id. If it is awaited, ResumeLock cannot take it until the grace is over or another

@@ -23,6 +23,22 @@ type Conn interface {
 	Query(ctx context.Context, query string, scan func(*sql.Rows) error) error
 }
 
+// Queuer is a Conn that can save round trips.
+type Queuer interface {
+	// Queue is Exec without a count. Within a transaction it may send the statement only with the next one, or with the
+	// commit, which then gets its error.
+	Queue(ctx context.Context, statement string) error
+}
+
+// Queue is Queuer.Queue where a connection has that, and else Exec.
+func Queue(ctx context.Context, conn Conn, statement string) error {
+	if queuer, ok := conn.(Queuer); ok {
+		return queuer.Queue(ctx, statement)
+	}
+	_, err := conn.Exec(ctx, statement)
+	return err
+}
+
 // Store reads and writes the records of one environment.
 type Store struct {
 	Conn   Conn
@@ -109,7 +125,7 @@ func (s Store) Forget(ctx context.Context, address hclspec.Address) error {
 
 func (s Store) exec(ctx context.Context, operation string, statements ...string) error {
 	for _, statement := range statements {
-		if _, err := s.Conn.Exec(ctx, statement); err != nil {
+		if err := Queue(ctx, s.Conn, statement); err != nil {
 			return fmt.Errorf("%s: %w", operation, err)
 		}
 	}

@@ -69,8 +69,8 @@ type Table struct {
 	// Resync means that the user has asked to compare the log with a fresh snapshot.
 	Resync bool
 	Audit  Audit
-	// Postponed means that the plan will set the table aside in any case, so that its changes need not be counted.
-	Postponed bool
+	// Uncounted means that the plan has no use for an estimate of the changes in its stream.
+	Uncounted bool
 	// HasPlainRows is nil unless the table is only read, as an import is. It then reports whether a file with these
 	// columns holds rows rather than changes. Each row is delivered as an insert, at a time that means nothing.
 	HasPlainRows func(columns []string, hasOperation bool) bool

@@ -151,6 +151,12 @@ type Session interface {
 	Close() error
 }
 
+// Hinter is a Session that can save the round trips of statements that only help later ones to a good plan.
+type Hinter interface {
+	// Hint may send the statement only with the next one, which then gets its error.
+	Hint(ctx context.Context, statement string) error
+}
+
 // LocalRows is a SELECT in DuckDB's dialect over files on this machine. DuckDB runs it in place;
 // a remote warehouse runs it in an embedded DuckDB and uploads the result.
 type LocalRows string

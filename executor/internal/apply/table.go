@@ -52,10 +52,8 @@ func (a *applier) changeStored(
 ) error {
 	before := *step
 	lacksIndexes := false
-	var w *tableWork // This is the last attempt.
-	err := a.run.WithRetries(ctx, func(ctx context.Context, s conn.Session) error {
-		*step = before
-		w = &tableWork{
+	newWork := func(s conn.Session) *tableWork {
+		return &tableWork{
 			script:       script{Session: s, sql: a.run.SQL, step: step},
 			run:          a.run,
 			change:       change,
@@ -64,6 +62,17 @@ func (a *applier) changeStored(
 			onlyWarns:    slices.Contains(a.options.OnlyWarn, change.Address),
 			rejections:   a.rejections[change.Address],
 		}
+	}
+	if newWork(conn.Session{}).advance() { // Most tables are idle, and a session would be most of their cost.
+		return nil
+	}
+	if err := a.run.Record(ctx); err != nil {
+		return err
+	}
+	var w *tableWork // This is the last attempt.
+	err := a.run.WithRetries(ctx, func(ctx context.Context, s conn.Session) error {
+		*step = before
+		w = newWork(s)
 		err := w.perform(ctx)
 		if !errors.Is(err, postgres.ErrUnindexable) || lacksIndexes {
 			return err
@@ -114,26 +123,33 @@ func (w *tableWork) perform(ctx context.Context) error {
 		return w.remove(ctx)
 	}
 	w.run.WithState(w.catchUp)
-	hasChanges := len(w.backlog.Behind)+len(w.backlog.Unread) > 0
-	if w.change.Action == planner.None && !hasChanges && w.onlyAdvances() {
-		if !w.record.CompleteThrough.Equal(w.stored.CompleteThrough) {
-			w.run.Advance(w.change.Address, w.record.CompleteThrough)
-		}
-		return nil
-	}
-	if err := w.run.Record(ctx); err != nil {
-		return err
-	}
 	if err := w.run.SaveAdvances(ctx, slices.Concat(w.table.Reads(), w.change.After)); err != nil {
 		return err
 	}
 	if w.change.Action.Builds() {
 		return w.build(ctx)
 	}
-	if hasChanges { // Even if that was not planned: a database moves on.
+	if w.hasChanges() { // Even if that was not planned: a database moves on.
 		w.step.Action = string(planner.Refresh)
 	}
 	return w.refresh(ctx)
+}
+
+func (w *tableWork) hasChanges() bool { return len(w.backlog.Behind)+len(w.backlog.Unread) > 0 }
+
+// advance reports whether the table needs no more than a later complete_through, and then gives it that.
+func (w *tableWork) advance() bool {
+	if w.change.Table == nil || w.change.Action != planner.None {
+		return false
+	}
+	w.run.WithState(w.catchUp)
+	if w.hasChanges() || !w.onlyAdvances() {
+		return false
+	}
+	if !w.record.CompleteThrough.Equal(w.stored.CompleteThrough) {
+		w.run.Advance(w.change.Address, w.record.CompleteThrough)
+	}
+	return true
 }
 
 // catchUp fills in the record as it will be once the inputs are consumed as they stand now.

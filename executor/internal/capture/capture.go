@@ -77,6 +77,8 @@ func (c *capture) perform(ctx context.Context, s conn.Session) error {
 		if err := c.Run.Record(ctx); err != nil {
 			return err
 		}
+	} else if slices.Contains(c.sources.busy, c.Plan.Address) && !c.Plan.HasWork() && !c.setAsideHasChanged() {
+		return nil
 	}
 	if err := c.prepareLogs(ctx); err != nil {
 		return err

@@ -37,6 +37,9 @@ type Request struct {
 	Audits map[hclspec.Address]source.Audit
 	// Postponed holds the sources and the staging tables that are not to be read, with the errors that they are to have.
 	Postponed map[hclspec.Address]hcl.Diagnostics
+	// Busy lists the databases that are expected to have changes. Those are not counted first, which costs as much as to
+	// read them; and if there are none after all, the capture stores nothing.
+	Busy []hclspec.Address
 	// Pool, if not nil, has the connections of earlier plans of this configuration.
 	Pool *Pool
 }
@@ -49,6 +52,7 @@ type Sources struct {
 
 	conn *conn.Conn
 	pool *Pool
+	busy []hclspec.Address
 	open map[hclspec.Address]source.Source
 	// imports holds those that were read, by their staging tables.
 	imports map[hclspec.Address]*importer.Import
@@ -63,6 +67,7 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 		Observed: planner.Observations{},
 		conn:     c,
 		pool:     request.Pool,
+		busy:     request.Busy,
 		logsOnly: request.LogsOnly,
 		open:     map[hclspec.Address]source.Source{},
 		imports:  map[hclspec.Address]*importer.Import{},
@@ -186,7 +191,7 @@ func (r Request) table(staging *hclspec.Staging) source.Table {
 		Stamps: r.State.Stamps[address],
 		Resync: r.Resyncs(staging),
 	}
-	t.Postponed = r.Postponed[address] != nil
+	t.Uncounted = r.Postponed[address] != nil || slices.Contains(r.Busy, staging.Source.Address)
 	if len(r.Audits) > 0 {
 		t.Audit = cmp.Or(r.Audits[address], source.AuditNothing)
 	}

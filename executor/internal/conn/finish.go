@@ -99,7 +99,7 @@ func (r *Run) prune(ctx context.Context, s Session) error {
 			through = record.Changed
 			record.Unjournaled = state.Cuts{{Run: through, From: unread.Earliest()}}
 		}
-		if _, err := s.Exec(ctx, r.SQL.Prune(address, through)); err != nil {
+		if err := state.Queue(ctx, s.Session, r.SQL.Prune(address, through)); err != nil {
 			return fmt.Errorf("prune the journal of %s: %w", address, err)
 		}
 		record.Journal = record.Journal.After(through)

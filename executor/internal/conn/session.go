@@ -69,6 +69,20 @@ func (s Session) ExecAll(ctx context.Context, statements []string) error {
 	return err
 }
 
+// HintAll is ExecAll for settings and statistics; see warehouse.Hinter.
+func (s Session) HintAll(ctx context.Context, statements []string) error {
+	hinter, ok := s.Session.(warehouse.Hinter)
+	if !ok {
+		return s.ExecAll(ctx, statements)
+	}
+	for _, statement := range statements {
+		if err := hinter.Hint(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ExecCounting is ExecAll that returns how many rows the statements have written or deleted.
 func (s Session) ExecCounting(ctx context.Context, statements []string) (total int64, err error) {
 	for _, statement := range statements {
@@ -100,7 +114,7 @@ func (s Session) Guard(ctx context.Context, query string) error {
 // Analyze updates a table's statistics, where the warehouse does not do so itself.
 func (s Session) Analyze(ctx context.Context, table state.Relation) error {
 	layout := s.Store.Layout
-	return s.ExecAll(ctx, layout.Dialect.Analyze(layout.Quote(table)))
+	return s.HintAll(ctx, layout.Dialect.Analyze(layout.Quote(table)))
 }
 
 // SaveText records a table's text as applied, unless it is nil.

@@ -51,7 +51,7 @@ func (o *observation) readsSlot() bool {
 func (o *observation) peek(ctx context.Context) (backlog, error) {
 	b := backlog{from: map[oid]pglogrepl.LSN{}, changes: map[oid]int64{}, first: map[oid]time.Time{}}
 	for _, t := range catalog.Filter(o.tables, (*table).WasStreamed) {
-		if !t.Postponed {
+		if !t.Uncounted {
 			b.from[t.was.OID] = o.startOf(t).LSN
 		}
 	}
@@ -59,8 +59,8 @@ func (o *observation) peek(ctx context.Context) (backlog, error) {
 		return b, nil
 	}
 	from := slices.Min(slices.Collect(maps.Values(b.from)))
-	isPostponed := func(t source.Table) bool { return t.Postponed }
-	if from > o.last.oldestNeeded() && slices.ContainsFunc(o.Request.Tables, isPostponed) {
+	isUncounted := func(t source.Table) bool { return t.Uncounted }
+	if from > o.last.oldestNeeded() && slices.ContainsFunc(o.Request.Tables, isUncounted) {
 		return b, o.peekFrom(ctx, from, &b)
 	}
 	err := o.transact(ctx, func(tx pgx.Tx) error {
@@ -86,7 +86,7 @@ func (o *observation) peek(ctx context.Context) (backlog, error) {
 	return b, nil
 }
 
-// peekFrom is peek for a slot that a postponed table holds back. A query would spend its limit on the changes that the
+// peekFrom is peek for a slot that an uncounted table holds back. A query would spend its limit on the changes that the
 // other tables have already, but a stream can start after those.
 func (o *observation) peekFrom(ctx context.Context, from pglogrepl.LSN, b *backlog) error {
 	limited, cancel := context.WithTimeout(ctx, longestPeek)

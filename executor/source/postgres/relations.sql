@@ -28,6 +28,11 @@ WITH RECURSIVE base_types (oid, base, typmod) AS ( -- Each domain with the type 
     UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
   ) AS inner_type (oid)
   WHERE inner_type.oid <> 0
+), changing_types AS MATERIALIZED ( -- Those of them whose text form can change. Each table searches this list.
+  SELECT u.root, t.oid, t.typrelid
+  FROM used_types u
+  JOIN pg_type t ON t.oid = u.oid
+  WHERE t.typtype IN ('e', 'c') OR t.oid = 'money'::regtype
 ), indexes AS NOT MATERIALIZED ( -- The indexes that keep plain columns unique in all rows.
   SELECT i.*, (
     SELECT json_agg(a.attname ORDER BY k.n)
@@ -53,7 +58,7 @@ SELECT json_build_object(
   'membership', concat_ws(' ',
     (SELECT string_agg(oid::text, ' ' ORDER BY oid)
      FROM pg_publication_rel
-     WHERE prpubid = pub.oid AND (prrelid = c.oid OR prrelid IN (SELECT relid FROM pg_partition_ancestors(c.oid)))),
+     WHERE prpubid = pub.oid AND prrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid)))),
     (SELECT s.oid || '/' || d.xmin::text
      FROM pg_publication_namespace s
      JOIN pg_depend d
@@ -70,8 +75,7 @@ SELECT json_build_object(
     LEFT JOIN pg_publication_namespace s ON s.pnpubid = pub.oid AND s.pnnspid = d.refobjid),
   'types', (
     SELECT md5(string_agg(part, ' ' ORDER BY part COLLATE "C"))
-    FROM used_types u
-    JOIN pg_type t ON t.oid = u.oid,
+    FROM changing_types t,
     LATERAL (
       SELECT e.oid || '/' || e.xmin::text FROM pg_enum e WHERE e.enumtypid = t.oid
       UNION ALL
@@ -81,17 +85,16 @@ SELECT json_build_object(
       UNION ALL
       SELECT current_setting('lc_monetary') WHERE t.oid = 'money'::regtype
     ) AS text_form (part)
-    WHERE u.root = c.oid),
+    WHERE t.root = c.oid),
   'labels', (
     SELECT json_agg(label)
-    FROM used_types u
-    JOIN pg_type t ON t.oid = u.oid,
+    FROM changing_types t,
     LATERAL (
       SELECT e.oid || ' ' || e.enumlabel FROM pg_enum e WHERE e.enumtypid = t.oid
       UNION ALL
       SELECT m.attrelid || '.' || m.attnum FROM pg_attribute m WHERE m.attrelid = t.typrelid AND NOT m.attisdropped
     ) AS labels (label)
-    WHERE u.root = c.oid),
+    WHERE t.root = c.oid),
   'width', c.relnatts,
   'columns', (
     SELECT json_agg(json_build_object(

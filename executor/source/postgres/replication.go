@@ -47,9 +47,11 @@ func (o *observation) identifySystem(ctx context.Context) (system pglogrepl.Iden
 func (o *observation) startReplication(ctx context.Context, from pglogrepl.LSN) (conn *pgconn.PgConn, err error) {
 	// A replication connection converts no text, so the name must be in the database's encoding.
 	const encode = "SELECT convert_to($1, getdatabaseencoding())"
-	var publication []byte
-	if err := o.queryRow(ctx, encode, ident(o.block.Publication)).Scan(&publication); err != nil {
-		return nil, err
+	publication := []byte(ident(o.block.Publication))
+	if o.server.Encoding != "UTF8" {
+		if err := o.queryRow(ctx, encode, ident(o.block.Publication)).Scan(&publication); err != nil {
+			return nil, err
+		}
 	}
 	options := pglogrepl.StartReplicationOptions{
 		PluginArgs: []string{

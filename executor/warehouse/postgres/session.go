@@ -28,7 +28,7 @@ func (w *Warehouse) session() *session { return &session{Conn: connect(w.db), Wa
 var statementLog = sqllog.Target{Name: "warehouse postgres", Code: pgurl.Code}
 
 func connect(db *sql.DB) remote.Conn {
-	return remote.Conn{DB: db, Explain: explain, Identify: identify, Log: statementLog}
+	return remote.Conn{DB: db, Explain: explain, Identify: identify, Log: statementLog, Joins: true}
 }
 
 // identify tells the server's process, as its own log does.

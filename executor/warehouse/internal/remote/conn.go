@@ -9,6 +9,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/internal/sqllog"
@@ -26,7 +28,40 @@ type Conn struct {
 	Log   sqllog.Target
 	// Identify, if not nil, is called before a statement is sent. Its result then tells the server's id for that.
 	Identify func(context.Context, *sql.Conn) (context.Context, func() string)
-	conn     *sql.Conn
+	// Joins means that one message can hold several statements, and tells the count of the last.
+	Joins bool
+
+	conn *sql.Conn
+	// queued holds the statements that go out with the next one.
+	queued        []string
+	inTransaction bool
+}
+
+// Hint implements warehouse.Hinter.
+func (c *Conn) Hint(ctx context.Context, statement string) error {
+	if !c.Joins {
+		return c.Queue(ctx, statement)
+	}
+	c.queued = append(c.queued, statement)
+	return nil
+}
+
+// Queue implements state.Queuer.
+func (c *Conn) Queue(ctx context.Context, statement string) error {
+	const longest = 1 << 16 // A round trip counts for little beside a long statement.
+	if !c.Joins || !c.inTransaction || len(statement) > longest {
+		_, err := c.Exec(ctx, statement)
+		return err
+	}
+	c.queued = append(c.queued, statement)
+	return nil
+}
+
+// withQueued empties the queue into a message that ends with a statement.
+func (c *Conn) withQueued(statements ...string) string {
+	message := strings.Join(append(c.queued, statements...), ";\n")
+	c.queued = nil
+	return message
 }
 
 // Use runs a function on the connection.
@@ -54,6 +89,11 @@ func (c *Conn) Use(ctx context.Context, use func(context.Context, *sql.Conn) err
 
 // Send is Use for a function that sends one statement, which it logs.
 func (c *Conn) Send(ctx context.Context, statement string, send func(context.Context, *sql.Conn) error) error {
+	if len(c.queued) > 0 {
+		if _, err := c.Exec(ctx, c.withQueued()); err != nil {
+			return err
+		}
+	}
 	return c.Use(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		started := time.Now()
 		id := func() string { return "" }
@@ -68,6 +108,7 @@ func (c *Conn) Send(ctx context.Context, statement string, send func(context.Con
 
 // Exec implements state.Conn.
 func (c *Conn) Exec(ctx context.Context, statement string) (count int64, err error) {
+	statement = c.withQueued(statement)
 	err = c.Send(ctx, statement, func(ctx context.Context, conn *sql.Conn) error {
 		result, err := conn.ExecContext(ctx, statement)
 		if err == nil {
@@ -105,6 +146,7 @@ func (c *Conn) Discard() {
 
 // Close returns the connection to the pool.
 func (c *Conn) Close() error {
+	c.queued = nil
 	if c.conn == nil {
 		return nil
 	}
@@ -120,13 +162,21 @@ func (c *Conn) Close() error {
 // short.
 func (c *Conn) Transact(ctx context.Context, work func() error, commit func(context.Context) error) error {
 	uncancellable := context.WithoutCancel(ctx)
-	_, err := c.Exec(ctx, "BEGIN")
+	const begin = "BEGIN"
+	c.inTransaction = true
+	defer func() { c.inTransaction = false }()
+	err := c.Queue(ctx, begin)
 	if err == nil {
 		err = work()
+	}
+	// A dead connection must show before the commit, after which it cannot be told whether to try again.
+	if err == nil && slices.Contains(c.queued, begin) {
+		_, err = c.Exec(ctx, c.withQueued())
 	}
 	if err == nil {
 		err = commit(uncancellable)
 	}
+	c.queued = nil
 	if err != nil && c.conn != nil {
 		if _, err := c.Exec(uncancellable, "ROLLBACK"); err != nil {
 			c.Discard()

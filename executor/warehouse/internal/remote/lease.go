@@ -90,7 +90,7 @@ func (l *Lease) Acquire(ctx context.Context, options warehouse.Options) error {
 				return lockedError(seen)
 			case !seen.IsAwaited():
 				if err := store.AwaitLock(ctx, seen.ID); err != nil {
-					return err
+					return fmt.Errorf("ask for the next turn: %w", err)
 				}
 			}
 			if err := retry.Sleep(ctx, pause); err != nil {
