@@ -24,6 +24,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Condition:           hasPostgres,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"await":      await,
 			"by-hand":    byHand,
 			"escapes":    escapes,
 			"example":    example,

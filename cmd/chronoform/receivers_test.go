@@ -15,6 +15,7 @@ import (
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
@@ -43,7 +44,8 @@ func received(ts *testscript.TestScript, _ bool, _ []string) {
 }
 
 // receivers starts an HTTP server, and SMTP servers with STARTTLS and with TLS, which take the login ops:swordfish.
-// Their addresses, and one that hangs up, are in the variables http, starttls, smtps and closed.
+// Their addresses are in the variables http, starttls and smtps. The server at closed hangs up, and the one at refusing is
+// a PostgreSQL that lets nobody in.
 func receivers(ts *testscript.TestScript, _ bool, _ []string) {
 	box := ts.Value(inboxKey{}).(*inbox)
 	web := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -64,6 +66,7 @@ func receivers(ts *testscript.TestScript, _ bool, _ []string) {
 		go server.Serve(listener) //nolint:errcheck // It ends with its listener.
 	}
 	go hangUp(listen(ts, "closed"))
+	go refuseLogins(listen(ts, "refusing"))
 }
 
 // trustedTLS returns a server's configuration for 127.0.0.1, and makes the script's commands trust its certificate.
@@ -91,6 +94,22 @@ func hangUp(listener net.Listener) {
 		conn, err := listener.Accept()
 		if err != nil {
 			return
+		}
+		_ = conn.Close()
+	}
+}
+
+// refuseLogins answers each client as PostgreSQL answers a wrong password, until the listener is closed.
+func refuseLogins(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		server := pgproto3.NewBackend(conn, conn)
+		if _, err := server.ReceiveStartupMessage(); err == nil {
+			server.Send(&pgproto3.ErrorResponse{Severity: "FATAL", Code: "28P01", Message: "password authentication failed"})
+			_ = server.Flush() // The client may have gone.
 		}
 		_ = conn.Close()
 	}

@@ -145,17 +145,27 @@ func (p *Project) Open(access warehouse.Access, use func(*executor.Project)) {
 // TryOpen loads the project, which must succeed, and opens it, which may fail.
 func (p *Project) TryOpen(access warehouse.Access) (*executor.Project, error) {
 	p.T.Helper()
+	options := p.Options
+	options.Access = access
+	return executor.Open(p.hooked(), p.load(), options)
+}
+
+func (p *Project) load() *hclspec.Config {
+	p.T.Helper()
 	loading := p.Loading
 	loading.SQLParser = executor.SQLParser
 	config, diags := hclspec.Load(p.Dir, loading)
 	if diags.HasErrors() {
 		p.T.Fatalf("load: %v", diags.Errs())
 	}
-	options := p.Options
-	options.Access = access
+	return config
+}
+
+// hooked returns a context with the project's hooks and its spy.
+func (p *Project) hooked() context.Context {
 	hooks := p.Hooks
 	if p.Spy != nil {
 		hooks.Wrap = p.Spy.wrap
 	}
-	return executor.Open(testhooks.With(context.Background(), hooks), config, options)
+	return testhooks.With(context.Background(), hooks)
 }

@@ -42,7 +42,7 @@ var transientCodes = []string{
 func isConnectionLost(err error) bool {
 	_, ofNetwork := errors.AsType[net.Error](err)
 	wasCut := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, driver.ErrBadConn)
-	return ofNetwork || wasCut || pgconn.SafeToRetry(err)
+	return ofNetwork || wasCut || errors.Is(err, pgconn.ErrConnClosed) || pgconn.SafeToRetry(err)
 }
 
 // explain adds what the server says beside its message, and marks what may pass.
