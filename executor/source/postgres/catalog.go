@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	_ "embed" // For the catalog's queries.
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -86,7 +87,7 @@ type slot struct {
 	RetainedBytes *int64 `json:"retained_bytes"`
 }
 
-// relation is a table, a view, or the result of a query.
+// relation is a table, a view, or the result of a query. Nothing changes it once it is read.
 type relation struct {
 	OID oid
 	// SQL can follow FROM.
@@ -209,14 +210,22 @@ func (o *observation) readRelations(ctx context.Context, tx pgx.Tx) (map[oid]*re
 	}
 	slices.Sort(oids)
 	rows, _ := tx.Query(ctx, relationsQuery, o.block.Publication, slices.Compact(oids)) // CollectRows gives the error.
-	list, err := pgx.CollectRows(rows, pgx.RowTo[*relation])
+	texts, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return nil, fmt.Errorf("read the catalog: %w", err)
 	}
-	relations := map[oid]*relation{}
-	for _, r := range list {
+	relations, decoded := map[oid]*relation{}, map[string]*relation{}
+	for _, text := range texts {
+		r := o.decoded[text]
+		if r == nil {
+			if err := json.Unmarshal([]byte(text), &r); err != nil {
+				return nil, fmt.Errorf("read the catalog: %w", err)
+			}
+		}
 		relations[r.OID] = r
+		decoded[text] = r
 	}
+	o.decoded = decoded
 	return relations, nil
 }
 

@@ -125,16 +125,12 @@ func discoveryOrder(a, b Listing) int {
 
 // find returns the tables that a name may mean: the one with exactly that name, or else all that differ only in case.
 func (o *Observation) find(name string) []Listing {
-	var matches []Listing
 	for _, l := range o.Listings {
-		if l.String() == name {
+		if strings.HasSuffix(name, l.Name) && l.String() == name { // The first test spares most the concatenation.
 			return []Listing{l}
 		}
-		if strings.EqualFold(l.String(), name) {
-			matches = append(matches, l)
-		}
 	}
-	return matches
+	return Filter(o.Listings, func(l Listing) bool { return strings.EqualFold(l.String(), name) })
 }
 
 // wasDiscovered reports whether an earlier apply has discovered the table.
