@@ -254,6 +254,14 @@ linters:
           deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
           allow:
             - github.com/chronoform/chronoform/hclspec
+        monitor:
+          list-mode: lax
+          files: ["${base-path}/cmd/internal/monitor/*", "!$test"]
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/executor$
         oracle:
           list-mode: lax
           files: ["${base-path}/internal/harness/oracle/*", "!$test"]

@@ -51,10 +51,11 @@ lint: $(LINTERS)/actionlint $(APIDIFF)
 	.ci/apidiff $(APIDIFF)
 	$(LINTERS)/actionlint .github/workflows/*.yml examples/ci/github/*.yml
 
-# The ledger is so near its target that three rounds can fall on either side.
+# The ledger is so near its target that three rounds can fall on either side. A round of a watch's benchmark takes minutes.
 bench:
 	@.ci/postgres
-	go test ./executor -run '^$$' -bench . -skip '^BenchmarkLedger$$' -benchtime 3x -timeout 0
+	go test ./executor -run '^$$' -bench . -skip '^Benchmark(Ledger|Watch.*)$$' -benchtime 3x -timeout 0
+	go test ./executor -run '^$$' -bench '^BenchmarkWatch' -benchtime 1x -timeout 0
 	go test ./executor -run '^$$' -bench '^BenchmarkLedger$$' -benchtime 11x -timeout 0
 
 # The crash and property tests on each warehouse, with a fresh seed and many more cases. Then the sources on PostgreSQL 18.

@@ -249,15 +249,26 @@ func (r *round) apply(ctx context.Context) error {
 	return nil
 }
 
-// tidy removes the records of old rounds now and then, and finishes an erasure that has waited for a good run.
+// So many runs lie between two vacuums, and at most between two removals of old records.
+const (
+	vacuumEvery = 20
+	pruneEvery  = 100
+)
+
+// tidy clears up after earlier rounds now and then, and finishes an erasure that has waited for a good run.
 func (r *round) tidy(ctx context.Context, run *conn.Run) error {
 	if !run.IsRecorded() {
 		return nil
 	}
 	keep := state.RunID(r.options.KeepRuns)
-	if run.ID > keep && run.ID%min(keep, 100) == 0 {
+	if run.ID > keep && run.ID%min(keep, pruneEvery) == 0 {
 		prune := func(ctx context.Context, store state.Store) error { return store.PruneRuns(ctx, run.ID-keep+1) }
 		if err := run.WriteState(ctx, prune); err != nil {
+			return err
+		}
+	}
+	if run.ID%vacuumEvery == 0 {
+		if err := run.Vacuum(ctx, run.ID-vacuumEvery); err != nil {
 			return err
 		}
 	}

@@ -278,3 +278,12 @@ func TestWatchKeepsOnlyTheRunsThatMatter(t *testing.T) {
 		p.ExpectNoAlarm()
 	})
 }
+
+func TestWatchVacuumsJournalsAndRecords(t *testing.T) {
+	t.Parallel()
+	p := harness.NewCounter(t, harness.Postgres)
+	p.ByHand("UPDATE _chronoform.runs SET run = 19") // The next one is due.
+	p.Watch(executor.WatchOptions{}).Round(executor.RoundRun)
+	p.Postgres.Await(`SELECT 1 FROM pg_stat_user_tables
+WHERE relname IN ('tables', 'journal_staging_t') AND vacuum_count = 1 HAVING count(*) = 2`)
+}

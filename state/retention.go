@@ -33,3 +33,8 @@ func (s Store) KeepBackedUp(ctx context.Context, id RunID) error {
 		s.name(runsTable), s.text(WatchCommand+" (backed up)"), id, s.text(WatchCommand))
 	return s.exec(ctx, "keep the record of the last run", update)
 }
+
+// RewrittenByRuns lists the state's tables in which nearly every run replaces rows.
+func (l Layout) RewrittenByRuns() []Relation {
+	return []Relation{l.record(tablesTable.name), l.record(logsTable.name), l.record(sourcesTable.name)}
+}

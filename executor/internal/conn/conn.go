@@ -76,6 +76,7 @@ func (c *Conn) Close() (err error) {
 	if c.Warehouse != nil && !c.isClosed {
 		c.isClosed = true
 		err = c.Warehouse.Close()
+		c.removeUploads()
 	}
 	if c.turns != nil {
 		err = errors.Join(err, c.turns.end())

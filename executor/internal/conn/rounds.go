@@ -42,6 +42,14 @@ func (c *Conn) Resume(ctx context.Context) (isCurrent bool, err error) {
 	return c.isCurrent(ctx)
 }
 
+// removeUploads removes the directories that Resume has made, unless they hold anything.
+func (c *Conn) removeUploads() {
+	if c.inRounds && c.yielder != nil && c.state != nil {
+		_ = os.Remove(c.uploads())
+		_ = os.Remove(c.Spool(""))
+	}
+}
+
 func (c *Conn) isCurrent(ctx context.Context) (isCurrent bool, err error) {
 	err = c.WithRetries(ctx, func(ctx context.Context, s Session) error {
 		isCurrent, err = s.Store.IsCurrent(ctx, c.state)
