@@ -70,6 +70,10 @@ func (p *Project) measureImpact(ctx context.Context, samples int) (Impact, []imp
 		if !errors.Is(err, impact.ErrOutdated) {
 			return report, failures, err
 		}
+		if attempt == 1 {
+			resume := p.conn.PauseWatch(ctx)
+			defer resume()
+		}
 		now, stateErr := p.conn.Peek(ctx)
 		if stateErr != nil {
 			return nil, nil, stateErr

@@ -59,7 +59,7 @@ func (p *Project) Verify(ctx context.Context, options VerifyOptions) (findings [
 // verifyTable takes no lock, so it trusts a difference only if no apply has committed anything meanwhile.
 func (p *Project) verifyTable(ctx context.Context, address hclspec.Address, limit int) ([]audit.Finding, error) {
 	const attempts = 3
-	for range attempts {
+	for attempt := range attempts {
 		var findings []audit.Finding
 		before := p.conn.State()
 		err := p.Audit(ctx, func(a *audit.Auditor) error {
@@ -71,6 +71,10 @@ func (p *Project) verifyTable(ctx context.Context, address hclspec.Address, limi
 		})
 		if err != nil || !slices.ContainsFunc(findings, audit.Finding.Bad) {
 			return findings, err
+		}
+		if attempt == 0 {
+			resume := p.conn.PauseWatch(ctx)
+			defer resume()
 		}
 		if err := p.conn.Reload(ctx); err != nil {
 			return findings, err

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -286,4 +287,26 @@ func TestWatchVacuumsJournalsAndRecords(t *testing.T) {
 	p.Watch(executor.WatchOptions{}).Round(executor.RoundRun)
 	p.Postgres.Await(`SELECT 1 FROM pg_stat_user_tables
 WHERE relname IN ('tables', 'journal_staging_t') AND vacuum_count = 1 HAVING count(*) = 2`)
+}
+
+func TestVerifyPausesAWatchThatGetsInItsWay(t *testing.T) {
+	t.Parallel()
+	p := harness.NewCounter(t, harness.Postgres)
+	watch := p.Watch(executor.WatchOptions{})
+	var outcomes []executor.RoundOutcome
+	reader := p.Twin()
+	reader.Spy = &harness.Spy{Before: func(statement string) (string, error) {
+		isPaused := slices.Contains(outcomes, executor.RoundWaiting)
+		if strings.Contains(statement, `"changes"."t"`) && !isPaused {
+			day := 3 + len(outcomes)
+			p.File(fmt.Sprintf("t-%d.csv", day), harness.CounterHeader, fmt.Sprintf("I,2024-01-%02d,%d,1", day, day))
+			outcomes = append(outcomes, watch.Try().Outcome)
+		}
+		return statement, nil
+	}}
+	reader.ExpectNoAlarm()
+	if !slices.Contains(outcomes, executor.RoundWaiting) {
+		t.Errorf("the rounds were %v", outcomes)
+	}
+	watch.Round(executor.RoundRun)
 }

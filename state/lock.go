@@ -90,8 +90,9 @@ func (s Store) YieldLock(ctx context.Context, id string, grace time.Duration) er
 }
 
 // ResumeLock is TakeLock for a lock that is free, and not kept for a process that has asked for it.
-func (s Store) ResumeLock(ctx context.Context, wanted Lock, lease time.Duration) (taken bool, err error) {
-	isFree := "id = '' AND COALESCE(expires_at <= " + s.Layout.Dialect.Now() + ", TRUE)"
+// The condition, in SQL, must hold too.
+func (s Store) ResumeLock(ctx context.Context, condition string, wanted Lock, lease time.Duration) (bool, error) {
+	isFree := "id = '' AND COALESCE(expires_at <= " + s.Layout.Dialect.Now() + ", TRUE) AND " + condition
 	return s.takeLockWhere(ctx, isFree, wanted, lease)
 }
 

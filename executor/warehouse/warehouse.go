@@ -101,6 +101,12 @@ type Yielder interface {
 	Resume(ctx context.Context) error
 }
 
+// Pauser is a warehouse on which a reader, with no right to write, can keep apply -watch from starting a round.
+type Pauser interface {
+	// Pause returns once the round under way has ended. The pause lasts until resume is called.
+	Pause(ctx context.Context) (resume func(), err error)
+}
+
 type tagKey struct{}
 
 // WithTag names the work that statements belong to, for a warehouse that records that.

@@ -46,6 +46,8 @@ type Conn struct {
 	// turns is nil unless the warehouse is DuckDB, and yielder is nil if it is.
 	turns   *turns
 	yielder warehouse.Yielder
+	// pauser is nil unless the warehouse is one.
+	pauser warehouse.Pauser
 	// file is the DuckDB file as Yield has left it.
 	file os.FileInfo
 }
@@ -110,6 +112,7 @@ func (c *Conn) attach(ctx context.Context, options warehouse.Options) error {
 	c.isClosed = false
 	c.access = options.Access
 	c.yielder, _ = opened.(warehouse.Yielder)
+	c.pauser, _ = opened.(warehouse.Pauser)
 	if c.Type() == hclspec.DuckDB {
 		c.Embedded = opened
 	}

@@ -82,3 +82,14 @@ func (c *Conn) ReloadRecords(ctx context.Context) error {
 		return c.adopt(ctx, s, loaded)
 	})
 }
+
+// PauseWatch keeps apply -watch from writing until resume is called, for a reader whose work a write spoils. Where it
+// cannot, it does nothing, so the reader must still look for writes.
+func (c *Conn) PauseWatch(ctx context.Context) (resume func()) {
+	if c.pauser != nil && c.IsShared() {
+		if resume, err := c.pauser.Pause(ctx); err == nil {
+			return resume
+		}
+	}
+	return func() {}
+}

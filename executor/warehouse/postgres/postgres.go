@@ -87,6 +87,7 @@ func Open(ctx context.Context, url hclspec.Secret, options warehouse.Options) (*
 		Gone:    isGone,
 		Evict:   evict,
 	}
+	w.lease.Unpaused = "pg_try_advisory_xact_lock(" + w.pauseKey() + ")"
 	config.RuntimeParams["application_name"] = application(w.lease.ID)
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 
@@ -206,6 +207,28 @@ func (w *Warehouse) Yield() error { return w.lease.Release() }
 
 // Resume implements warehouse.Yielder.
 func (w *Warehouse) Resume(ctx context.Context) error { return w.lease.Resume(ctx) }
+
+// pauseKey is that of the advisory lock that readers share while they pause the rounds.
+func (w *Warehouse) pauseKey() string { return lockKey("pause " + w.lease.Layout.LockTable().Schema) }
+
+// Pause implements warehouse.Pauser.
+func (w *Warehouse) Pause(ctx context.Context) (resume func(), err error) {
+	holder := connect(w.db)
+	resume = func() {
+		if _, err := holder.Exec(context.WithoutCancel(ctx), "SELECT pg_advisory_unlock_all()"); err != nil {
+			holder.Discard()
+		}
+		_ = holder.Close() // It has nothing to commit.
+	}
+	if _, err = holder.Exec(ctx, "SELECT pg_advisory_lock_shared("+w.pauseKey()+")"); err == nil {
+		err = w.lease.AwaitRound(ctx)
+	}
+	if err != nil {
+		resume()
+		return nil, err
+	}
+	return resume, nil
+}
 
 // Close implements warehouse.Warehouse.
 func (w *Warehouse) Close() error {

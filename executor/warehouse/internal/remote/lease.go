@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,6 +42,8 @@ type Lease struct {
 	Gone func(ctx context.Context, conn *Conn, id string) (bool, error)
 	// Evict, if not nil, ends what the process of a lost lock has left running.
 	Evict func(ctx context.Context, conn *Conn, id string)
+	// Unpaused, if not empty, is the condition in SQL without which no round may start.
+	Unpaused string
 
 	// options are those of Acquire.
 	options warehouse.Options
@@ -85,6 +88,9 @@ func (l *Lease) Acquire(ctx context.Context, options warehouse.Options) error {
 				if taken, err := l.take(ctx, store, conn, seen.ID); taken || err != nil {
 					return err
 				}
+				if options.InRounds && seen.ID == "" {
+					return lockedError(seen)
+				}
 				continue
 			case !isInRound(seen) || options.InRounds || options.NoWait:
 				return lockedError(seen)
@@ -114,6 +120,21 @@ func (l *Lease) Resume(ctx context.Context) error {
 	return l.Acquire(ctx, l.options)
 }
 
+// AwaitRound waits until no round of apply -watch has the lock.
+func (l *Lease) AwaitRound(ctx context.Context) error {
+	return l.with(func(store state.Store, conn *Conn) error {
+		for pause := firstPause; ; pause = min(2*pause, longestPause) {
+			seen, isFree, err := l.readLock(ctx, store, conn)
+			if err != nil || isFree || !isInRound(seen) {
+				return err
+			}
+			if err := retry.Sleep(ctx, pause); err != nil {
+				return err
+			}
+		}
+	})
+}
+
 // take takes the lock if it still has the id that was seen.
 func (l *Lease) take(ctx context.Context, store state.Store, conn *Conn, seen string) (taken bool, err error) {
 	uncancellable := context.WithoutCancel(ctx)
@@ -122,7 +143,7 @@ func (l *Lease) take(ctx context.Context, store state.Store, conn *Conn, seen st
 		mine.Holder += inRound
 	}
 	if l.options.InRounds && seen == "" {
-		taken, err = store.ResumeLock(uncancellable, mine, l.Length)
+		taken, err = store.ResumeLock(uncancellable, cmp.Or(l.Unpaused, "TRUE"), mine, l.Length)
 	} else {
 		taken, err = store.TakeLock(uncancellable, seen, mine, l.Length)
 	}
