@@ -52,10 +52,8 @@ func (a *applier) changeStored(
 ) error {
 	before := *step
 	lacksIndexes := false
-	var w *tableWork // This is the last attempt.
-	err := a.run.WithRetries(ctx, func(ctx context.Context, s conn.Session) error {
-		*step = before
-		w = &tableWork{
+	newWork := func(s conn.Session) *tableWork {
+		return &tableWork{
 			script:       script{Session: s, sql: a.run.SQL, step: step},
 			run:          a.run,
 			change:       change,
@@ -64,6 +62,17 @@ func (a *applier) changeStored(
 			onlyWarns:    slices.Contains(a.options.OnlyWarn, change.Address),
 			rejections:   a.rejections[change.Address],
 		}
+	}
+	if newWork(conn.Session{}).advance() { // Most tables are idle, and a session would be most of their cost.
+		return nil
+	}
+	if err := a.run.Record(ctx); err != nil {
+		return err
+	}
+	var w *tableWork // This is the last attempt.
+	err := a.run.WithRetries(ctx, func(ctx context.Context, s conn.Session) error {
+		*step = before
+		w = newWork(s)
 		err := w.perform(ctx)
 		if !errors.Is(err, postgres.ErrUnindexable) || lacksIndexes {
 			return err
@@ -114,15 +123,33 @@ func (w *tableWork) perform(ctx context.Context) error {
 		return w.remove(ctx)
 	}
 	w.run.WithState(w.catchUp)
+	if err := w.run.SaveAdvances(ctx, slices.Concat(w.table.Reads(), w.change.After)); err != nil {
+		return err
+	}
 	if w.change.Action.Builds() {
 		return w.build(ctx)
 	}
-	if len(w.backlog.Behind)+len(w.backlog.Unread) > 0 { // Even if that was not planned: a database moves on.
+	if w.hasChanges() { // Even if that was not planned: a database moves on.
 		w.step.Action = string(planner.Refresh)
-	} else if w.change.Action == planner.None && w.recordIsCurrent() {
-		return nil
 	}
 	return w.refresh(ctx)
+}
+
+func (w *tableWork) hasChanges() bool { return len(w.backlog.Behind)+len(w.backlog.Unread) > 0 }
+
+// advance reports whether the table needs no more than a later complete_through, and then gives it that.
+func (w *tableWork) advance() bool {
+	if w.change.Table == nil || w.change.Action != planner.None {
+		return false
+	}
+	w.run.WithState(w.catchUp)
+	if w.hasChanges() || !w.onlyAdvances() {
+		return false
+	}
+	if !w.record.CompleteThrough.Equal(w.stored.CompleteThrough) {
+		w.run.Advance(w.change.Address, w.record.CompleteThrough)
+	}
+	return true
 }
 
 // catchUp fills in the record as it will be once the inputs are consumed as they stand now.
@@ -152,13 +179,12 @@ func (w *tableWork) catchUp(st *state.State) {
 	}
 }
 
-// recordIsCurrent reports whether a table without changes has nothing to save or to check either.
-func (w *tableWork) recordIsCurrent() bool {
+// onlyAdvances reports whether a table without changes has nothing to check, and nothing to save but complete_through.
+func (w *tableWork) onlyAdvances() bool {
 	due, _ := w.dueChecks()
-	return w.record.CompleteThrough.Equal(w.stored.CompleteThrough) &&
-		maps.Equal(w.record.Consumed, w.stored.Consumed) &&
+	return maps.Equal(w.record.Consumed, w.stored.Consumed) &&
 		w.change.Text == nil && !w.needsIndexes() &&
-		len(due) == 0 && !w.lacksTally() && w.rejections == nil
+		!slices.ContainsFunc(due, w.hasNews) && !w.lacksTally() && w.rejections == nil
 }
 
 // needsIndexes reports whether an index that the refresh needs may be missing. Those that this run has dropped would
@@ -210,6 +236,9 @@ func (w *tableWork) commit(ctx context.Context, ddl dialect.Definitions, write, 
 func (w *tableWork) recordStep(ctx context.Context) error {
 	if w.isHidden() || w.step.Action == string(planner.None) {
 		return nil
+	}
+	if through := w.record.CompleteThrough; w.change.Action == planner.None && !w.step.Window.Empty() {
+		w.step.Window = w.step.Window.Union(state.Span{From: w.step.Window.From, To: through}) // No plan has told it.
 	}
 	return w.run.RecordStep(ctx, w.Session, w.step)
 }
