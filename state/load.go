@@ -111,35 +111,6 @@ func loadRecords[R record](ctx context.Context, s Store, table recordTable, into
 	})
 }
 
-func (s Store) loadFiles(ctx context.Context, st *State) error {
-	query := "SELECT address, name, sha256, run, changes, first_time, last_time, " +
-		"COALESCE(first_position, ''), COALESCE(last_position, '') FROM " + s.name(filesTable) + " ORDER BY run, name"
-	return s.Conn.Query(ctx, query, func(r *sql.Rows) error {
-		var address addressColumn
-		var f File
-		var from, to sql.NullTime
-		err := r.Scan(&address, &f.Name, &f.SHA256, &f.Run, &f.Changes, &from, &to, &f.FirstPosition, &f.LastPosition)
-		f.Span = Span{from.Time, to.Time}
-		st.Files[address.Address] = append(st.Files[address.Address], f)
-		return err
-	})
-}
-
-func (s Store) loadStamps(ctx context.Context, st *State) error {
-	query := "SELECT address, name, signature, sha256 FROM " + s.name(stampsTable)
-	return s.Conn.Query(ctx, query, func(r *sql.Rows) error {
-		var address addressColumn
-		var name string
-		var stamp Stamp
-		err := r.Scan(&address, &name, &stamp.Signature, &stamp.SHA256)
-		if st.Stamps[address.Address] == nil {
-			st.Stamps[address.Address] = map[string]Stamp{}
-		}
-		st.Stamps[address.Address][name] = stamp
-		return err
-	})
-}
-
 // Schemas lists those of the warehouse that this role can see, in lower case.
 func (s Store) Schemas(ctx context.Context) (schemas []string, err error) {
 	err = s.Conn.Query(ctx, "SELECT LOWER(schema_name) FROM information_schema.schemata", func(r *sql.Rows) error {

@@ -341,23 +341,3 @@ type Blind struct {
 	// Suspected means that it counts only if that snapshot differs from the log.
 	Suspected bool
 }
-
-// File is a file that a log has captured.
-type File struct {
-	// Name is the path below the source's directory, with forward slashes.
-	Name   string
-	SHA256 string
-	Run    RunID
-	// Changes counts the rows other than before-images.
-	Changes int64
-	Span    Span
-	// FirstPosition and LastPosition are the least and the greatest, as text; empty without positions.
-	FirstPosition string
-	LastPosition  string
-}
-
-// Stamp spares reading a file again: while its Signature is the same, so is its content.
-type Stamp struct {
-	Signature string
-	SHA256    string
-}

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,28 +73,6 @@ func save[R record](
 	}
 	row := slices.Concat([]string{s.address(address)}, extra, []string{s.text(string(encoded))})
 	return s.exec(ctx, "record "+address.String(), s.deletion(table, address), s.insert(table, row))
-}
-
-// AddFiles records files as captured.
-func (s Store) AddFiles(ctx context.Context, address hclspec.Address, files []File) error {
-	rows := make([][]string, len(files))
-	for i, f := range files {
-		from, to := bounds(f.Span)
-		rows[i] = []string{s.address(address), s.text(f.Name), s.text(f.SHA256), number(f.Run), number(f.Changes),
-			from, to, s.optionalText(f.FirstPosition), s.optionalText(f.LastPosition)}
-	}
-	return s.exec(ctx, "record files of "+address.String(), s.inserts(filesTable, rows)...)
-}
-
-// SaveStamps replaces the stamps of a log's files.
-func (s Store) SaveStamps(ctx context.Context, address hclspec.Address, stamps map[string]Stamp) error {
-	var rows [][]string
-	for _, name := range slices.Sorted(maps.Keys(stamps)) {
-		stamp := stamps[name]
-		rows = append(rows, []string{s.address(address), s.text(name), s.text(stamp.Signature), s.text(stamp.SHA256)})
-	}
-	return s.exec(ctx, "record file stamps of "+address.String(),
-		append([]string{s.deletion(stampsTable, address)}, s.inserts(stampsTable, rows)...)...)
 }
 
 // Forget deletes all records of a table and its log, but for the history of runs.
