@@ -111,19 +111,21 @@ func (p *Project) observeDatabases(ctx context.Context) (planner.Observations, e
 }
 
 func filesRead(st *state.State, source hclspec.Address) string {
-	var files []state.File
-	for address, log := range st.Logs {
-		if log.Source == source.Name {
-			files = append(files, st.Files[address]...)
+	var count int
+	var last state.FileSummary
+	for address, files := range st.FileSummaries {
+		if st.Logs[address].Source != source.Name {
+			continue
+		}
+		count += files.Count
+		if cmp.Or(cmp.Compare(files.LastRun, last.LastRun), cmp.Compare(files.LastName, last.LastName)) > 0 {
+			last = files
 		}
 	}
-	if files == nil {
+	if count == 0 {
 		return ""
 	}
-	last := slices.MaxFunc(files, func(a, b state.File) int {
-		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Name, b.Name))
-	})
-	return fmt.Sprintf("%s, the last %s in run %d", diag.Count(len(files), "file"), last.Name, last.Run)
+	return fmt.Sprintf("%s, the last %s in run %d", diag.Count(count, "file"), last.LastName, last.LastRun)
 }
 
 // setAsideWarnings tells why the last apply set tables aside, unless the source has said that again just now.

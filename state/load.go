@@ -11,6 +11,17 @@ import (
 
 // Load reads the state, given the relations that exist. It writes nothing.
 func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
+	return s.load(ctx, relations, s.loadAllFiles)
+}
+
+// LoadWithoutChangeFiles is Load that leaves the records of change files to FindFiles, since they grow without bound.
+func (s Store) LoadWithoutChangeFiles(ctx context.Context, relations Catalog) (*State, error) {
+	return s.load(ctx, relations, s.loadDumps)
+}
+
+func (s Store) load(
+	ctx context.Context, relations Catalog, loadFiles func(context.Context, *State) error,
+) (*State, error) {
 	st := Empty()
 	st.dialect = s.Layout.Dialect
 	st.Relations = relations
@@ -24,7 +35,7 @@ func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
 		return nil, err
 	}
 	loaders := []func(context.Context, *State) error{
-		s.loadAllRecords, s.loadFiles, s.loadStamps, s.loadRuns, s.loadDatesInUse,
+		s.loadAllRecords, s.loadFileSummaries, loadFiles, s.loadStamps, s.loadRuns, s.loadDatesInUse,
 	}
 	for _, load := range loaders {
 		if err := load(ctx, st); err != nil {

@@ -31,6 +31,7 @@ func (s *State) Moved(layout Layout, m Move) *State {
 	moved.Tables = rekeyed(s.Tables, m)
 	moved.Logs = rekeyed(s.Logs, m)
 	moved.Files = rekeyed(s.Files, m)
+	moved.FileSummaries = rekeyed(s.FileSummaries, m)
 	moved.Stamps = rekeyed(s.Stamps, m)
 	moved.Definitions = rekeyed(s.Definitions, m)
 	for address, table := range moved.Tables {

@@ -38,8 +38,9 @@ type State struct {
 	Logs        map[hclspec.Address]Log
 	// Checkpoints holds where each database source stands, in a form of its own.
 	Checkpoints map[hclspec.Address]Checkpoint
-	// Files lists each log's captured files in order of arrival.
-	Files map[hclspec.Address][]File
+	// Files lists each log's captured files in order of arrival; but see Store.LoadWithoutChangeFiles.
+	Files         map[hclspec.Address][]File
+	FileSummaries map[hclspec.Address]FileSummary
 	// Stamps holds, by log and file name, what each file was when last seen.
 	Stamps map[hclspec.Address]map[string]Stamp
 	// Definitions holds what was applied for each source and each table that has a block or a check.
@@ -63,6 +64,8 @@ func Empty() *State {
 		Marts:       map[hclspec.Address]Mart{},
 		Relations:   Catalog{},
 		dialect:     dialect.DuckDB{},
+
+		FileSummaries: map[hclspec.Address]FileSummary{},
 	}
 }
 
@@ -76,6 +79,7 @@ func (s *State) Clone() *State {
 	clone.Logs = maps.Clone(s.Logs)
 	clone.Checkpoints = maps.Clone(s.Checkpoints)
 	clone.Files = maps.Clone(s.Files)
+	clone.FileSummaries = maps.Clone(s.FileSummaries)
 	clone.Stamps = maps.Clone(s.Stamps)
 	clone.Definitions = maps.Clone(s.Definitions)
 	clone.Marts = maps.Clone(s.Marts)

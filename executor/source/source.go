@@ -38,7 +38,12 @@ type Request struct {
 	// Discovered returns the table that a discover block would stage, with its log if it once had one.
 	// If the name cannot be used, it returns the reason. If it returns neither, a removed block declines the table.
 	Discovered func(schema, table string) (found *Table, reason string)
+	// FindFiles may be nil if each table has all its Files.
+	FindFiles FileFinder
 }
+
+// FileFinder looks up the records of a log's files, as state.Store.FindFiles does.
+type FileFinder func(context.Context, state.FileSummary, state.FileFilter) ([]state.File, error)
 
 // Owner tells a warehouse's state from every other, its copies included.
 type Owner struct {
@@ -52,8 +57,9 @@ type Owner struct {
 type Table struct {
 	Block *hclspec.Staging
 	Log   state.Log
-	// Files lists the files that the log has captured.
-	Files []state.File
+	// Files lists the files that the log has captured. If FileSummary counts more, Request.FindFiles has the rest.
+	Files       []state.File
+	FileSummary state.FileSummary
 	// Stamps tells by name which files need not be read again.
 	Stamps map[string]state.Stamp
 	// Resync means that the user has asked to compare the log with a fresh snapshot.

@@ -1,10 +1,7 @@
 package notation
 
 import (
-	"context"
-	"database/sql"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -31,26 +28,21 @@ type Census struct {
 	AllDates bool
 }
 
-// Narrow leaves only the formats that take some of the values, since Query is slow to plan for each.
-func (c *Census) Narrow(ctx context.Context, conn state.Conn, values string) error {
-	tests := make([]string, len(c.Formats))
-	for i, format := range c.Formats {
-		tests[i] = fmt.Sprintf("CASE WHEN bool_or(%s) THEN %d END", Takes(dialect.DuckDB{}, "v", format), i)
-	}
-	query := fmt.Sprintf("SELECT i FROM (SELECT unnest([%s]) AS i FROM %s WHERE v <> '') WHERE i > 0 ORDER BY i",
-		strings.Join(tests, ", "), values)
+// Narrow leaves only the formats that take some of the values, since Query is slow to plan for each. The first one
+// stays, since Query needs one.
+func (c *Census) Narrow(takesSome []bool) {
 	all := c.Formats
-	c.Formats = slices.Clone(all[:1]) // Query needs one.
-	return conn.Query(ctx, query, func(r *sql.Rows) error {
-		var i int
-		err := r.Scan(&i)
-		c.Formats = append(c.Formats, all[i])
-		return err
-	})
+	c.Formats = nil
+	for i, format := range all {
+		if i == 0 || takesSome[i] {
+			c.Formats = append(c.Formats, format)
+		}
+	}
 }
 
-// Query takes a relation with the columns v, _row and is_text, which is true unless v is plainly of another type. It
-// returns v and _row, with a group for Add as g. A value in a notation comes once for each format, in its plain form.
+// Query takes a relation with the columns _file, v, _row and is_text, which is true unless v is plainly of another
+// type. It returns the first three, with a group for Add as g. A value in a notation comes once for each format, in its
+// plain form.
 func (c Census) Query(values string) string {
 	var duck dialect.DuckDB
 	isThousands := fmt.Sprintf("regexp_matches(v, '%s')", Thousands)
@@ -66,7 +58,7 @@ func (c Census) Query(values string) string {
 	return strings.NewReplacer(
 		"{values}", values, "{ways}", strings.Join(ways, ",\n"), "{is thousands}", isThousands,
 		"{has semicolons}", strconv.FormatBool(c.Delimiter == ";"),
-	).Replace(`(SELECT way.p AS v, _row, CASE WHEN way.f >= 0 THEN concat_ws(' ',
+	).Replace(`(SELECT _file, way.p AS v, _row, CASE WHEN way.f >= 0 THEN concat_ws(' ',
     way.f, two_ways, is_weak, is_thousands, array_to_string(list_transform(ways, lambda w: w.f), ' ')) ELSE '' END AS g
   FROM (SELECT *, len(list_distinct(list_transform(ways, lambda w: w.p))) > 1 AS two_ways,
       {is thousands} AS is_thousands,
@@ -74,7 +66,7 @@ func (c Census) Query(values string) string {
         (len(ways) = 1 AND NOT {has semicolons} AND regexp_full_match(v, '-?\d+,\d+')) AS is_weak,
       unnest(CASE WHEN list_bool_or(list_transform(ways, lambda w: w.p <> v)) THEN ways
         ELSE [{f: -1, p: v}] END) AS way
-    FROM (SELECT v, _row, list_filter([{ways}], lambda w: w.p <> '' AND
+    FROM (SELECT _file, v, _row, list_filter([{ways}], lambda w: w.p <> '' AND
         (NOT regexp_matches(w.p, '^\d{4}-') OR TRY_CAST(w.p[:10] AS DATE) IS NOT NULL)) AS ways
       FROM {values})))`)
 }

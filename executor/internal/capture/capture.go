@@ -234,7 +234,9 @@ func (c *capture) conclude(ctx context.Context, step *state.Step) error {
 		if c.isSetAside(address) {
 			continue
 		}
-		if err := c.session.Store.SaveStamps(ctx, address, stamps); err != nil {
+		var loaded map[string]state.Stamp
+		c.Run.WithState(func(st *state.State) { loaded = st.Stamps[address] })
+		if err := c.session.Store.UpdateStamps(ctx, address, loaded, stamps); err != nil {
 			return err
 		}
 	}

@@ -119,6 +119,7 @@ func (s *Sources) requestTo(block *hclspec.Source, request Request, selected pla
 		Owner:      s.owner(),
 		Adopt:      slices.Contains(request.Adopt, block.Address()) || checkpoint.AdoptedAt == s.conn.Location(),
 		Resync:     slices.Contains(request.Resync, block.Address()),
+		FindFiles:  s.findFiles,
 	}
 	for _, staging := range s.Config.Staging {
 		isWanted := selected[staging.Address()] || block.IsDatabase() // A database has one position for all its tables.
@@ -144,6 +145,17 @@ func (s *Sources) requestTo(block *hclspec.Source, request Request, selected pla
 	return asked
 }
 
+// findFiles is a source.FileFinder.
+func (s *Sources) findFiles(
+	ctx context.Context, among state.FileSummary, filter state.FileFilter,
+) (found []state.File, err error) {
+	err = s.conn.WithRetries(ctx, func(ctx context.Context, session conn.Session) error {
+		found, err = session.Store.FindFiles(ctx, among, filter)
+		return err
+	})
+	return found, err
+}
+
 func (r Request) table(staging *hclspec.Staging) source.Table {
 	address := staging.Address()
 	t := source.Table{
@@ -153,6 +165,7 @@ func (r Request) table(staging *hclspec.Staging) source.Table {
 		Stamps: r.State.Stamps[address],
 		Resync: r.Resyncs(staging),
 	}
+	t.FileSummary = r.State.FileSummaries[address]
 	if len(r.Audits) > 0 {
 		t.Audit = cmp.Or(r.Audits[address], source.AuditNothing)
 	}

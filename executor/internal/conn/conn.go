@@ -173,7 +173,7 @@ func (s Session) readState(ctx context.Context) (*state.State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the warehouse's tables: %w", err)
 	}
-	st, err := s.Store.Load(ctx, relations)
+	st, err := s.Store.LoadWithoutChangeFiles(ctx, relations)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (s *Source) discover(ctx context.Context, t *table) hcl.Diagnostics {
 	if err != nil {
 		return hcl.Diagnostics{diag.Errorf(at, "Cannot list files", "%s", diag.Sentence(err))}
 	}
-	if len(names) == 0 && len(t.Files) == 0 {
+	if len(names) == 0 && !t.hasCaptured() {
 		return hcl.Diagnostics{diag.Warningf(at, "No files yet",
 			"Nothing in %q matches %q, so %s and what reads it cannot be built. "+
 				"Add a file, even one with only a header, or correct the pattern.",
@@ -48,19 +48,26 @@ func (s *Source) discover(ctx context.Context, t *table) hcl.Diagnostics {
 	var problems hcl.Diagnostics
 	for _, name := range names {
 		f := s.newFile(name)
-		if err := f.identify(t.Stamps[name]); err != nil {
+		last := t.Stamps[name]
+		if err := f.identify(last); err != nil {
 			problems = append(problems, f.problem("Cannot read file", "%s", diag.Sentence(err)))
 			continue
 		}
+		isCaptured := last.Captured && last.SHA256 == f.SHA256
 		if s.now.Sub(f.changed) > settlingTime {
-			t.stamps[name] = state.Stamp{Signature: f.signature, SHA256: f.SHA256}
+			t.stamps[name] = state.Stamp{Signature: f.signature, SHA256: f.SHA256, Captured: isCaptured}
 		}
 		if f.size == 0 {
 			problems = append(problems, warning(f.problem("Empty file",
 				"It has not even a header, and is passed over. Check the export that wrote it.")))
 			continue
 		}
-		found = append(found, f)
+		if !isCaptured || t.isDumped() { // A dump that was replaced may come back.
+			found = append(found, f)
+		}
+	}
+	if err := s.lookUpContents(ctx, t, found); err != nil {
+		return append(problems, t.cannotLookUp(err)...)
 	}
 	if t.isDumped() {
 		return append(problems, s.pickDumps(t, found)...)

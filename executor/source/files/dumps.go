@@ -30,9 +30,19 @@ func (t *table) method() state.Origin {
 // pickDumps makes those dumps pending that are new by content and instant, in the order of their instants.
 func (s *Source) pickDumps(t *table, found []*file) (problems hcl.Diagnostics) {
 	var undated *file
+	// Of several captures only the last counts, so that a correction can be taken back.
+	byName, byTime := map[string]state.File{}, map[int64]state.File{}
+	for _, f := range t.Files {
+		if f.Run > byName[f.Name].Run {
+			byName[f.Name] = f
+		}
+		if at := f.Span.To.UnixMicro(); f.Run > byTime[at].Run {
+			byTime[at] = f
+		}
+	}
 	for _, f := range found {
 		named, err := instantInName(f.Name, s.block.Timezone)
-		namesake := t.lastCaptured(func(other state.File) bool { return other.Name == f.Name })
+		namesake := byName[f.Name]
 		if namesake.SHA256 == f.SHA256 && !named.IsZero() {
 			continue
 		}
@@ -52,7 +62,7 @@ func (s *Source) pickDumps(t *table, found []*file) (problems hcl.Diagnostics) {
 			if len(t.Files) == 0 || slices.MaxFunc(t.Files, byInstant).SHA256 != f.SHA256 {
 				t.addDump(f, s.now.UTC().Truncate(time.Microsecond))
 			}
-		case t.lastCaptured(func(other state.File) bool { return other.Span.To.Equal(named) }).SHA256 != f.SHA256:
+		case byTime[named.UnixMicro()].SHA256 != f.SHA256:
 			t.addDump(f, named)
 		}
 	}
@@ -65,17 +75,6 @@ func (t *table) addDump(f *file, instant time.Time) {
 	f.dumped = instant
 	f.Span = state.Span{From: instant, To: instant}
 	t.pending = append(t.pending, f)
-}
-
-// lastCaptured returns the matching dump that was captured last, or zero. Only that one counts, so that a correction
-// can be taken back.
-func (t *table) lastCaptured(matches func(state.File) bool) (last state.File) {
-	for _, f := range t.Files {
-		if matches(f) && f.Run > last.Run {
-			last = f
-		}
-	}
-	return last
 }
 
 func byInstant(a, b state.File) int {
@@ -123,7 +122,7 @@ func (f *file) settleDump(ctx context.Context, conn state.Conn, block *hclspec.S
 }
 
 func (f *file) checkUniqueKeys(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
-	rows := fmt.Sprintf("(SELECT *, min(_row) OVER (PARTITION BY %s, _blank) AS _first FROM %s)",
+	rows := fmt.Sprintf("(SELECT *, min(_row) OVER (PARTITION BY _file, %s, _blank) AS _first FROM %s)",
 		f.keyValues(block), f.changes(numberedRows))
 	return f.locateIn(ctx, conn, rows, check{
 		condition: "_row > _first",
@@ -162,7 +161,7 @@ func (t *table) snapshotEntries(log state.Log) source.Entries {
 			File:   f.Name,
 			Next:   t.nextDumpAfter(f.dumped),
 		}
-		snapshot := source.Image{Image: taken, Rows: f.logEntries(log.Shape, 0), Count: f.entries}
+		snapshot := source.Image{Image: taken, Rows: logEntries([]*file{f}, log.Shape), Count: f.entries}
 		entries.Images = append(entries.Images, snapshot)
 		entries.Files = append(entries.Files, f.File)
 		entries.Span = entries.Span.Union(f.Span)

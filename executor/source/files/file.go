@@ -12,12 +12,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/hclspec/diag"
-	"github.com/chronoform/chronoform/planner/dialect"
-	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
 )
 
@@ -27,6 +24,9 @@ type file struct {
 	status
 	// path is absolute; shown is the path as the user would write it.
 	path, shown string
+	// plainPath is what DuckDB reads: the file itself, or a copy in plain CSV and UTF-8.
+	plainPath string
+	membership
 
 	format  format
 	columns []*column
@@ -36,22 +36,20 @@ type file struct {
 	rows, entries int64
 	// dumped is the instant of a dump, and zero for a change file.
 	dumped time.Time
+	// dated is the commit time of all rows, in a dump or in an export that only its name dates.
+	dated time.Time
+	// lastArrival is that of the log's entry before the file's first.
+	lastArrival int64
 	// netBy lists the key's columns if only each key's last change is to be logged.
 	netBy string
 }
 
-// numbering tells whether a relation has the column _row, which counts from 1. Reading is slower with it.
-type numbering bool
-
-const (
-	plainRows    numbering = false
-	numberedRows numbering = true
-)
-
 // format is how a file is read.
 type format interface {
-	// relation is a FROM item with the columns c0, c1 and so on.
-	relation(numbered numbering) string
+	// options is equal for files that one call of DuckDB's reader can read. It is empty if none can read it with others.
+	options() string
+	// relation is a FROM item for the rows of files with these options. It lacks _dated.
+	relation(files []*file, kind rows) string
 	// place tells where a column of a row is, as in "line 7".
 	place(row int64, column int) string
 	// explain turns DuckDB's failure to read the file into a detail with a place and a remedy.
@@ -115,6 +113,7 @@ func (s *Source) open(ctx context.Context, f *file, t *table) *hcl.Diagnostic {
 	if err != nil {
 		return f.problem("Cannot read file", "%s", diag.Sentence(err))
 	}
+	f.plainPath = f.path
 	name := strings.ToLower(f.Name)
 	switch extension := filepath.Ext(strings.TrimSuffix(name, ".gz")); {
 	case filepath.Ext(name) == ".parquet":
@@ -137,16 +136,22 @@ func (s *Source) open(ctx context.Context, f *file, t *table) *hcl.Diagnostic {
 		return f.problem("Too many columns", "it has %d, and the most is %d. Check its delimiter, or export fewer.",
 			len(f.columns), hclspec.MostColumns)
 	}
+	f.dated = f.dumped
+	if f.dated.IsZero() && f.isDatedByName(t.Block.Format) {
+		f.dated, _ = instantInName(f.Name, s.block.Timezone) // findLayout reports a name without a date.
+	}
 	return nil
 }
 
-// examine reads a file, and reports all that is wrong with it.
+// examine reads an opened file, and reports all that is wrong with it.
 func (s *Source) examine(ctx context.Context, t *table, f *file) hcl.Diagnostics {
-	if failure := s.open(ctx, f, t); failure != nil {
-		return hcl.Diagnostics{failure}
-	}
 	conn := s.conn
-	if problems := f.findLayout(t, s.block.Timezone); problems.HasErrors() {
+	if p, isParquet := f.format.(parquet); isParquet {
+		if err := p.typeColumns(ctx, conn); err != nil {
+			return f.unreadable(err)
+		}
+	}
+	if problems := f.findLayout(t); problems.HasErrors() {
 		return problems
 	}
 	if err := f.infer(ctx, conn, t); err != nil {
@@ -184,66 +189,14 @@ func (f *file) blank() string {
 }
 
 // operations is a FROM item with the file's columns and _op. Blank rows have _blank.
-func (f *file) operations(numbered numbering) string {
-	return fmt.Sprintf("(SELECT *, %s AS _op, %s AS _blank FROM %s)",
-		f.layout.op, f.blank(), f.format.relation(numbered))
+func (f *file) operations(kind rows) string {
+	return fmt.Sprintf("(SELECT *, %s AS _op, %s AS _blank FROM %s)", f.layout.op, f.blank(), kind)
 }
 
 // changes adds _time and _position to operations.
-func (f *file) changes(numbered numbering) string {
+func (f *file) changes(kind rows) string {
 	return fmt.Sprintf("(SELECT *, %s AS _time, %s AS _position FROM %s)",
-		f.layout.time, f.layout.position, f.operations(numbered))
-}
-
-// notation is the entries' state.LogNotation.
-func (f *file) notation() string {
-	switch {
-	case !f.shape.Regional:
-		return state.NotationNone
-	case f.isDelimited():
-		return state.NotationAll
-	}
-	return state.NotationDates
-}
-
-// logEntries returns the file's rows as entries of a log, with arrivals after the given one.
-func (f *file) logEntries(log state.Shape, lastArrival int64) warehouse.LocalRows {
-	values := map[string]string{
-		state.LogOp:       "_op",
-		state.LogTime:     "_time",
-		state.LogPosition: "_position",
-		state.LogRow:      "_row",
-		state.LogArrival:  fmt.Sprintf("_row + %d", lastArrival),
-		state.LogRun:      fmt.Sprint(f.Run),
-		state.LogOrigin:   duck.Text(string(state.FromFile)),
-		state.LogFile:     duck.Text(f.Name),
-		state.LogNotation: duck.Text(f.notation()),
-	}
-	rows := f.changes(numberedRows) + " WHERE NOT _blank"
-	if f.netBy != "" {
-		values[state.LogTime] = dialect.Timestamp(f.Span.To)
-		rows = f.lastChanges()
-	}
-	for _, logged := range log.Columns {
-		values[state.LogColumnName(logged.Name)] = f.valueFor(logged)
-	}
-	var list []string
-	for _, c := range timeline.LogColumns(log) {
-		list = append(list, duck.Cast(values[c.Name], c.Type))
-	}
-	return warehouse.LocalRows("SELECT " + strings.Join(list, ", ") + " FROM " + rows)
-}
-
-// valueFor returns the SQL that fills a column of the log. It is NULL if the file lacks that column.
-func (f *file) valueFor(logged state.LogColumn) string {
-	i := slices.IndexFunc(f.layout.data, func(c *column) bool { return c.name == logged.Name })
-	switch {
-	case i < 0:
-		return "NULL"
-	case logged.Stored.Kind == datatype.Text:
-		return f.layout.data[i].text()
-	}
-	return f.layout.data[i].value
+		f.layout.time, f.layout.position, f.operations(kind))
 }
 
 func firstLine(err error) string {

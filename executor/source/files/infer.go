@@ -3,7 +3,6 @@ package files
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strconv"
@@ -92,8 +91,10 @@ type tally struct {
 	hasNullWord       bool
 }
 
-// tallyValues sums up a relation's values v, which have a _row, by their group g.
-func tallyValues(ctx context.Context, conn state.Conn, relation string, use func(group string, found tally)) error {
+// tallyValues sums up the file's values v in a relation, which have a _row, by their group g.
+func (f *file) tallyValues(
+	ctx context.Context, conn state.Conn, relation string, use func(group string, found tally),
+) error {
 	const exactBits = bigintBit | decimalBit
 	longest := func(bits int, text string) string {
 		return fmt.Sprintf("COALESCE(max(CASE WHEN k & %d <> 0 THEN strlen(%s) END), 0)", bits, text)
@@ -122,14 +123,10 @@ func tallyValues(ctx context.Context, conn state.Conn, relation string, use func
 	regional := onlyIf(fmt.Sprint("k = ", textBit), "regexp_matches(v, "+duck.Text(notation.Candidate)+")")
 	thousands := onlyIf(fmt.Sprint("k = ", decimalBit), "regexp_matches(v, "+duck.Text(notation.Thousands)+")")
 	values := fmt.Sprintf("(SELECT *, %s AS regional, %s AS thousands FROM %s)", regional, thousands, withBits)
-	return conn.Query(ctx, q.sql(values)+" GROUP BY g", func(r *sql.Rows) error {
-		if err := r.Scan(q.targets...); err != nil {
-			return err
-		}
+	return f.aggregateEach(ctx, conn, q, values, func() {
 		t.Kinds = kindsOf(bits)
 		t.Long = datatype.IsLong(t.Whole, digits)
 		use(group, t)
-		return nil
 	})
 }
 
@@ -146,9 +143,9 @@ func (f *file) infer(ctx context.Context, conn state.Conn, t *table) error {
 		c.logged.Profile.Inferred = true
 		values = append(values, fmt.Sprintf("{g: %s, v: %s}", onlyIf(counted(t.Block, c), strconv.Itoa(i)), c.value))
 	}
-	stacked := fmt.Sprintf("(SELECT unnest([%s], recursive := true), 0 AS _row FROM %s)",
+	stacked := fmt.Sprintf("(SELECT unnest([%s], recursive := true), _file, 0 AS _row FROM %s)",
 		strings.Join(values, ", "), f.operations(plainRows))
-	err := tallyValues(ctx, conn, stacked, func(group string, found tally) {
+	err := f.tallyValues(ctx, conn, stacked, func(group string, found tally) {
 		i, _ := strconv.Atoi(group) // The query has written it.
 		columns[i].found = found
 		columns[i].logged.Profile = found.Profile

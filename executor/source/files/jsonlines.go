@@ -21,16 +21,9 @@ func (s *Source) openJSON(f *file, t *table) error {
 	block := t.Block
 	j := jsonLines{
 		csv:       &delimited{file: f, delimiter: ',', headless: true},
-		Converter: &jsonl.Converter{Block: block, Log: t.Log.Shape},
+		Converter: &jsonl.Converter{Block: block, Log: t.Log.Shape, Name: f.Name, Files: t.allFiles()},
 	}
 	f.format = j
-	for _, other := range t.allFiles() {
-		if other.Name < f.Name {
-			j.Earlier = append(j.Earlier, other)
-		} else if other.Name > f.Name {
-			j.Later = append(j.Later, other)
-		}
-	}
 	for whole := false; !whole; {
 		err := s.copyText(j.csv, block.Format.Encoding, func(out io.Writer, text io.Reader) (err error) {
 			whole, err = j.Convert(out, text)
@@ -39,6 +32,10 @@ func (s *Source) openJSON(f *file, t *table) error {
 		if err != nil {
 			return err
 		}
+	}
+	if j.Stream != nil && block.Format.Order == nil { // The next file is opened before this one is scanned.
+		f.FirstPosition = j.Stream.Least
+		f.LastPosition = j.Stream.Greatest
 	}
 	for i, found := range j.Columns {
 		c := newColumn(i, found.Name)
@@ -78,7 +75,9 @@ func (j jsonLines) impliedColumns() []string {
 	return append([]string{cmp.Or(format.Operation, plainOperation), cmp.Or(format.Time, plainTime)}, j.Block.Key...)
 }
 
-func (j jsonLines) relation(numbered numbering) string { return j.csv.relation(numbered) }
+func (j jsonLines) options() string { return j.csv.options() }
+
+func (j jsonLines) relation(files []*file, kind rows) string { return j.csv.relation(files, kind) }
 
 func (j jsonLines) place(row int64, _ int) string { return fmt.Sprintf("line %d", j.Lines[row-1]) }
 

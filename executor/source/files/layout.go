@@ -133,7 +133,7 @@ func (h *header) report(summary, detail string, args ...any) {
 }
 
 // findLayout reads the header.
-func (f *file) findLayout(t *table, zone string) hcl.Diagnostics {
+func (f *file) findLayout(t *table) hcl.Diagnostics {
 	h := &header{file: f}
 	l := &f.layout
 	block := t.Block
@@ -149,13 +149,13 @@ func (f *file) findLayout(t *table, zone string) hcl.Diagnostics {
 	case isJSON && j.Stream != nil:
 		l.findEnvelopes(h, j.Stream, block)
 	case f.hasPlainRows(t):
-		l.insertAllAt(time.Unix(0, 0))
+		l.insertAllAt(dialect.Timestamp(time.Unix(0, 0)))
 		key = nil // Its reader may know the columns by other names.
 	case f.dumped.IsZero():
-		l.findChanges(h, block.Format, zone)
+		l.findChanges(h, block.Format)
 		l.putEndsFirst(h, block)
 	default:
-		l.insertAllAt(f.dumped)
+		l.insertAllAt("_dated")
 	}
 	for _, name := range key {
 		if f.column(name) == nil {
@@ -180,10 +180,10 @@ func (f *file) hasPlainRows(t *table) bool {
 	return t.HasPlainRows(names, f.operationColumn(format) != nil || format.DefaultOperation != "")
 }
 
-// insertAllAt reads each row as an insert at an instant.
-func (l *layout) insertAllAt(instant time.Time) {
+// insertAllAt reads each row as an insert at an instant, given in SQL.
+func (l *layout) insertAllAt(instant string) {
 	l.op = duck.Text(string(state.Insert))
-	l.time = dialect.Timestamp(instant)
+	l.time = instant
 	l.position = "NULL"
 }
 
@@ -219,7 +219,7 @@ func (h *header) isMetadata(c *column, log state.Log) bool {
 }
 
 // findChanges finds the operation, the commit time and the position.
-func (l *layout) findChanges(h *header, format hclspec.Format, zone string) {
+func (l *layout) findChanges(h *header, format hclspec.Format) {
 	op := h.operationColumn(format)
 	isSQLServer := op != nil && op.name == sqlServerOperation
 	switch {
@@ -249,9 +249,8 @@ func (l *layout) findChanges(h *header, format hclspec.Format, zone string) {
 			`or name another with format { time = "..." }.`
 	}
 	if h.isDatedByName(format) {
-		instant, err := instantInName(h.Name, zone)
-		l.time = dialect.Timestamp(instant)
-		if err != nil || instant.IsZero() {
+		l.time = "_dated"
+		if h.dated.IsZero() {
 			h.report("No commit time",
 				"its path has no date like 2024-01-31 or 2024-01-31T1830. Rename it. %s", timeRemedy)
 		}
@@ -279,7 +278,7 @@ func (l *layout) putEndsFirst(h *header, block *hclspec.Staging) {
 		if l.clock != nil {
 			peers += ", " + l.clock.value
 		}
-		window := " OVER (PARTITION BY " + peers + ")"
+		window := " OVER (PARTITION BY _file, " + peers + ")"
 		isPair := "min(" + l.op + ")" + window + " = 'D' AND max(" + l.op + ")" + window + " = 'I'"
 		l.op = "CASE" + when(isPair, "translate("+l.op+", 'DI', 'BU')") + " ELSE " + l.op + " END"
 	}

@@ -18,7 +18,7 @@ func (f *file) settleNet(ctx context.Context, conn state.Conn, block *hclspec.St
 	var q aggregateQuery
 	q.add(&f.entries, "count(*)")
 	q.add(&f.Changes, "count(*) FILTER ("+isChange+")")
-	if err := q.run(ctx, conn, "(FROM "+f.lastChanges()+")"); err != nil {
+	if err := f.aggregate(ctx, conn, q, "(FROM "+f.lastChanges()+")"); err != nil {
 		return f.unreadable(err)
 	}
 	return nil
@@ -27,6 +27,6 @@ func (f *file) settleNet(ctx context.Context, conn state.Conn, block *hclspec.St
 // lastChanges is a FROM item with its filter, for each key's last change.
 func (f *file) lastChanges() string {
 	latestFirst := "_position DESC, _time DESC, " + isChange + " DESC, _row DESC"
-	return fmt.Sprintf("%s WHERE NOT _blank QUALIFY row_number() OVER (PARTITION BY %s ORDER BY %s) = 1",
+	return fmt.Sprintf("%s WHERE NOT _blank QUALIFY row_number() OVER (PARTITION BY _file, %s ORDER BY %s) = 1",
 		f.changes(numberedRows), f.netBy, latestFirst)
 }

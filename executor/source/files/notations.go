@@ -24,16 +24,22 @@ func (f *file) recordNotations(ctx context.Context, conn state.Conn, block *hcls
 	} else {
 		formats = slices.DeleteFunc(formats, notation.IsNumber)
 	}
-	distinct := fmt.Sprintf("(SELECT %s AS v, min(_row) AS _row FROM %s WHERE %s GROUP BY ALL)",
+	distinct := fmt.Sprintf("(SELECT _file, %s AS v, min(_row) AS _row FROM %s WHERE %s GROUP BY ALL)",
 		c.value, f.operations(numberedRows), counted(block, c))
 	values := fmt.Sprintf("(SELECT *, %s = %d AS is_text FROM %s)", kindBit("v"), textBit, distinct)
 	census := notation.Census{Formats: formats, Delimiter: delimiter, AllDates: c.hasNamedDates(block)}
-	if err := census.Narrow(ctx, conn, values); err != nil {
+	var q aggregateQuery
+	takesSome := make([]bool, len(formats))
+	for i, format := range formats {
+		q.add(&takesSome[i], "COALESCE(bool_or("+notation.Takes(duck, "v", format)+"), false)")
+	}
+	if err := f.aggregate(ctx, conn, q, distinct+" WHERE v <> ''"); err != nil {
 		return err
 	}
+	census.Narrow(takesSome)
 	c.logged.Profile = datatype.Profile{}
 	c.firstRows = map[string]int64{}
-	return tallyValues(ctx, conn, census.Query(values), func(group string, found tally) {
+	return f.tallyValues(ctx, conn, census.Query(values), func(group string, found tally) {
 		c.logged.Profile = c.logged.Profile.Merge(found.Profile)
 		class := census.Add(&c.logged, group, found.Profile)
 		if class != "" {
@@ -62,7 +68,7 @@ func (f *file) normalizeClock(ctx context.Context, conn state.Conn, block *hclsp
 }
 
 func (f *file) locateDoubt(ctx context.Context, conn state.Conn, c *column, doubt notation.Doubt) hcl.Diagnostics {
-	return f.locateIn(ctx, conn, f.operations(numberedRows), check{
+	return f.alone().locateIn(ctx, conn, f.operations(numberedRows), check{
 		condition: fmt.Sprint("_row = ", c.firstRows[doubt.Class]),
 		column:    c,
 		summary:   doubt.Summary,
@@ -106,7 +112,7 @@ func (s *Source) checkReading(ctx context.Context, t *table, settled state.LogCo
 			continue
 		}
 		both := &column{value: c.value + " || ' as ' || " + read, stored: c.stored}
-		row, text, err := firstRow(ctx, s.conn, f.changes(numberedRows), c.value+" <> "+read, both)
+		row, text, err := f.firstRow(ctx, s.conn, f.changes(numberedRows), c.value+" <> "+read, both)
 		if err == nil && row > 0 {
 			example = fmt.Sprintf("Column %q of %s is respelled: %s.", c.name, f.shown, strings.Trim(text, `"`))
 		}

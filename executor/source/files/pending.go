@@ -20,6 +20,9 @@ import (
 // describePending describes a table's new files as a whole, and checks them against each other and the log.
 func (s *Source) describePending(ctx context.Context, t *table) (planner.PendingChanges, hcl.Diagnostics) {
 	pending := planner.PendingChanges{Intake: planner.Intake{Method: t.method()}, Notes: map[string]string{}}
+	if err := s.lookUpNeighbours(ctx, t); err != nil {
+		return pending, t.cannotLookUp(err)
+	}
 	var problems hcl.Diagnostics
 	known := t.Log.Keep(t.Block.Includes)
 	for _, f := range t.pending {
@@ -32,10 +35,8 @@ func (s *Source) describePending(ctx context.Context, t *table) (planner.Pending
 		pending.Shape = pending.Shape.Merge(f.shape)
 		pending.Changes += f.Changes
 		pending.Files = append(pending.Files, f.Name)
-		if slices.ContainsFunc(t.Files, func(other state.File) bool { return other.Name > f.Name }) {
-			pending.Shape.Late = true
-		}
 	}
+	pending.Shape.Late = t.hasLateFile()
 	settled, doubts := notation.Settle(known.Merge(pending.Shape), t.Block)
 	for _, doubt := range doubts {
 		problems = append(problems, s.reportDoubt(ctx, t, doubt)...)
@@ -121,7 +122,7 @@ func (s *Source) whyText(ctx context.Context, t *table, logged state.LogColumn) 
 			if c.found.prose {
 				isText += fmt.Sprintf(" AND NOT regexp_matches(%s, %s)", c.value, duck.Text(notation.Candidate))
 			}
-			row, value, err := firstRow(ctx, s.conn, f.changes(numberedRows), isText, c)
+			row, value, err := f.firstRow(ctx, s.conn, f.changes(numberedRows), isText, c)
 			if err == nil {
 				return fmt.Sprintf("Column %q is text, since %s, %s has %s.",
 					logged.Name, f.shown, f.format.place(row, c.index), value)
@@ -142,15 +143,14 @@ func (t *table) checkPositionsRise(scheme state.PositionScheme) hcl.Diagnostics 
 	if scheme == jsonl.PostgresScheme {
 		clockStep = 0 // A late snapshot may outrank a change that followed it at once.
 	}
-	all := t.allFiles()
-	contradicts := func(earlier, later state.File) bool {
+	contradicts := func(earlier, later *state.File) bool {
 		havePositions := earlier.LastPosition != "" && later.FirstPosition != ""
-		lieApart := later.Span.From.Sub(earlier.Span.To) > clockStep
-		return havePositions && lieApart && !positionBefore(earlier.LastPosition, later.FirstPosition)
+		return havePositions && !positionBefore(earlier.LastPosition, later.FirstPosition) &&
+			later.Span.From.After(earlier.Span.To.Add(clockStep))
 	}
 	for _, f := range t.pending {
-		for _, other := range all {
-			if !contradicts(other, f.File) && !contradicts(f.File, other) {
+		for other := range t.allFiles() {
+			if !contradicts(other, &f.File) && !contradicts(&f.File, other) {
 				continue
 			}
 			problem := f.problem("Positions and commit times disagree",
@@ -158,7 +158,7 @@ func (t *table) checkPositionsRise(scheme state.PositionScheme) hcl.Diagnostics 
 					"order. If positions start again in each file, ignore them with format { order = [] } "+
 					"before you apply.",
 				other.Name)
-			if jsonl.SnapshotIn(f.File) == 0 && jsonl.SnapshotIn(other) == 0 {
+			if jsonl.SnapshotIn(f.File) == 0 && jsonl.SnapshotIn(*other) == 0 {
 				return hcl.Diagnostics{warning(problem)}
 			}
 			problem.Detail += " A snapshot is also placed by its file's name, which must sort in the topic's order."
@@ -166,13 +166,4 @@ func (t *table) checkPositionsRise(scheme state.PositionScheme) hcl.Diagnostics 
 		}
 	}
 	return nil
-}
-
-// allFiles lists the captured files and the new ones.
-func (t *table) allFiles() []state.File {
-	all := slices.Clone(t.Files)
-	for _, f := range t.pending {
-		all = append(all, f.File)
-	}
-	return all
 }

@@ -24,30 +24,6 @@ var (
 	isChange = fmt.Sprintf("_op <> '%s'", state.Before)
 )
 
-// aggregateQuery is one query of many aggregates, each with the variable that takes its result.
-type aggregateQuery struct {
-	aggregates []string
-	targets    []any
-}
-
-func (q *aggregateQuery) add(target any, aggregate string) {
-	q.aggregates = append(q.aggregates, aggregate)
-	q.targets = append(q.targets, target)
-}
-
-// addAny asks whether any row that is not blank meets the condition.
-func (q *aggregateQuery) addAny(target *bool, condition string) {
-	q.add(target, "COALESCE(bool_or(NOT _blank AND ("+condition+")), false)")
-}
-
-func (q *aggregateQuery) sql(relation string) string {
-	return "SELECT " + strings.Join(q.aggregates, ",\n") + " FROM " + relation
-}
-
-func (q *aggregateQuery) run(ctx context.Context, conn state.Conn, relation string) error {
-	return conn.Query(ctx, q.sql(relation), func(r *sql.Rows) error { return r.Scan(q.targets...) })
-}
-
 // counted is SQL that is true for the rows whose value of a column counts: a delete gives only its key.
 func counted(block *hclspec.Staging, c *column) string {
 	if c.isClock || slices.Contains(block.Key, c.name) {
@@ -83,7 +59,7 @@ func (f *file) scan(ctx context.Context, conn state.Conn, block *hclspec.Staging
 	for i, c := range checks {
 		q.addAny(&failed[i], c.condition)
 	}
-	if err := q.run(ctx, conn, f.changes(plainRows)); err != nil {
+	if err := f.aggregate(ctx, conn, q, f.changes(plainRows)); err != nil {
 		return f.unreadable(err)
 	}
 
@@ -173,15 +149,18 @@ func (f *file) unreadable(err error) hcl.Diagnostics {
 	return hcl.Diagnostics{f.problem("Cannot read file", "%s.", strings.TrimSuffix(f.format.explain(err), "."))}
 }
 
-// firstRow returns the number of the first row of a relation that meets the condition, or 0,
+// firstRow returns the number of the file's first row in a relation that meets the condition, or 0,
 // and its value of a column, quoted.
-func firstRow(ctx context.Context, conn state.Conn, relation, condition string, c *column) (int64, string, error) {
+func (f *file) firstRow(
+	ctx context.Context, conn state.Conn, relation, condition string, c *column,
+) (int64, string, error) {
 	const longestShown = 60
-	query := fmt.Sprintf("SELECT _row, %s FROM %s WHERE NOT _blank AND (%s) ORDER BY _row LIMIT 1",
-		c.text(), relation, condition)
+	var q aggregateQuery
 	var row int64
 	var text sql.NullString
-	err := conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&row, &text) })
+	q.add(&row, "COALESCE(min(_row), 0)")
+	q.add(&text, "arg_min_null("+c.text()+", _row)")
+	err := f.aggregate(ctx, conn, q, relation+" WHERE NOT _blank AND ("+condition+")")
 	if runes := []rune(text.String); len(runes) > longestShown {
 		text.String = string(runes[:longestShown]) + "..."
 	}
@@ -197,7 +176,7 @@ func (f *file) locate(ctx context.Context, conn state.Conn, c check) hcl.Diagnos
 }
 
 func (f *file) locateIn(ctx context.Context, conn state.Conn, relation string, c check) hcl.Diagnostics {
-	row, value, err := firstRow(ctx, conn, relation, c.condition, c.column)
+	row, value, err := f.firstRow(ctx, conn, relation, c.condition, c.column)
 	if err != nil {
 		return f.unreadable(err)
 	}
@@ -231,8 +210,8 @@ func (f *file) checkNullWords(ctx context.Context, conn state.Conn, block *hclsp
 		asNull := *asText
 		asNull.null = word
 		both := fmt.Sprintf("(SELECT a.*, b.%s IS NULL AS _unquoted FROM %s a JOIN (FROM %s) b USING (_row))",
-			columnAlias(c.index), f.changes(numberedRows), asNull.relation(numberedRows))
-		problems = append(problems, f.locateIn(ctx, conn, both, check{
+			columnAlias(c.index), f.changes(numberedRows), asNull.relation([]*file{f}, numberedRows))
+		problems = append(problems, f.alone().locateIn(ctx, conn, both, check{
 			condition: fmt.Sprintf("%s AND %s = '%s' AND _unquoted", counted(block, c), c.value, word),
 			column:    c,
 			summary:   "Ambiguous NULL",
@@ -256,7 +235,7 @@ func (f *file) keyValues(block *hclspec.Staging) string {
 // checkCoarseOrder warns where only the order of operations, deletes first, decides whether a row lives.
 func (f *file) checkCoarseOrder(ctx context.Context, conn state.Conn, block *hclspec.Staging) hcl.Diagnostics {
 	lsn := f.column(string(lsnScheme))
-	rows := fmt.Sprintf("(SELECT *, min(_row) FILTER (%s) OVER (PARTITION BY %s, %s) AS _written FROM %s)",
+	rows := fmt.Sprintf("(SELECT *, min(_row) FILTER (%s) OVER (PARTITION BY _file, %s, %s) AS _written FROM %s)",
 		hasValues, lsn.value, f.keyValues(block), f.changes(numberedRows))
 	return f.locateIn(ctx, conn, rows, check{
 		condition: fmt.Sprintf("_op = '%s' AND _row > _written", state.Delete),

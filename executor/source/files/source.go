@@ -1,8 +1,8 @@
 // Package files captures changes and dumps from CSV, Parquet and JSON Lines files. An embedded DuckDB reads them.
 //
 // Observe does nearly all the work. For each table it finds the new files (discover.go), reads each one's header
-// (layout.go) and rows (infer.go, scan.go), and checks them as a whole (pending.go). Capture then only hands over the
-// queries that read them.
+// (layout.go) and rows (infer.go, scan.go), and checks them as a whole (pending.go). Small files share their queries
+// (group.go). Capture then only hands over the queries that read them (entries.go).
 //
 // The package may import the source interface, the warehouse interface and its DuckDB, the planner, state, hclspec
 // and internal/notation.
@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -33,8 +32,11 @@ type Source struct {
 	block *hclspec.Source
 	dir   string
 	now   time.Time
+	// mostBatchFiles is the constant, but for tests.
+	mostBatchFiles int
 
-	tables []*table
+	tables    []*table
+	findFiles source.FileFinder
 	// engine, if not nil, is a DuckDB that is open anyway, and is borrowed during Observe.
 	engine warehouse.Warehouse
 	// reader, conn and scratch, a directory for decoded copies, are made on first need.
@@ -52,7 +54,7 @@ type table struct {
 
 // New returns the source of a block whose path resolves to dir. The engine may be nil.
 func New(block *hclspec.Source, dir string, now time.Time, engine warehouse.Warehouse) *Source {
-	return &Source{block: block, dir: dir, now: now, engine: engine}
+	return &Source{block: block, dir: dir, now: now, engine: engine, mostBatchFiles: mostBatchFiles}
 }
 
 // Observe implements source.Source. It reads every new file in full, so that a bad one is found
@@ -70,6 +72,7 @@ func (s *Source) Observe(ctx context.Context, request source.Request) planner.Ob
 		return result
 	}
 	s.tables = nil
+	s.findFiles = request.FindFiles
 	defer s.disconnect() //nolint:errcheck // It has written nothing.
 	for _, known := range request.Tables {
 		t := &table{Table: known, stamps: map[string]state.Stamp{}}
@@ -85,12 +88,7 @@ func (s *Source) Observe(ctx context.Context, request source.Request) planner.Ob
 // observeTable adds a table's pending changes to the result, or sets the table aside with its errors.
 func (s *Source) observeTable(ctx context.Context, t *table, result *planner.Observation) {
 	problems := s.discover(ctx, t)
-	for _, f := range t.pending {
-		if ctx.Err() != nil || len(problems.Errs()) >= mostErrors {
-			break
-		}
-		problems = append(problems, s.examine(ctx, t, f)...)
-	}
+	problems = s.examineAll(ctx, t, problems)
 	if !problems.HasErrors() && len(t.pending) > 0 && ctx.Err() == nil {
 		pending, more := s.describePending(ctx, t)
 		result.Tables[t.Block.Address()] = pending
@@ -102,6 +100,50 @@ func (s *Source) observeTable(ctx context.Context, t *table, result *planner.Obs
 		return
 	}
 	result.Problems = append(result.Problems, problems...)
+}
+
+// examineAll adds the problems of the pending files to those found so far, in the order of the files.
+func (s *Source) examineAll(ctx context.Context, t *table, problems hcl.Diagnostics) hcl.Diagnostics {
+	isDone := func() bool { return ctx.Err() != nil || len(problems.Errs()) >= mostErrors }
+	for rest := t.pending; len(rest) > 0 && !isDone(); {
+		batch, failures := s.openBatch(ctx, t, rest)
+		rest = rest[len(batch):]
+		for _, f := range batch {
+			switch {
+			case isDone():
+				return problems
+			case failures[f] != nil:
+				problems = append(problems, failures[f])
+			default:
+				problems = append(problems, s.examine(ctx, t, f)...)
+			}
+		}
+	}
+	return problems
+}
+
+// openBatch tries to open at least the first of the files, and groups those that it can open.
+func (s *Source) openBatch(
+	ctx context.Context, t *table, files []*file,
+) (batch []*file, failures map[*file]*hcl.Diagnostic) {
+	failures = map[*file]*hcl.Diagnostic{}
+	var opened []*file
+	var size int64
+	for _, f := range files {
+		batch = append(batch, f)
+		if failure := s.open(ctx, f, t); failure != nil {
+			failures[f] = failure
+		} else {
+			opened = append(opened, f)
+		}
+		size += f.size
+		isFull := len(batch) == s.mostBatchFiles || size >= mostBatchBytes
+		if isFull || len(failures) == mostErrors || ctx.Err() != nil {
+			break
+		}
+	}
+	formGroups(opened)
+	return batch, failures
 }
 
 // mostErrors bounds the report on a table whose files are all wrong in the same way.
@@ -155,24 +197,6 @@ func (s *Source) Capture(_ context.Context, run source.Run) (source.Delivery, er
 		}
 	}
 	return delivery, s.verifyUnchanged()
-}
-
-// changeEntries delivers each pending change file as a batch.
-func (t *table) changeEntries(log state.Log) source.Entries {
-	entries := source.Entries{Arrivals: log.Arrivals}
-	for _, f := range t.pending {
-		for _, other := range slices.Concat(t.Files, entries.Files) {
-			entries.Overlap = entries.Overlap.Union(f.Span.Intersect(other.Span))
-			entries.Late = entries.Late || other.Name > f.Name
-		}
-		entries.Batches = append(entries.Batches, f.logEntries(log.Shape, entries.Arrivals))
-		entries.Files = append(entries.Files, f.File)
-		entries.Span = entries.Span.Union(f.Span)
-		entries.Rows += f.entries
-		entries.Befores += f.entries - f.Changes
-		entries.Arrivals += f.rows
-	}
-	return entries
 }
 
 func (s *Source) verifyUnchanged() error {

@@ -35,8 +35,6 @@ var nullWords = []string{nullWord, `\N`, "null"}
 // delimited is a CSV or TSV file.
 type delimited struct {
 	*file
-	// plainPath is that of the file itself, or of a copy in plain CSV and UTF-8.
-	plainPath string
 	// skew is how many more lines the file has above its rows than the copy.
 	skew int
 	// headerLine is 0 without a header. Headless means that the copy has none either.
@@ -52,7 +50,7 @@ type delimited struct {
 // of the table's log.
 func (s *Source) openText(f *file, block *hclspec.Staging, logged []string) error {
 	format := block.Format
-	d := &delimited{file: f, plainPath: f.path}
+	d := &delimited{file: f}
 	f.format = d
 	var table *tidy.Table
 	asStored, err := f.readText(format.Encoding, func(text io.Reader) (err error) {
@@ -206,8 +204,7 @@ func (d *delimited) records(use func(*csv.Reader) error) error {
 	return use(r)
 }
 
-func (d *delimited) relation(numbered numbering) string {
-	const leastBuffer = 1 << 16
+func (d *delimited) options() string {
 	types := make([]string, d.width)
 	for i := range types {
 		types[i] = columnAlias(i) + ": 'VARCHAR'"
@@ -216,13 +213,7 @@ func (d *delimited) relation(numbered numbering) string {
 	if d.null != "" {
 		nulls += ", " + duck.Text(d.null)
 	}
-	longestRow := int64(tidy.LongestRow)
-	if d.plainPath != d.path { // A copy may double a row's quotes.
-		longestRow *= 2
-	}
-	buffer := min(max(d.size+1, leastBuffer), longestRow)
-	arguments := []string{
-		duck.Path(d.plainPath),
+	return strings.Join([]string{
 		"auto_detect = false",
 		fmt.Sprintf("header = %t", !d.headless),
 		"hive_partitioning = false",
@@ -232,15 +223,31 @@ func (d *delimited) relation(numbered numbering) string {
 		`escape = '"'`,
 		"nullstr = [" + nulls + "]",
 		"allow_quoted_nulls = false",
-		fmt.Sprintf("max_line_size = %d", buffer),
-		fmt.Sprintf("buffer_size = %d", buffer),
 		"columns = {" + strings.Join(types, ", ") + "}",
+	}, ", ")
+}
+
+func (d *delimited) relation(files []*file, kind rows) string {
+	buffer := int64(1 << 16)
+	for _, f := range files {
+		longestRow := int64(tidy.LongestRow)
+		if f.plainPath != f.path { // A copy may double a row's quotes.
+			longestRow *= 2
+		}
+		buffer = max(buffer, min(f.size+1, longestRow))
 	}
-	reader := "read_csv(" + strings.Join(arguments, ", ") + ")"
-	if numbered {
-		return fmt.Sprintf("%s WITH ORDINALITY AS f (%s, _row)", reader, columnAliases(d.width))
+	reader := fmt.Sprintf("read_csv(%s, %s, max_line_size = %d, buffer_size = %[3]d)",
+		pathList(files), d.options(), buffer)
+	switch {
+	case kind == plainRows:
+		return fmt.Sprintf("(SELECT *, %s AS _file FROM %s)", fileIndex, reader)
+	case len(files) == 1:
+		return fmt.Sprintf("(SELECT *, 0 AS _file FROM %s WITH ORDINALITY AS f (%s, _row))",
+			reader, columnAliases(d.width))
 	}
-	return reader
+	// This window counts the rows of all files as they are read, as WITH ORDINALITY does.
+	counted := fmt.Sprintf("(SELECT *, %s AS _file, row_number() OVER () AS _read FROM %s)", fileIndex, reader)
+	return "(SELECT *, row_number() OVER (PARTITION BY _file ORDER BY _read) AS _row FROM " + counted + ")"
 }
 
 // place finds the line, which blank lines and quoted line breaks set apart from the row's number.

@@ -37,6 +37,8 @@ type Stream struct {
 
 	// position is that of the last event.
 	position string
+	// Least and Greatest are those of the rows' positions, or empty.
+	Least, Greatest string
 	// snapshot is the LSN at which the last PostgreSQL snapshot is placed, and snapshotLSN is its own.
 	snapshot, snapshotLSN uint64
 }
@@ -72,8 +74,10 @@ var operations = map[string]state.Op{
 
 func (c *Converter) startStream() {
 	c.Stream = &Stream{position: c.firstPosition}
-	for _, f := range c.Earlier {
-		c.Stream.snapshot = max(c.Stream.snapshot, SnapshotIn(f))
+	for f := range c.Files {
+		if f.Name < c.Name {
+			c.Stream.snapshot = max(c.Stream.snapshot, SnapshotIn(*f))
+		}
 	}
 }
 

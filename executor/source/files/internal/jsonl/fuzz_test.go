@@ -3,10 +3,12 @@ package jsonl
 import (
 	"bytes"
 	"encoding/csv"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/state"
 )
 
 func FuzzConvert(f *testing.F) {
@@ -19,7 +21,7 @@ func FuzzConvert(f *testing.F) {
 		`"payload": {"op": "c", "after": {"id": 1, "a": "/w==", "b": -1}, ` +
 		`"source": {"ts_ms": 1, "file": "b.01", "pos": 4}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		c := &Converter{Block: &hclspec.Staging{Key: []string{"id"}}}
+		c := &Converter{Block: &hclspec.Staging{Key: []string{"id"}}, Files: slices.Values([]*state.File{})}
 		var out bytes.Buffer
 		whole, err := c.Convert(&out, strings.NewReader(text))
 		if err != nil {

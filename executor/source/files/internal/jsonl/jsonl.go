@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -35,9 +36,11 @@ type Column struct {
 // Converter reads one file, maybe twice.
 type Converter struct {
 	Block *hclspec.Staging
-	// Log describes what the table has captured. Earlier and Later hold its files whose names sort before and after.
-	Log            state.Shape
-	Earlier, Later []state.File
+	// Log describes what the table has captured.
+	Log state.Shape
+	// Name is that of the file. Files yields the table's others, or at least those that bear on a snapshot's place.
+	Name  string
+	Files iter.Seq[*state.File]
 
 	Columns []Column
 	// Lines holds each row's line.

@@ -15,6 +15,9 @@ import (
 // PostgresScheme names the positions of PostgreSQL's connector.
 const PostgresScheme state.PositionScheme = "source.lsn"
 
+// SnapshotPart is within the position of each row of a snapshot.
+const SnapshotPart = ".0."
+
 // SnapshotIn returns the LSN of a PostgreSQL snapshot that a file starts or ends in, or 0.
 func SnapshotIn(f state.File) (snapshot uint64) {
 	for _, position := range []string{f.FirstPosition, f.LastPosition} {
@@ -34,8 +37,8 @@ func lsnOf(position string) uint64 {
 // placeSnapshot returns where a snapshot stands. One that arrives after the changes that followed it goes before
 // them, since they were logged with LSNs that may be less than its own.
 func (c *Converter) placeSnapshot(lsn uint64, at time.Time) uint64 {
-	for _, f := range c.Later {
-		if first := lsnOf(f.FirstPosition); first != 0 && !f.Span.From.Before(at) {
+	for f := range c.Files {
+		if first := lsnOf(f.FirstPosition); f.Name > c.Name && first != 0 && !f.Span.From.Before(at) {
 			lsn = min(lsn, first)
 		}
 	}
@@ -85,6 +88,8 @@ func (c *Converter) setPosition(source object, isSnapshot bool, at time.Time) er
 			scheme, s.Scheme)
 	}
 	s.Scheme = cmp.Or(scheme, s.Scheme)
+	s.Least = min(cmp.Or(s.Least, s.position), s.position)
+	s.Greatest = max(s.Greatest, s.position)
 	if c.firstPosition == "" && s.position != "" {
 		c.firstPosition = s.position
 		c.outdateWrittenRows()
