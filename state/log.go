@@ -81,6 +81,9 @@ type Log struct {
 	Entries int64 `json:"entries,omitempty"`
 	// OnlyLoad means that they are a first load, in which no key repeats.
 	OnlyLoad bool `json:"only_load,omitempty"`
+	// Vetted holds, for some columns of such a load, a type that the capture has seen each value fit. It is not stored,
+	// so a later apply checks the log as it finds it.
+	Vetted map[string]datatype.Type `json:"-"`
 	// Changed is the last run that added entries, and Arrivals the highest _arrival handed out.
 	Changed  RunID `json:"changed"`
 	Arrivals int64 `json:"arrivals"`

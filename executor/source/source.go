@@ -9,6 +9,7 @@ import (
 
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
@@ -147,6 +148,9 @@ type Entries struct {
 
 	// IsLoad means that the batches are a table's first rows, each with a key of its own.
 	IsLoad bool
+	// Text and Vetted are those of the snapshot that such a load is.
+	Text   *warehouse.TextRows
+	Vetted map[string]datatype.Type
 
 	// Files lists the files that the entries come from.
 	Files []state.File
@@ -182,6 +186,10 @@ type Image struct {
 	timeline.Image
 	// Rows have the columns of timeline.LogColumns.
 	Rows warehouse.LocalRows
+	// Text, if not nil, has the same rows.
+	Text *warehouse.TextRows
+	// Vetted holds, for some columns of the log, a type that each of their values is known to fit.
+	Vetted map[string]datatype.Type
 	// Count is the number of rows, or Uncounted.
 	Count int64
 	// Blind is the interval that the snapshot ends, or nil.

@@ -67,6 +67,14 @@ func (t *Table) AfterCapture(log state.Log, edited bool) *Table {
 	fold.Abridged = log.Abridged
 	// Another type may make one key of two.
 	fold.OnlyLoad = log.OnlyLoad && !edited && !slices.ContainsFunc(log.Key, isRetyped)
+	if fold.OnlyLoad {
+		fold.Sources = slices.Clone(fold.Sources)
+		for i, source := range fold.Sources {
+			if source.Reading == nil && log.Vetted[source.Name] == t.Columns[i].Type {
+				fold.Sources[i].Doubtful = false
+			}
+		}
+	}
 	captured := *t
 	captured.Fold = &fold
 	return &captured

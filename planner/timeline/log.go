@@ -90,6 +90,16 @@ func (g Generator) LogWriter(address hclspec.Address, log *state.Log) LogWriter 
 	return LogWriter{g: g, writer: writer}
 }
 
+// Reindex returns the statements that drop the log's indexes, and those that create them again. It has none for a
+// warehouse without indexes.
+func (w LogWriter) Reindex() (drop, create []string) {
+	log := w.g.Quote(w.g.Log(w.writer.Address))
+	if create = w.g.Dialect.Index(log, changelog.Indexes(w.writer.Log.Shape)...); create == nil {
+		return nil, nil
+	}
+	return []string{dialect.Postgres{}.Unindex(log)}, create
+}
+
 // Moment is a place in a source's history.
 type Moment struct {
 	Time time.Time

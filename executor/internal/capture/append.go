@@ -96,7 +96,7 @@ func (a *logAppend) loadSnapshots(ctx context.Context) error {
 		return err
 	}
 	for i, snapshot := range a.entries.Images {
-		loaded, err := a.load(ctx, snapshots, snapshot.Count, snapshot.Rows)
+		loaded, err := a.loadEither(ctx, snapshots, snapshot.Count, snapshot.Text, snapshot.Rows)
 		if err != nil {
 			return err
 		}
@@ -120,10 +120,30 @@ func (a *logAppend) load(
 		}
 		loaded += rows
 	}
-	if loaded != announced && announced != source.Uncounted {
-		return 0, fmt.Errorf("%d rows were loaded, but the source announced %d; apply again", loaded, announced)
+	return loaded, checkCount(loaded, announced)
+}
+
+// loadEither is load for batches whose rows may also be at hand as text, which some warehouses take faster.
+func (a *logAppend) loadEither(
+	ctx context.Context, into timeline.Workspace, announced int64, text *warehouse.TextRows,
+	batches ...warehouse.LocalRows,
+) (int64, error) {
+	loader, takesText := a.Session.Session.(warehouse.TextLoader)
+	if text == nil || !takesText {
+		return a.load(ctx, into, announced, batches...)
 	}
-	return loaded, nil
+	loaded, err := loader.LoadText(ctx, into.Relation, *text)
+	if err != nil {
+		return 0, err
+	}
+	return loaded, checkCount(loaded, announced)
+}
+
+func checkCount(loaded, announced int64) error {
+	if loaded != announced && announced != source.Uncounted {
+		return fmt.Errorf("%d rows were loaded, but the source announced %d; apply again", loaded, announced)
+	}
+	return nil
 }
 
 // inTurn runs the parts of a transaction, up to the first that fails.
@@ -138,6 +158,13 @@ func inTurn(ctx context.Context, parts ...func(context.Context) error) error {
 
 // write appends the entries and saves the log's record, within the transaction.
 func (a *logAppend) write(ctx context.Context) error {
+	var unindex, index []string
+	if a.isBulkLoad() {
+		unindex, index = a.writer.Reindex()
+	}
+	if err := a.ExecAll(ctx, unindex); err != nil {
+		return err
+	}
 	if err := inTurn(ctx, a.redate, a.loadBatches); err != nil {
 		return err
 	}
@@ -145,8 +172,23 @@ func (a *logAppend) write(ctx context.Context) error {
 		return err
 	}
 	a.log.Arrivals = max(a.log.Arrivals, a.entries.Arrivals)
+	reindex := func(ctx context.Context) error { return a.ExecAll(ctx, index) }
 	return inTurn(ctx, a.settleRepeats, a.fillOmissions, a.truncate, a.net,
-		a.screenSnapshots, a.logDifferences, a.replaceImport, a.record)
+		a.screenSnapshots, a.logDifferences, a.replaceImport, reindex, a.record)
+}
+
+// isBulkLoad reports whether the log is new, and gets so many entries that it pays to index them afterwards. Nobody
+// else sees that log before the transaction ends.
+func (a *logAppend) isBulkLoad() bool {
+	const manyEntries = 10_000
+	count := a.entries.Rows
+	for _, snapshot := range a.entries.Images {
+		count += snapshot.Count
+	}
+	if a.imported != nil {
+		count += a.imported.Entries
+	}
+	return a.stored.Source == "" && count >= manyEntries
 }
 
 func (a *logAppend) loadBatches(ctx context.Context) (err error) {
@@ -154,7 +196,7 @@ func (a *logAppend) loadBatches(ctx context.Context) (err error) {
 		a.logged, err = a.admit(ctx, captured, 0)
 		return err
 	}
-	a.logged, err = a.load(ctx, a.table(), a.entries.Rows, a.entries.Batches...)
+	a.logged, err = a.loadEither(ctx, a.table(), a.entries.Rows, a.entries.Text, a.entries.Batches...)
 	return err
 }
 
@@ -175,6 +217,7 @@ func (a *logAppend) record(ctx context.Context) error {
 	if a.logged > 0 {
 		a.log.Changed = a.run.ID
 		a.log.OnlyLoad = e.IsLoad && a.log.Entries == a.logged && a.log.Import == nil
+		a.log.Vetted = e.Vetted
 		batch := state.Batch{Run: a.run.ID, Entries: max(a.logged-e.Befores, 1), Span: e.Span}
 		a.log.Unfolded = append(a.log.Unfolded, batch)
 	}

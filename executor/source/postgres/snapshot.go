@@ -128,7 +128,7 @@ func (c *capture) copyTables(ctx context.Context, tables []*table) map[*table]er
 	for i, t := range tables {
 		group.Go(func() error {
 			errs[i] = withRetries(ctx, func() error {
-				snapshots[i] = c.spool.Snapshot(schema.LogNames(t.StoredColumns()))
+				snapshots[i] = c.spool.Snapshot(schema.LogNames(t.StoredColumns()), schema.Types(t.StoredColumns()))
 				err := c.copyTable(ctx, t, snapshots[i])
 				return errors.Join(err, snapshots[i].Close())
 			})

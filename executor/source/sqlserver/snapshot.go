@@ -50,7 +50,7 @@ func (c *capture) scanOnce(ctx context.Context, t *tableRead, level sql.Isolatio
 			return err
 		}
 	}
-	t.snapshot = c.spool.Snapshot(schema.LogNames(t.SnapshotColumns()))
+	t.snapshot = c.spool.Snapshot(schema.LogNames(t.SnapshotColumns()), schema.Types(t.SnapshotColumns()))
 	s := newTableScan(t)
 	// Ranges must agree with one another, by the isolation or by the repairs.
 	switch {

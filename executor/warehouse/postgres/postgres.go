@@ -37,7 +37,8 @@ var (
 )
 
 // pinSettings fixes the text form of values. The planner is told that reads are cheap, or it would scan
-// a whole table for a thousand keys; and a server stops working for a client that has died.
+// a whole table for a thousand keys; and a server stops working for a client that has died. Unless the server has a
+// setting of its own, ANALYZE takes a quarter of its usual sample, since each step of a build waits for it.
 const pinSettings = `SELECT pg_catalog.set_config(name, value, false) FROM (VALUES
   ('client_encoding', 'UTF8'),
   ('DateStyle', 'ISO, MDY'),
@@ -49,6 +50,7 @@ const pinSettings = `SELECT pg_catalog.set_config(name, value, false) FROM (VALU
   ('jit', 'off'),
   ('enable_nestloop', 'off'),
   ('random_page_cost', '1.1'),
+  ('default_statistics_target', regexp_replace(current_setting('default_statistics_target'), '^100$', '25')),
   ('quote_all_identifiers', 'off'),
   ('transform_null_equals', 'off'),
   ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local')),

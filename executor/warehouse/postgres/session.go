@@ -115,10 +115,6 @@ func (s *session) copyFile(ctx context.Context, statement, path string) (count i
 	if err != nil {
 		return 0, err
 	}
-	err = s.raw(ctx, statement, func(conn *pgconn.PgConn) error {
-		tag, err := conn.CopyFrom(ctx, file, statement)
-		count = tag.RowsAffected()
-		return err
-	})
+	count, err = s.copyFrom(ctx, statement, file)
 	return count, errors.Join(err, file.Close())
 }

@@ -179,6 +179,8 @@ func (t *Table) Finish(e source.Entries, through time.Time, snapshot *source.Ima
 	if t.SnapshotOrigin == state.FromLoad && t.Streams() && snapshot.Count != source.Uncounted {
 		e.IsLoad = true
 		e.Batches = []warehouse.LocalRows{snapshot.Rows}
+		e.Text = snapshot.Text
+		e.Vetted = snapshot.Vetted
 		e.Rows = snapshot.Count
 		e.Arrivals = snapshot.Count
 		return e

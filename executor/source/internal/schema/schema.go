@@ -81,3 +81,12 @@ func LogNames(columns []Column) []string {
 	}
 	return names
 }
+
+// Types lists those of the columns.
+func Types(columns []Column) []datatype.Type {
+	types := make([]datatype.Type, len(columns))
+	for i, c := range columns {
+		types[i] = c.Type
+	}
+	return types
+}

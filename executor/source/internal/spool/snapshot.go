@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/chronoform/chronoform/executor/source"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/planner/dialect"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
@@ -25,19 +26,22 @@ type Snapshot struct {
 	distinctBy []string
 	// repairs counts the calls of Repair.
 	repairs int
+	vetter  vetter
+	// hasNUL means that some value has the one escape that is the spool's own.
+	hasNUL bool
 	// row is reused from row to row.
 	row []byte
 }
 
-// Snapshot starts a snapshot that has these columns of a log.
-func (d Dir) Snapshot(columns []string) *Snapshot {
-	return &Snapshot{file: file{dir: d}, columns: columns}
+// Snapshot starts a snapshot that has these columns of a log, whose values are of these types at the source.
+func (d Dir) Snapshot(columns []string, types []datatype.Type) *Snapshot {
+	return &Snapshot{file: file{dir: d}, columns: columns, vetter: slices.Clone(types)}
 }
 
 // Write takes exactly one row of COPY's text format. Its first value is the rank, and must be 0.
 func (s *Snapshot) Write(row []byte) (int, error) {
 	s.row = append(s.startRow(), row...)
-	return len(row), s.file.add(s.row)
+	return len(row), s.finishRow()
 }
 
 // Add appends a row, with a text for each column; nil is NULL.
@@ -63,7 +67,24 @@ func (s *Snapshot) startRow() []byte {
 func (s *Snapshot) addRanked(rank int, values [][]byte) error {
 	row := strconv.AppendInt(s.startRow(), int64(rank), 10)
 	s.row = appendValues(row, values...)
+	s.hasNUL = s.hasNUL || slices.ContainsFunc(values, func(value []byte) bool { return slices.Contains(value, 0) })
+	return s.finishRow()
+}
+
+func (s *Snapshot) finishRow() error {
+	s.vetter.see(valuesOf(s.row))
 	return s.file.add(s.row)
+}
+
+// vetted returns, by name, the types that all values of their columns are known to fit.
+func (s *Snapshot) vetted() map[string]datatype.Type {
+	types := map[string]datatype.Type{}
+	for i, t := range s.vetter {
+		if t.Kind != datatype.Unknown {
+			types[s.columns[i]] = t
+		}
+	}
+	return types
 }
 
 // Close ends the file. It is safe to repeat.
@@ -90,7 +111,13 @@ func (s *Snapshot) Entries(log state.Log, run state.RunID, taken timeline.Image)
 		from = s.lastOfEachKey(from)
 		count = source.Uncounted
 	}
-	return source.Image{Image: taken, Count: count, Rows: selectEntries(log.Shape, own, s.columns, from)}
+	return source.Image{
+		Image:  taken,
+		Rows:   selectEntries(log.Shape, own, s.columns, from),
+		Text:   s.text(log, run, taken),
+		Count:  count,
+		Vetted: s.vetted(),
+	}
 }
 
 // lastOfEachKey narrows a FROM clause to each key's last row, unless that is a delete.
