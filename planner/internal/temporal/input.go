@@ -89,6 +89,8 @@ type pass struct {
 	excerpt Excerpt
 	// probes means that the pass may add the steps that look for a shortcut.
 	probes bool
+	// onePeriod means that all rows of all inputs have the same period.
+	onePeriod bool
 }
 
 // read returns columns of an input's rows that meet a condition, with their periods. In a refresh it returns only the

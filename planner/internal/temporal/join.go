@@ -224,6 +224,8 @@ func (j join) joined(p pass, left side, step joinStep, added rel.Columns) sql.So
 		pairs.script = p.Script
 	}
 	switch {
+	case p.onePeriod:
+		return pairs.ofOnePeriod(step.kind)
 	case step.side != nil:
 		return pairs.sided(step.kind, j.names.of(step.side)[0])
 	case step.kind == hclspec.InnerJoin:

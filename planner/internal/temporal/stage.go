@@ -81,6 +81,16 @@ func (st *Stage) Table() Table { return Table{Schema: st.out.Schema, Incremental
 
 // Build implements Method.
 func (st *Stage) Build(s *Script) sql.Source {
+	if operator, ok := st.operator.(snapshotter); ok && !st.out.promisesKey {
+		if plain := operator.snapshot(s); plain != nil {
+			return s.Shortcut(otherPeriods(s, st.operator.inputs()), plain, func() sql.Source { return st.build(s) })
+		}
+	}
+	return st.build(s)
+}
+
+// build is Build for inputs with any periods.
+func (st *Stage) build(s *Script) sql.Source {
 	rows := st.checked(pass{Script: s, probes: true})
 	if st.operator.canonical() && !st.out.promisesKey {
 		return rows
