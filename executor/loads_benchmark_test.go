@@ -161,5 +161,5 @@ func BenchmarkPostgresFirstLoad(b *testing.B) {
 			m.sameRows(released, current, "SELECT * FROM "+table+" ORDER BY 1")
 		}
 	}
-	m.report("release-s", "load-s", "load/release", "load-MB")
+	m.report("release-s", "load-s", "load/release")
 }

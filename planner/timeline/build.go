@@ -18,6 +18,8 @@ type Build struct {
 	Steps []Step
 	// Definitions is the DDL that replaces the table, its views and its journal.
 	Definitions dialect.Definitions
+	// InputIndexes are the first of its Drafts. Only later refreshes need them, so they may run beside the others.
+	InputIndexes []string
 	// Count returns the number of rows built, from the draft if there is one.
 	Count string
 	// Unordered is as in state.Table.
@@ -82,12 +84,13 @@ func (g Generator) build(t *Table, st *state.State, inPlace bool) Build {
 	ddl := define(g.render(rows))
 	built := sql.Verbatim(cmp.Or(ddl.Drafted, g.Quote(timeline)))
 	build := Build{
-		Steps:       g.steps(script),
-		Definitions: ddl,
-		Count:       g.render(sql.Select{Columns: sql.CountAll, From: built}),
-		Unordered:   inPlace,
-		rows:        rows,
-		define:      define,
+		Steps:        g.steps(script),
+		Definitions:  ddl,
+		InputIndexes: indexes,
+		Count:        g.render(sql.Select{Columns: sql.CountAll, From: built}),
+		Unordered:    inPlace,
+		rows:         rows,
+		define:       define,
 	}
 	if rebuild.Intact {
 		build.Unordered = record.Unordered

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chronoform/chronoform/executor/internal/conn"
 	"github.com/chronoform/chronoform/executor/warehouse/postgres"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/hclspec/diag"
@@ -46,13 +49,39 @@ func (w *tableWork) build(ctx context.Context) error {
 		}
 		return w.Store.SaveLog(ctx, w.change.Address, log)
 	}
+	ddl := w.sql.DefinitionsWith(build, w.arguments)
+	awaitIndexes := func() error { return nil }
+	if ddl.Drafted != "" && len(build.InputIndexes) > 0 {
+		ddl.Drafts = ddl.Drafts[len(build.InputIndexes):]
+		var stop func()
+		awaitIndexes, stop = w.runAside(ctx, build.InputIndexes)
+		defer stop()
+	}
 	inspect := func() error {
+		if err := awaitIndexes(); err != nil {
+			return err
+		}
 		if err := w.Scan(ctx, build.Count, &w.step.Inserted); err != nil {
 			return err
 		}
 		return w.check(ctx, build.Definitions.Drafted)
 	}
-	return w.commit(ctx, w.sql.DefinitionsWith(build, w.arguments), write, inspect)
+	return w.commit(ctx, ddl, write, inspect)
+}
+
+// runAside starts statements on a session of their own. Stop cancels what is left of them, and waits for that.
+func (w *tableWork) runAside(ctx context.Context, statements []string) (await func() error, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var group errgroup.Group
+	group.Go(func() error {
+		return w.run.WithSession(ctx, func(ctx context.Context, s conn.Session) error {
+			return s.ExecAll(ctx, statements)
+		})
+	})
+	return group.Wait, func() {
+		cancel()
+		_ = group.Wait() // The build has failed before it needed them, or has reported this error.
+	}
 }
 
 // isPinned reports whether some view keeps another table from taking this one's place. Only on PostgreSQL is a view
