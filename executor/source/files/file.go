@@ -46,7 +46,7 @@ type file struct {
 
 // format is how a file is read.
 type format interface {
-	// options is equal for files that one call of DuckDB's reader can read. It is empty if none can read it with others.
+	// options is equal for files that one call of DuckDB's reader can read. It is empty if none can share that call.
 	options() string
 	// relation is a FROM item for the rows of files with these options. It lacks _dated.
 	relation(files []*file, kind rows) string
