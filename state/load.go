@@ -13,6 +13,17 @@ import (
 
 // Load reads the state, given the relations that exist. It writes nothing.
 func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
+	return s.load(ctx, relations, s.loadAllFiles)
+}
+
+// LoadWithoutChangeFiles is Load that leaves the records of change files to FindFiles, since they grow without bound.
+func (s Store) LoadWithoutChangeFiles(ctx context.Context, relations Catalog) (*State, error) {
+	return s.load(ctx, relations, s.loadDumps)
+}
+
+func (s Store) load(
+	ctx context.Context, relations Catalog, loadFiles func(context.Context, *State) error,
+) (*State, error) {
 	st := Empty()
 	st.dialect = s.Layout.Dialect
 	st.Relations = relations
@@ -26,7 +37,7 @@ func (s Store) Load(ctx context.Context, relations Catalog) (*State, error) {
 		return nil, err
 	}
 	loaders := []func(context.Context, *State) error{
-		s.loadAllRecords, s.loadFiles, s.loadStamps, s.loadRuns, s.loadDatesInUse,
+		s.loadAllRecords, s.loadFileSummaries, loadFiles, s.loadStamps, s.loadRuns, s.loadDatesInUse,
 	}
 	for _, load := range loaders {
 		if err := load(ctx, st); err != nil {
@@ -110,35 +121,6 @@ func loadRecords[R record](ctx context.Context, s Store, table recordTable, into
 		}
 		into[address.Address] = record
 		return nil
-	})
-}
-
-func (s Store) loadFiles(ctx context.Context, st *State) error {
-	query := "SELECT address, name, sha256, run, changes, first_time, last_time, " +
-		"COALESCE(first_position, ''), COALESCE(last_position, '') FROM " + s.name(filesTable) + " ORDER BY run, name"
-	return s.Conn.Query(ctx, query, func(r *sql.Rows) error {
-		var address addressColumn
-		var f File
-		var from, to sql.NullTime
-		err := r.Scan(&address, &f.Name, &f.SHA256, &f.Run, &f.Changes, &from, &to, &f.FirstPosition, &f.LastPosition)
-		f.Span = Span{from.Time, to.Time}
-		st.Files[address.Address] = append(st.Files[address.Address], f)
-		return err
-	})
-}
-
-func (s Store) loadStamps(ctx context.Context, st *State) error {
-	query := "SELECT address, name, signature, sha256 FROM " + s.name(stampsTable)
-	return s.Conn.Query(ctx, query, func(r *sql.Rows) error {
-		var address addressColumn
-		var name string
-		var stamp Stamp
-		err := r.Scan(&address, &name, &stamp.Signature, &stamp.SHA256)
-		if st.Stamps[address.Address] == nil {
-			st.Stamps[address.Address] = map[string]Stamp{}
-		}
-		st.Stamps[address.Address][name] = stamp
-		return err
 	})
 }
 

@@ -81,6 +81,9 @@ type Log struct {
 	Entries int64 `json:"entries,omitempty"`
 	// OnlyLoad means that they are a first load, in which no key repeats.
 	OnlyLoad bool `json:"only_load,omitempty"`
+	// Vetted holds, for some columns of such a load, a type that the capture has seen each value fit. It is not stored,
+	// so a later apply checks the log as it finds it.
+	Vetted map[string]datatype.Type `json:"-"`
 	// Changed is the last run that added entries, and Arrivals the highest _arrival handed out.
 	Changed  RunID `json:"changed"`
 	Arrivals int64 `json:"arrivals"`
@@ -340,24 +343,4 @@ type Blind struct {
 	Reason string
 	// Suspected means that it counts only if that snapshot differs from the log.
 	Suspected bool
-}
-
-// File is a file that a log has captured.
-type File struct {
-	// Name is the path below the source's directory, with forward slashes.
-	Name   string
-	SHA256 string
-	Run    RunID
-	// Changes counts the rows other than before-images.
-	Changes int64
-	Span    Span
-	// FirstPosition and LastPosition are the least and the greatest, as text; empty without positions.
-	FirstPosition string
-	LastPosition  string
-}
-
-// Stamp spares reading a file again: while its Signature is the same, so is its content.
-type Stamp struct {
-	Signature string
-	SHA256    string
 }

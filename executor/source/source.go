@@ -9,6 +9,7 @@ import (
 
 	"github.com/chronoform/chronoform/executor/warehouse"
 	"github.com/chronoform/chronoform/hclspec"
+	"github.com/chronoform/chronoform/hclspec/datatype"
 	"github.com/chronoform/chronoform/planner"
 	"github.com/chronoform/chronoform/planner/timeline"
 	"github.com/chronoform/chronoform/state"
@@ -48,7 +49,12 @@ type Request struct {
 	// Discovered returns the table that a discover block would stage, with its log if it once had one.
 	// If the name cannot be used, it returns the reason. If it returns neither, a removed block declines the table.
 	Discovered func(schema, table string) (found *Table, reason string)
+	// FindFiles may be nil if each table has all its Files.
+	FindFiles FileFinder
 }
+
+// FileFinder looks up the records of a log's files, as state.Store.FindFiles does.
+type FileFinder func(context.Context, state.FileSummary, state.FileFilter) ([]state.File, error)
 
 // Owner tells a warehouse's state from every other, its copies included.
 type Owner struct {
@@ -62,8 +68,9 @@ type Owner struct {
 type Table struct {
 	Block *hclspec.Staging
 	Log   state.Log
-	// Files lists the files that the log has captured.
-	Files []state.File
+	// Files lists the files that the log has captured. If FileSummary counts more, Request.FindFiles has the rest.
+	Files       []state.File
+	FileSummary state.FileSummary
 	// Stamps tells by name which files need not be read again.
 	Stamps map[string]state.Stamp
 	// Resync means that the user has asked to compare the log with a fresh snapshot.
@@ -153,6 +160,9 @@ type Entries struct {
 
 	// IsLoad means that the batches are a table's first rows, each with a key of its own.
 	IsLoad bool
+	// Text and Vetted are those of the snapshot that such a load is.
+	Text   *warehouse.TextRows
+	Vetted map[string]datatype.Type
 
 	// Files lists the files that the entries come from.
 	Files []state.File
@@ -194,6 +204,10 @@ type Image struct {
 	timeline.Image
 	// Rows have the columns of timeline.LogColumns.
 	Rows warehouse.LocalRows
+	// Text, if not nil, has the same rows.
+	Text *warehouse.TextRows
+	// Vetted holds, for some columns of the log, a type that each of their values is known to fit.
+	Vetted map[string]datatype.Type
 	// Count is the number of rows, or Uncounted.
 	Count int64
 	// Blind is the interval that the snapshot ends, or nil.

@@ -151,6 +151,7 @@ func (s *Sources) requestTo(block *hclspec.Source, request Request, selected pla
 		Owner:      s.owner(),
 		Adopt:      slices.Contains(request.Adopt, block.Address()) || checkpoint.AdoptedAt == s.conn.Location(),
 		Resync:     slices.Contains(request.Resync, block.Address()),
+		FindFiles:  s.findFiles,
 	}
 	if s.conn.IsShared() {
 		asked.Latest = func(ctx context.Context) (state.Checkpoint, error) {
@@ -182,6 +183,17 @@ func (s *Sources) requestTo(block *hclspec.Source, request Request, selected pla
 	return asked
 }
 
+// findFiles is a source.FileFinder.
+func (s *Sources) findFiles(
+	ctx context.Context, among state.FileSummary, filter state.FileFilter,
+) (found []state.File, err error) {
+	err = s.conn.WithRetries(ctx, func(ctx context.Context, session conn.Session) error {
+		found, err = session.Store.FindFiles(ctx, among, filter)
+		return err
+	})
+	return found, err
+}
+
 func (r Request) table(staging *hclspec.Staging) source.Table {
 	address := staging.Address()
 	t := source.Table{
@@ -192,6 +204,7 @@ func (r Request) table(staging *hclspec.Staging) source.Table {
 		Resync: r.Resyncs(staging),
 	}
 	t.Uncounted = r.Postponed[address] != nil || slices.Contains(r.Busy, staging.Source.Address)
+	t.FileSummary = r.State.FileSummaries[address]
 	if len(r.Audits) > 0 {
 		t.Audit = cmp.Or(r.Audits[address], source.AuditNothing)
 	}
