@@ -43,7 +43,7 @@ func (r *round) perform(ctx context.Context) error {
 		r.busy = nil
 	}
 	if r.deployed != nil && !isHeartbeat && r.waitingSince.IsZero() {
-		err := r.makePlan(ctx) // An error may be due to a deploy, and else comes again under the lock.
+		err := r.makePlan(ctx) // An error that the lock does not mend comes again.
 		if err == nil && !r.agenda.hasWork() && r.busy == nil && !r.project.conn.MayHaveChanged(ctx) {
 			r.conclude(apply.Outcome{})
 			return ctx.Err()
@@ -142,7 +142,8 @@ func (r *round) prepare(ctx context.Context) error {
 	return err
 }
 
-// makePlan observes the sources and plans. It sends nothing to the warehouse.
+// makePlan observes the sources and plans. Without the lock it sends nothing to the warehouse, and fails if it
+// would have to.
 func (r *round) makePlan(ctx context.Context) error {
 	d, c := r.deployed, r.project.conn
 	today, problem := r.project.today(d.config.Settings)
@@ -157,9 +158,14 @@ func (r *round) makePlan(ctx context.Context) error {
 		Postponed: r.failures.unread(now),
 		Busy:      r.busy,
 		Pool:      d.pool,
+
+		WithoutWarehouse: !r.hasLock,
 	})
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if r.sources.NeedsWarehouse {
+		return errors.New("only the warehouse can tell which files are new")
 	}
 	config := d.config
 	if len(r.sources.Config.Staging) > len(config.Staging) { // A source has discovered a table.

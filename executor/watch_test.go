@@ -61,6 +61,23 @@ func TestWatchFollowsFilesAndDeploys(t *testing.T) {
 	})
 }
 
+func TestWatchIsIdleBesideACopyOfACapturedFile(t *testing.T) {
+	harness.OnEachWarehouseInSoak(t, func(t *testing.T, w harness.Warehouse) {
+		p := harness.NewCounter(t, w)
+		watch := p.Watch(executor.WatchOptions{})
+		watch.Round(executor.RoundRun)
+		for day := 3; day <= 4; day++ {
+			change := fmt.Sprintf("U,2024-01-%02d,1,%d", day, day)
+			p.File(fmt.Sprintf("t-%d.csv", day), harness.CounterHeader, change)
+			watch.Round(executor.RoundRun)
+			p.File(fmt.Sprintf("t-%d-copy.csv", day), harness.CounterHeader, change)
+			watch.Round(executor.RoundHeartbeat)
+			watch.Round(executor.RoundIdle)
+		}
+		p.Expect("SELECT _file FROM changes.t WHERE _run > 2", "t-3.csv", "t-4.csv")
+	})
+}
+
 func TestWatchLeavesTheNextTurnToAWaitingCommand(t *testing.T) {
 	harness.OnEachServer(t, func(t *testing.T, w harness.Warehouse) {
 		p := harness.NewCounter(t, w)

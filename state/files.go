@@ -28,6 +28,7 @@ type File struct {
 
 // Stamp spares reading a file again: while its Signature is the same, so is its content.
 type Stamp struct {
+	// Signature is empty for a file that had only just been written.
 	Signature string
 	SHA256    string
 	// Captured means that the log has a file of this name and content. It is not stored with the stamp.

@@ -10,16 +10,17 @@ import (
 	"github.com/chronoform/chronoform/hclspec"
 )
 
-// Pool keeps what sources need from one plan of a configuration to the next. With it they need no open warehouse.
+// Pool keeps what sources need from one plan of a configuration to the next. With it they seldom need the warehouse.
 type Pool struct {
 	// engine reads files. It is nil if no source has any.
-	engine warehouse.Warehouse
-	idle   map[hclspec.Address]source.Reusable
+	engine  warehouse.Warehouse
+	idle    map[hclspec.Address]source.Reusable
+	lookups lookups
 }
 
 // NewPool returns an empty one.
 func NewPool(ctx context.Context, config *hclspec.Config) (*Pool, error) {
-	p := &Pool{idle: map[hclspec.Address]source.Reusable{}}
+	p := &Pool{idle: map[hclspec.Address]source.Reusable{}, lookups: lookups{}}
 	for _, block := range config.Sources {
 		if block.IsDatabase() && block.Fixtures == "" {
 			continue

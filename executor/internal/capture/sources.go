@@ -42,6 +42,8 @@ type Request struct {
 	Busy []hclspec.Address
 	// Pool, if not nil, has the connections of earlier plans of this configuration.
 	Pool *Pool
+	// WithoutWarehouse means that nothing may be sent to the warehouse; see Sources.NeedsWarehouse.
+	WithoutWarehouse bool
 }
 
 // Sources are a project's sources as one plan has seen them. They serve that plan's apply, and no other.
@@ -49,6 +51,11 @@ type Sources struct {
 	// Config is the request's, with the tables that were discovered.
 	Config   *hclspec.Config
 	Observed planner.Observations
+	// NeedsWarehouse means that Observed is of no use, since some source has had a question for the warehouse.
+	NeedsWarehouse bool
+
+	withoutWarehouse bool
+	lookups          lookups
 
 	conn *conn.Conn
 	pool *Pool
@@ -71,6 +78,13 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 		logsOnly: request.LogsOnly,
 		open:     map[hclspec.Address]source.Source{},
 		imports:  map[hclspec.Address]*importer.Import{},
+		lookups:  lookups{},
+
+		withoutWarehouse: request.WithoutWarehouse,
+	}
+	if s.pool != nil {
+		s.lookups = s.pool.lookups
+		s.lookups.keepCurrent(request.State)
 	}
 	if request.Offline || request.LogsOnly {
 		return s
@@ -181,17 +195,6 @@ func (s *Sources) requestTo(block *hclspec.Source, request Request, selected pla
 		return &t, ""
 	}
 	return asked
-}
-
-// findFiles is a source.FileFinder.
-func (s *Sources) findFiles(
-	ctx context.Context, among state.FileSummary, filter state.FileFilter,
-) (found []state.File, err error) {
-	err = s.conn.WithRetries(ctx, func(ctx context.Context, session conn.Session) error {
-		found, err = session.Store.FindFiles(ctx, among, filter)
-		return err
-	})
-	return found, err
 }
 
 func (r Request) table(staging *hclspec.Staging) source.Table {

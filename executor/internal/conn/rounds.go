@@ -75,7 +75,7 @@ func (c *Conn) MayHaveChanged(ctx context.Context) bool {
 // ReloadRecords is Reload after a run that has created and dropped nothing, so that the catalog stands.
 func (c *Conn) ReloadRecords(ctx context.Context) error {
 	return c.WithRetries(ctx, func(ctx context.Context, s Session) error {
-		loaded, err := s.Store.Load(ctx, c.state.Relations)
+		loaded, err := s.Store.LoadWithoutChangeFiles(ctx, c.state.Relations)
 		if err != nil {
 			return err
 		}

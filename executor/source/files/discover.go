@@ -54,9 +54,11 @@ func (s *Source) discover(ctx context.Context, t *table) hcl.Diagnostics {
 			continue
 		}
 		isCaptured := last.Captured && last.SHA256 == f.SHA256
+		stamp := state.Stamp{SHA256: f.SHA256, Captured: isCaptured}
 		if s.now.Sub(f.changed) > settlingTime {
-			t.stamps[name] = state.Stamp{Signature: f.signature, SHA256: f.SHA256, Captured: isCaptured}
+			stamp.Signature = f.signature
 		}
+		t.stamps[name] = stamp
 		if f.size == 0 {
 			problems = append(problems, warning(f.problem("Empty file",
 				"It has not even a header, and is passed over. Check the export that wrote it.")))
