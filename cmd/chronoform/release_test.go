@@ -91,6 +91,9 @@ func lost(path string, recorded, now any) string {
 	if slices.Contains(freeMembers, member) {
 		return ""
 	}
+	if strings.HasSuffix(path, ".step.window.from") && now.(string) >= recorded.(string) {
+		return "" // A refresh passes over changes of columns that it does not read.
+	}
 	switch recorded := recorded.(type) {
 	case map[string]any:
 		for name, value := range recorded {
