@@ -74,6 +74,14 @@ func TestRandomPipelinesRunByRun(t *testing.T) {
 	})
 }
 
+func TestRandomPipelinesUnderAWatch(t *testing.T) {
+	harness.OnEachWarehouseInSoak(t, func(t *testing.T, w harness.Warehouse) {
+		forEachSeed(t, harness.Seeds(w, 3), func(t *testing.T, s scenario.Scenario) error {
+			return s.PlayOn(harness.NewEmptyProject(t, w), 0, scenario.Options{Watched: true})
+		})
+	})
+}
+
 // forEachSeed plays each seed's scenario in a parallel subtest.
 func forEachSeed(t *testing.T, seeds []int, play func(*testing.T, scenario.Scenario) error) {
 	for _, seed := range seeds {

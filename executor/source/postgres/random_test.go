@@ -9,9 +9,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/internal/harness"
 	"github.com/chronoform/chronoform/planner"
@@ -55,6 +57,9 @@ func TestRandomPostgresDDL(t *testing.T) {
 			}()
 			e.app.create()
 			e.settle()
+			if seed%5 == 0 {
+				e.watch = e.Watch(executor.WatchOptions{Interval: time.Nanosecond})
+			}
 			for range 5 {
 				for range 1 + e.app.random.IntN(3) {
 					e.app.alter(0)
@@ -83,6 +88,8 @@ type engineer struct {
 	types string
 	// observations holds what the source had after each write.
 	observations []observation
+	// watch, if not nil, makes a round after each write.
+	watch *harness.Watch
 }
 
 // observation is a table's keys and the values of its column a, at an instant.
@@ -97,6 +104,11 @@ func (e *engineer) observe() {
 	if !e.app.swapped {
 		rows := e.DB.Exec(fmt.Sprintf("SELECT %s, %s FROM %s", e.app.nameOf("id"), e.app.nameOf("a"), e.app.table))
 		e.observations = append(e.observations, observation{table: "t", instant: now, rows: rows})
+	}
+	if e.watch != nil {
+		round := e.watch.Try()
+		e.Must(round.Err)
+		e.app.script = append(e.app.script, fmt.Sprintf("-- round: %s %v", round.Outcome, round.Failures))
 	}
 }
 

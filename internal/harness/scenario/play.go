@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/chronoform/chronoform/executor"
 	"github.com/chronoform/chronoform/internal/harness"
 	"github.com/chronoform/chronoform/internal/harness/oracle"
 	"github.com/chronoform/chronoform/planner"
@@ -29,6 +30,8 @@ type Options struct {
 	Applied func(harness.Outcome)
 	// Compared, if not nil, limits the comparison with the oracle to these tables.
 	Compared []*Table
+	// Watched leaves each run to the round of one watch, but for the first and those with a target.
+	Watched bool
 }
 
 // Play applies the scenario run by run, and then all at once on a second warehouse. It returns the first difference
@@ -50,8 +53,21 @@ func (s Scenario) PlayOn(p *harness.Project, firstRun int, options Options) erro
 	for run := range firstRun {
 		s.Deliver(p, run)
 	}
+	var watch *harness.Watch
+	var lastPlan *planner.Plan
 	for run := firstRun; run <= s.LastRun(); run++ {
 		s.Deliver(p, run)
+		if watch != nil && s.Targets[run] == nil {
+			round := watch.Try()
+			p.Must(round.Err)
+			if round.Failures != nil {
+				return fmt.Errorf("%w: %+v", ErrApplyFailed, round.Failures)
+			}
+			if err := s.Compare(p, lastPlan, run, options.Compared...); err != nil {
+				return err
+			}
+			continue
+		}
 		o := p.Try(context.Background(), planner.Request{Targets: harness.Addresses(s.Targets[run]...)})
 		p.Must(o.Err)
 		if o.Status != state.Succeeded {
@@ -65,6 +81,10 @@ func (s Scenario) PlayOn(p *harness.Project, firstRun int, options Options) erro
 		}
 		if err := s.Compare(p, o.Plan, run, options.Compared...); err != nil {
 			return err
+		}
+		if options.Watched {
+			watch = p.Watch(executor.WatchOptions{})
+			lastPlan = o.Plan
 		}
 	}
 	return nil
