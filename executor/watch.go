@@ -38,7 +38,8 @@ type WatchOptions struct {
 	KeepRuns int
 }
 
-// Watcher applies the deployed definitions in rounds, and holds no lock between them. It is not safe for concurrent use.
+// Watcher applies the deployed definitions in rounds, and holds no lock between them. It is not safe for concurrent
+// use.
 type Watcher struct {
 	config  *hclspec.Config
 	options WatchOptions
@@ -204,7 +205,8 @@ func (w *Watcher) Round(ctx context.Context) Round {
 	return r.report
 }
 
-// noteBusy takes in the steps of a round. On Snowflake no source counts as busy, since a wrong guess wakes the warehouse.
+// noteBusy takes in the steps of a round. On Snowflake no source counts as busy, since a wrong guess wakes the
+// warehouse.
 func (w *Watcher) noteBusy(steps []state.Step) {
 	w.busy = nil
 	if w.config.Warehouse.Type == hclspec.Snowflake {

@@ -77,6 +77,7 @@ func BenchmarkWatchLatency(b *testing.B) {
 // BenchmarkWatchMemory compares the resident memory of a watch after 1,000 rounds and after 10,000, each of which has
 // changes to apply. Each figure is the median over the 100 rounds before.
 func BenchmarkWatchMemory(b *testing.B) {
+	const change = "UPDATE t SET n = n + 1 WHERE id = (SELECT ceil(random() * 1000))"
 	binary := newBench(b).binary
 	for _, w := range []harness.Warehouse{harness.Postgres, harness.DuckDB} {
 		b.Run(string(w), func(b *testing.B) {
@@ -93,7 +94,7 @@ INSERT INTO t SELECT id, id % 100, 0 FROM generate_series(1, 1000) id`)
 					var megabytes []float64
 					for done := 0.0; done < rounds; done = watch.runs() {
 						for range 10 {
-							_, err := source.Exec(b.Context(), "UPDATE t SET n = n + 1 WHERE id = (SELECT ceil(random() * 1000))")
+							_, err := source.Exec(b.Context(), change)
 							s.Must(err)
 							time.Sleep(20 * time.Millisecond)
 						}
@@ -114,7 +115,8 @@ INSERT INTO t SELECT id, id % 100, 0 FROM generate_series(1, 1000) id`)
 	}
 }
 
-// BenchmarkIdleTables applies changes in 3 tables of a PostgreSQL source that has 20 staged tables, and of one with 200.
+// BenchmarkIdleTables applies changes in 3 tables of a PostgreSQL source that has 20 staged tables, and of one with
+// 200.
 func BenchmarkIdleTables(b *testing.B) {
 	binary := newBench(b).binary
 	for _, w := range []harness.Warehouse{harness.DuckDB, harness.Postgres} {

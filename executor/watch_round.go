@@ -227,7 +227,7 @@ func (r *round) apply(ctx context.Context) error {
 		r.stored = time.Now()
 		r.report.Outcome = RoundHeartbeat
 	}
-	warnings := append(r.report.Result.Warnings, run.Warnings()...)
+	warnings := slices.Concat(r.report.Result.Warnings, run.Warnings())
 	r.report.Result.Warnings = warnings
 	if run.IsRecorded() {
 		r.report.Outcome = RoundRun

@@ -70,7 +70,8 @@ func TestRandomMishapsOfAWatchUnderPgbench(t *testing.T) {
 		}, func() {
 			watch.awaitHealth()
 			where := fmt.Sprintf("where = abalance > %d", random.IntN(1000))
-			s.Define(append(bankBlocks(), harness.Serving("select", "rich", "from = staging.pgbench_accounts", where))...)
+			rich := harness.Serving("select", "rich", "from = staging.pgbench_accounts", where)
+			s.Define(append(bankBlocks(), rich)...)
 			command("plan", "-out", "deploy.plan")
 			command("apply", "deploy.plan")
 			const refreshes = `chronoform_step_duration_seconds_count{address="serving.rich"}`
@@ -92,7 +93,8 @@ func TestRandomMishapsOfAWatchUnderPgbench(t *testing.T) {
 		stopPgbench()
 		stopped := time.Now()
 		watch.await("the last changes", func() bool {
-			return watch.metric(`chronoform_table_staleness_seconds{table="serving.rich"}`) < time.Since(stopped).Seconds()-1
+			staleness := watch.metric(`chronoform_table_staleness_seconds{table="serving.rich"}`)
+			return staleness < time.Since(stopped).Seconds()-1
 		})
 		watch.stop()
 

@@ -61,7 +61,8 @@ func (r *Repeater) repeat(st Start, observed Observations) (*Plan, hcl.Diagnosti
 		}
 		p.compile(node)
 		change := p.decide(node)
-		if p.diags.HasErrors() || !change.onlyMovesData() || !p.tables[node.Address].looksLike(r.last.tables[node.Address]) {
+		now, last := p.tables[node.Address], r.last.tables[node.Address]
+		if p.diags.HasErrors() || !change.onlyMovesData() || !now.looksLike(last) {
 			return nil, nil
 		}
 		plan.Tables = append(plan.Tables, change)
@@ -101,5 +102,6 @@ func (p *Plan) OnlyMovesData() bool {
 }
 
 func (c *Change) onlyMovesData() bool {
-	return !c.Redefines() && c.EditedChecks == nil && c.Text == nil && !slices.ContainsFunc(c.Stages, (*Change).Redefines)
+	redefines := c.Redefines() || slices.ContainsFunc(c.Stages, (*Change).Redefines)
+	return !redefines && c.EditedChecks == nil && c.Text == nil
 }

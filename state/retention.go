@@ -8,8 +8,9 @@ import (
 // WatchCommand is the Command of a round of apply -watch. No other run's record is ever removed.
 const WatchCommand = "apply -watch"
 
-// PruneRuns removes the records of the routine rounds of apply -watch before a run: those that have succeeded, have only
-// captured and refreshed, and have found no blind interval and no newly failing check. The logs keep the runs' numbers.
+// PruneRuns removes the records of the routine rounds of apply -watch before a run: those that have succeeded, have
+// only captured and refreshed, and have found no blind interval and no newly failing check. The logs keep the runs'
+// numbers.
 func (s Store) PruneRuns(ctx context.Context, before RunID) error {
 	runs := s.name(runsTable)
 	notable := fmt.Sprintf(`SELECT run FROM %[2]s

@@ -44,8 +44,8 @@ func received(ts *testscript.TestScript, _ bool, _ []string) {
 }
 
 // receivers starts an HTTP server, and SMTP servers with STARTTLS and with TLS, which take the login ops:swordfish.
-// Their addresses are in the variables http, starttls and smtps. The server at closed hangs up, and the one at refusing is
-// a PostgreSQL that lets nobody in.
+// Their addresses are in the variables http, starttls and smtps. The server at closed hangs up, and the one at refusing
+// is a PostgreSQL that lets nobody in.
 func receivers(ts *testscript.TestScript, _ bool, _ []string) {
 	box := ts.Value(inboxKey{}).(*inbox)
 	web := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -108,7 +108,8 @@ func refuseLogins(listener net.Listener) {
 		}
 		server := pgproto3.NewBackend(conn, conn)
 		if _, err := server.ReceiveStartupMessage(); err == nil {
-			server.Send(&pgproto3.ErrorResponse{Severity: "FATAL", Code: "28P01", Message: "password authentication failed"})
+			const refusal = "password authentication failed"
+			server.Send(&pgproto3.ErrorResponse{Severity: "FATAL", Code: "28P01", Message: refusal})
 			_ = server.Flush() // The client may have gone.
 		}
 		_ = conn.Close()

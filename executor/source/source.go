@@ -160,7 +160,7 @@ type Entries struct {
 
 	// IsLoad means that the batches are a table's first rows, each with a key of its own.
 	IsLoad bool
-	// Text and Vetted are those of the snapshot that such a load is.
+	// Text and Vetted are those of the snapshot that such a load is; see Vetting.
 	Text   *warehouse.TextRows
 	Vetted map[string]datatype.Type
 
@@ -206,8 +206,8 @@ type Image struct {
 	Rows warehouse.LocalRows
 	// Text, if not nil, has the same rows.
 	Text *warehouse.TextRows
-	// Vetted holds, for some columns of the log, a type that each of their values is known to fit.
-	Vetted map[string]datatype.Type
+	// Vetting is nil if nothing is known of the values.
+	Vetting *Vetting
 	// Count is the number of rows, or Uncounted.
 	Count int64
 	// Blind is the interval that the snapshot ends, or nil.
@@ -218,3 +218,9 @@ type Image struct {
 //
 // Deprecated: Use Request.
 type Inquiry = Request
+
+// Vetting is what a source has seen of a snapshot's values.
+type Vetting struct {
+	// Types holds, for some columns of the log, a type that each of their values is known to fit.
+	Types map[string]datatype.Type
+}

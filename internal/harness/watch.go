@@ -14,7 +14,8 @@ type Watch struct {
 	watcher *executor.Watcher
 }
 
-// Watch starts one that lasts until the test ends. Unless the options say otherwise, no heartbeat and no retry comes due.
+// Watch starts one that lasts until the test ends. Unless the options say otherwise, no heartbeat and no retry comes
+// due.
 func (p *Project) Watch(options executor.WatchOptions) *Watch {
 	p.T.Helper()
 	options.Interval = cmp.Or(options.Interval, time.Hour)

@@ -24,8 +24,8 @@ type Options struct {
 	Progress func(state.Step)
 	// OnlyWarn lists the tables that no check may hold back in this run.
 	OnlyWarn []hclspec.Address
-	// Postponed holds what has failed in an earlier run and is not tried in this one, with the cause. It is skipped with
-	// all that reads it, and the run does not fail for that.
+	// Postponed holds what has failed in an earlier run and is not tried in this one, with the cause. It is skipped
+	// with all that reads it, and the run does not fail for that.
 	Postponed map[hclspec.Address]string
 }
 

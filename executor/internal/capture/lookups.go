@@ -11,7 +11,8 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// lookup is an answer of state.Store.FindFiles. It holds until the log captures another file, which changes its summary.
+// lookup is an answer of state.Store.FindFiles. It holds until the log captures another file, which changes its
+// summary.
 type lookup struct {
 	filter state.FileFilter
 	found  []state.File

@@ -35,10 +35,11 @@ type Request struct {
 	MayDiscover func(hclspec.Address) bool
 	// Audits is empty unless these tables are to be compared with their sources, and nothing is to be logged.
 	Audits map[hclspec.Address]source.Audit
-	// Postponed holds the sources and the staging tables that are not to be read, with the errors that they are to have.
+	// Postponed holds the sources and the staging tables that are not to be read, with the errors that they are to
+	// have.
 	Postponed map[hclspec.Address]hcl.Diagnostics
-	// Busy lists the databases that are expected to have changes. Those are not counted first, which costs as much as to
-	// read them; and if there are none after all, the capture stores nothing.
+	// Busy lists the databases that are expected to have changes. Those are not counted first, which costs as much as
+	// to read them; and if there are none after all, the capture stores nothing.
 	Busy []hclspec.Address
 	// Pool, if not nil, has the connections of earlier plans of this configuration.
 	Pool *Pool

@@ -17,7 +17,8 @@ func (r *Run) Advance(address hclspec.Address, to time.Time) {
 		from := record.CompleteThrough
 		record.CompleteThrough = to
 		st.Tables[address] = record
-		r.advances = append(r.advances, state.Advance[state.Table]{Address: address, Record: record, From: from, To: to})
+		advance := state.Advance[state.Table]{Address: address, Record: record, From: from, To: to}
+		r.advances = append(r.advances, advance)
 	})
 }
 

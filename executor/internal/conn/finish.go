@@ -13,7 +13,8 @@ import (
 )
 
 // Finish closes the run, also after an interrupt. It saves the advances, records the steps that have committed nothing,
-// and prunes the journals. All other work must have ended. A run that has not been recorded is so only if it has failed.
+// and prunes the journals. All other work must have ended. A run that has not been recorded is so only if it has
+// failed.
 func (r *Run) Finish(ctx context.Context, status state.Status, message string, steps []state.Step) error {
 	ctx = r.Tag(context.WithoutCancel(ctx))
 	if status != state.Failed && !r.IsRecorded() {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // For the catalog's queries.
 	"encoding/json"
@@ -86,6 +87,9 @@ type slot struct {
 	Retained      string
 	RetainedBytes *int64 `json:"retained_bytes"`
 }
+
+// decodedRelations holds those that were last read, by their JSON. Each apply reads them twice, and few ever change.
+type decodedRelations map[string]*relation
 
 // relation is a table, a view, or the result of a query. Nothing changes it once it is read.
 type relation struct {
@@ -214,9 +218,10 @@ func (o *observation) readRelations(ctx context.Context, tx pgx.Tx) (map[oid]*re
 	if err != nil {
 		return nil, fmt.Errorf("read the catalog: %w", err)
 	}
-	relations, decoded := map[oid]*relation{}, map[string]*relation{}
+	relations, decoded := map[oid]*relation{}, decodedRelations{}
+	last := cmp.Or(o.decoded, &decodedRelations{})
 	for _, text := range texts {
-		r := o.decoded[text]
+		r := (*last)[text]
 		if r == nil {
 			if err := json.Unmarshal([]byte(text), &r); err != nil {
 				return nil, fmt.Errorf("read the catalog: %w", err)
@@ -225,7 +230,7 @@ func (o *observation) readRelations(ctx context.Context, tx pgx.Tx) (map[oid]*re
 		relations[r.OID] = r
 		decoded[text] = r
 	}
-	o.decoded = decoded
+	o.decoded = &decoded
 	return relations, nil
 }
 

@@ -32,8 +32,8 @@ type Source struct {
 	// spare, if not nil, is a replication connection that has not streamed yet.
 	spare *pgconn.PgConn
 	spool spool.Dir
-	// decoded holds the relations that were last read, by their JSON. Each apply reads them twice, and few ever change.
-	decoded map[string]*relation
+	// decoded is nil until relations have been read.
+	decoded *decodedRelations
 	// observed is what Observe has found, and Capture goes by.
 	observed *observation
 }

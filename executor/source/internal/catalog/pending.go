@@ -180,7 +180,9 @@ func (t *Table) Finish(e source.Entries, through time.Time, snapshot *source.Ima
 		e.IsLoad = true
 		e.Batches = []warehouse.LocalRows{snapshot.Rows}
 		e.Text = snapshot.Text
-		e.Vetted = snapshot.Vetted
+		if snapshot.Vetting != nil {
+			e.Vetted = snapshot.Vetting.Types
+		}
 		e.Rows = snapshot.Count
 		e.Arrivals = snapshot.Count
 		return e

@@ -112,11 +112,11 @@ func (s *Snapshot) Entries(log state.Log, run state.RunID, taken timeline.Image)
 		count = source.Uncounted
 	}
 	return source.Image{
-		Image:  taken,
-		Rows:   selectEntries(log.Shape, own, s.columns, from),
-		Text:   s.text(log, run, taken),
-		Count:  count,
-		Vetted: s.vetted(),
+		Image:   taken,
+		Rows:    selectEntries(log.Shape, own, s.columns, from),
+		Text:    s.text(log, run, taken),
+		Count:   count,
+		Vetting: &source.Vetting{Types: s.vetted()},
 	}
 }
 
