@@ -80,7 +80,7 @@ func TestRandomMishapsOfAWatchUnderPgbench(t *testing.T) {
 		}, func() {
 			watch.awaitHealth()
 			harness.Contains(t, command("status"), "of WAL for the slot")
-			command("query", "-consistent", "SELECT * FROM accounts JOIN tellers USING (bid)")
+			command("query", "-at", "consistent", "SELECT * FROM accounts JOIN tellers USING (bid)")
 			command("verify", "-source", "-counts")
 		}}
 		for range 5 {
