@@ -23,6 +23,8 @@ type application struct {
 	took map[string]int
 	// swapped means that two columns have exchanged their names for good.
 	swapped bool
+	// lent counts the swaps of names that are yet to be undone.
+	lent int
 	// wrote is called after each write.
 	wrote func()
 	// settle is called where the warehouse must catch up.
@@ -394,6 +396,10 @@ func (r *application) alter(depth int) {
 	if lasts && a.kind == "columns swapped" {
 		r.settle()
 		defer r.settle()
+	}
+	if !lasts && strings.Contains(a.kind, "swapped") {
+		r.lent++
+		defer func() { r.lent-- }()
 	}
 	undo := a.alter(r, lasts)
 	if undo == nil {

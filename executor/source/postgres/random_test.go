@@ -105,7 +105,7 @@ func (e *engineer) observe() {
 		rows := e.DB.Exec(fmt.Sprintf("SELECT %s, %s FROM %s", e.app.nameOf("id"), e.app.nameOf("a"), e.app.table))
 		e.observations = append(e.observations, observation{table: "t", instant: now, rows: rows})
 	}
-	if e.watch != nil {
+	if e.watch != nil && e.app.lent == 0 { // A warehouse goes by the names that it finds.
 		round := e.watch.Try()
 		e.Must(round.Err)
 		e.app.script = append(e.app.script, fmt.Sprintf("-- round: %s %v", round.Outcome, round.Failures))
