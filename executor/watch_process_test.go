@@ -56,15 +56,17 @@ func (w *watchProcess) await(what string, holds func() bool) {
 
 var listening = regexp.MustCompile(`/metrics at (\S+)\.`)
 
+// address waits until it listens.
+func (w *watchProcess) address() string {
+	w.T.Helper()
+	w.await("its address", func() bool { return listening.MatchString(w.output()) })
+	return listening.FindStringSubmatch(w.output())[1]
+}
+
 // metric returns the sum of the series that start with a text.
 func (w *watchProcess) metric(start string) (sum float64) {
 	w.T.Helper()
-	var address []string
-	w.await("its address", func() bool {
-		address = listening.FindStringSubmatch(w.output())
-		return address != nil
-	})
-	request, err := http.NewRequestWithContext(w.T.Context(), http.MethodGet, "http://"+address[1]+"/metrics", nil)
+	request, err := http.NewRequestWithContext(w.T.Context(), http.MethodGet, "http://"+w.address()+"/metrics", nil)
 	w.Must(err)
 	response, err := http.DefaultClient.Do(request)
 	w.Must(err)
@@ -95,6 +97,7 @@ func (w *watchProcess) awaitHealth() {
 // stop sends SIGTERM, and requires the exit code 0.
 func (w *watchProcess) stop() {
 	w.T.Helper()
+	w.address() // A process that has only just started has no handler yet.
 	w.Must(w.cmd.Process.Signal(syscall.SIGTERM))
 	if err := w.cmd.Wait(); err != nil {
 		w.T.Fatalf("%v\n%s", err, w.output())
