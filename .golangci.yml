@@ -262,6 +262,19 @@ linters:
             - github.com/chronoform/chronoform/hclspec
             - github.com/chronoform/chronoform/state$
             - github.com/chronoform/chronoform/executor$
+        ui:
+          list-mode: lax
+          files: ["${base-path}/cmd/internal/ui/*", "!$test"]
+          deny: [{ pkg: github.com/chronoform/chronoform/, desc: see docs/architecture.md }]
+          allow:
+            - github.com/chronoform/chronoform/hclspec
+            - github.com/chronoform/chronoform/state$
+            - github.com/chronoform/chronoform/planner$
+            - github.com/chronoform/chronoform/planner/timeline$
+            - github.com/chronoform/chronoform/executor$
+            - github.com/chronoform/chronoform/executor/audit$
+            - github.com/chronoform/chronoform/executor/warehouse$
+            - github.com/chronoform/chronoform/cmd/internal/view$
         oracle:
           list-mode: lax
           files: ["${base-path}/internal/harness/oracle/*", "!$test"]

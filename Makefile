@@ -14,7 +14,7 @@ PYTHON ?= bin/sqlglot/bin/python
 export GOFLAGS += -tags=minicore_disabled
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 
-# .ci/postgres puts it there.
+# .ci/programs puts it there.
 export CHRONOFORM_TEST_POSTGRES_18 := $(CURDIR)/bin/postgresql-18
 
 # The packages whose tests use internal/harness. Only those know rapid's flags.
@@ -35,7 +35,7 @@ check-dist: build
 	@.ci/dist check
 
 test:
-	@.ci/postgres
+	@.ci/programs
 	go test -vet=off -ldflags='-s -w' -parallel 3 -timeout 20m $(TEST_FLAGS) ./...
 
 # All that can run on a real account, if CHRONOFORM_TEST_SNOWFLAKE names one.
@@ -53,7 +53,7 @@ lint: $(LINTERS)/actionlint $(APIDIFF)
 
 # The ledger is so near its target that three rounds can fall on either side. A round of a watch's benchmark takes minutes.
 bench:
-	@.ci/postgres
+	@.ci/programs
 	go test ./executor -run '^$$' -bench . -skip '^Benchmark(Ledger|Watch.*)$$' -benchtime 3x -timeout 0
 	go test ./executor -run '^$$' -bench '^BenchmarkWatch' -benchtime 1x -timeout 0
 	go test ./executor -run '^$$' -bench '^BenchmarkLedger$$' -benchtime 11x -timeout 0
@@ -61,7 +61,7 @@ bench:
 # The crash and property tests on each warehouse, with a fresh seed and many more cases. Then the sources on PostgreSQL 18.
 SOAK_CASES ?= 200
 soak:
-	@.ci/postgres
+	@.ci/programs
 	CHRONOFORM_TEST_SOAK=1 go test $(HARNESSED) -count 1 -timeout 0 -rapid.seed 0 -rapid.checks $(SOAK_CASES) \
 	  -run '^Test(Random|TPC|Crash|FullDisk|Death|PostgresKilled|SimulatedRandom|SimulatedDaylight)|^($(CONFORMANCE))$$/^(postgres|snowflake)$$'
 	CHRONOFORM_TEST_POSTGRES=$(CHRONOFORM_TEST_POSTGRES_18) go test $(HARNESSED) -count 1 -timeout 0 -rapid.seed 0 \

@@ -22,6 +22,9 @@ const DefaultParallelism = 4
 // CaptureAction is the action of a source's step.
 const CaptureAction = apply.CaptureAction
 
+// PostponeAction is that of a step which apply -watch has skipped, because it failed a moment ago.
+const PostponeAction = apply.PostponeAction
+
 // ApplyOptions tell how to run an apply. The zero value works.
 type ApplyOptions struct {
 	Parallelism int

@@ -23,6 +23,8 @@ type CheckOptions struct {
 	Names []string
 	// Declared, if not nil, is the project with its tables and checks. It only serves to tell what is not applied yet.
 	Declared *hclspec.Config
+	// Samples, if not 0, is the most failing rows that a report has.
+	Samples int
 }
 
 // CheckVerdict is how a check that was run on demand has ended.
@@ -71,7 +73,7 @@ func (p *Project) Check(ctx context.Context, options CheckOptions) (reports []Ch
 				Violation: Violation{Table: block.Table.Address, Check: block.Name, Severity: block.Severity},
 			}
 			if slices.Contains(applied, block) {
-				r.run(ctx, a)
+				r.run(ctx, a, options.Samples)
 				r.noteEdit(edited)
 			} else {
 				r.skipUnapplied(a.State)
@@ -149,10 +151,10 @@ func editedChecks(declared *hclspec.Config, st *state.State) (edits []planner.Ed
 }
 
 // run fills in the verdict of an applied check.
-func (r *CheckReport) run(ctx context.Context, a *audit.Auditor) {
+func (r *CheckReport) run(ctx context.Context, a *audit.Auditor, samples int) {
 	checker, check, err := typedCheck(a, r.Table, r.Check)
 	if err == nil {
-		err = r.judge(ctx, checker, check, a.State)
+		err = r.judge(ctx, checker, check, a.State, samples)
 	}
 	if err != nil {
 		r.Verdict = CheckNotRun
@@ -178,8 +180,10 @@ func typedCheck(a *audit.Auditor, address hclspec.Address, name string) (apply.C
 	return apply.Checker{Conn: a.Conn, SQL: generator, Table: table}, table.Checks[i], nil
 }
 
-func (r *CheckReport) judge(ctx context.Context, checker apply.Checker, check timeline.Check, st *state.State) error {
-	var scope timeline.CheckScope
+func (r *CheckReport) judge(
+	ctx context.Context, checker apply.Checker, check timeline.Check, st *state.State, samples int,
+) error {
+	scope := timeline.CheckScope{Samples: samples}
 	if check.References != nil {
 		own, referenced := st.Tables[r.Table], st.Tables[check.References.Table.Address]
 		note, err := checker.Unjudged(ctx, check, "", own, referenced)

@@ -30,6 +30,9 @@ type Options struct {
 	// apply -watch, and a few seconds for a DuckDB file. If it is negative, Open waits for nothing, and fails with a
 	// *warehouse.LockedError.
 	LockTimeout time.Duration
+	// Brief is for a reader that opens the warehouse again and again, each time for a moment. It lets a waiting command
+	// go first, and any command waits for it. Beside an apply it fails soon, with a *warehouse.LockedError.
+	Brief bool
 	// Today, unless it is zero, has the date that stands in for the clock and for CHRONOFORM_TODAY.
 	Today time.Time
 	// Version is recorded with a run that Open itself makes.
@@ -56,7 +59,7 @@ type Project struct {
 // Open opens the warehouse and reads its state. With Write, it first undoes what a dead apply has left half done,
 // and finishes an erasure that was cut off; it writes nothing else.
 func Open(ctx context.Context, config *hclspec.Config, options Options) (*Project, error) {
-	c, err := conn.Open(ctx, config, options.Access, options.LockTimeout)
+	c, err := options.connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +69,13 @@ func Open(ctx context.Context, config *hclspec.Config, options Options) (*Projec
 		return nil, fmt.Errorf("open the warehouse again: %s", strings.Join(p.warnings, " "))
 	}
 	return p, nil
+}
+
+func (o Options) connect(ctx context.Context, config *hclspec.Config) (*conn.Conn, error) {
+	if o.Brief && o.Access == warehouse.Read {
+		return conn.Visit(ctx, config)
+	}
+	return conn.Open(ctx, config, o.Access, o.LockTimeout)
 }
 
 // Close releases the sources, the warehouse and its lock.
@@ -95,13 +105,16 @@ func (p *Project) ForceUnlock(ctx context.Context, id string) error {
 	return p.conn.ForceUnlock(ctx, id)
 }
 
+// ErrNothingApplied is the error of a reader whose warehouse has had no apply.
+var ErrNothingApplied = errors.New("nothing has been applied")
+
 // appliedState returns the state of a warehouse that has been applied to.
 func (p *Project) appliedState(ctx context.Context) (*state.State, error) {
 	if err := p.conn.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	if p.conn.State().ID == "" {
-		return nil, fmt.Errorf(`nothing has been applied to %s yet; run "chronoform apply" first`, p.Name())
+		return nil, fmt.Errorf(`%w to %s yet; run "chronoform apply" first`, ErrNothingApplied, p.Name())
 	}
 	return p.conn.State(), nil
 }

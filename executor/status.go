@@ -25,6 +25,8 @@ type Status struct {
 	Sources []SourceStatus
 	// Checks holds the failures that are open, in the order of their tables and names.
 	Checks []OpenFailure
+	// Undone holds the steps of the last apply that failed or were skipped.
+	Undone []state.Step
 	// Lock is nil unless someone holds it.
 	Lock *state.Lock
 	// Problems holds what the sources have warned of, and why one could not be asked.
@@ -38,8 +40,22 @@ type SourceStatus struct {
 }
 
 // Status looks at the named tables, or at all. With refresh, it asks the databases what they retain.
-func (p *Project) Status(ctx context.Context, names []string, refresh bool) (status Status, err error) {
-	if err := p.Audit(ctx, func(a *audit.Auditor) error { return status.read(ctx, a, names) }); err != nil {
+func (p *Project) Status(ctx context.Context, names []string, refresh bool) (Status, error) {
+	return p.status(ctx, names, refresh, (*audit.Auditor).Status)
+}
+
+// Freshness is Status from the records alone: it asks no source, and counts no table's rows.
+func (p *Project) Freshness(ctx context.Context, names []string) (Status, error) {
+	return p.status(ctx, names, false, (*audit.Auditor).Freshness)
+}
+
+// tablesReader is the auditor's method that tells of tables.
+type tablesReader func(*audit.Auditor, context.Context, []audit.Table) ([]audit.TableStatus, error)
+
+func (p *Project) status(ctx context.Context, names []string, refresh bool, of tablesReader) (Status, error) {
+	var status Status
+	err := p.Audit(ctx, func(a *audit.Auditor) error { return status.read(ctx, a, names, of) })
+	if err != nil {
 		return status, err
 	}
 	var observed planner.Observations
@@ -68,17 +84,18 @@ func (p *Project) Status(ctx context.Context, names []string, refresh bool) (sta
 }
 
 // read fills in what the warehouse itself tells.
-func (s *Status) read(ctx context.Context, a *audit.Auditor, names []string) error {
+func (s *Status) read(ctx context.Context, a *audit.Auditor, names []string, of tablesReader) error {
 	tables, err := a.Tables(names)
 	if err != nil {
 		return err
 	}
-	if s.Tables, err = a.Status(ctx, tables); err != nil {
+	if s.Tables, err = of(a, ctx, tables); err != nil {
 		return err
 	}
-	if s.Problems, err = failureWarnings(ctx, a); err != nil {
+	if s.Undone, err = undoneSteps(ctx, a); err != nil {
 		return err
 	}
+	s.Problems = failureWarnings(s.Undone)
 	s.readChecks(ctx, a, names)
 	if !a.State.Has(a.Layout.LockTable()) {
 		return nil
@@ -140,8 +157,8 @@ func setAsideWarnings(checkpoint state.Checkpoint, now planner.Observation) (war
 	return warnings
 }
 
-// failureWarnings tells what else the last apply has failed to update.
-func failureWarnings(ctx context.Context, a *audit.Auditor) (warnings hcl.Diagnostics, err error) {
+// undoneSteps returns what the last apply has left undone, but for the tables that are set aside.
+func undoneSteps(ctx context.Context, a *audit.Auditor) ([]state.Step, error) {
 	if a.State.LastRun == 0 {
 		return nil, nil
 	}
@@ -153,7 +170,11 @@ func failureWarnings(ctx context.Context, a *audit.Auditor) (warnings hcl.Diagno
 	for _, checkpoint := range a.State.Checkpoints {
 		steps = slices.DeleteFunc(steps, func(step state.Step) bool { return checkpoint.SetAside[step.Address] != "" })
 	}
-	for _, step := range steps {
+	return slices.DeleteFunc(steps, func(step state.Step) bool { return step.Status == state.Succeeded }), err
+}
+
+func failureWarnings(undone []state.Step) (warnings hcl.Diagnostics) {
+	for _, step := range undone {
 		summary := "The last apply has failed"
 		if step.Action == apply.PostponeAction {
 			summary = "apply -watch will try again"
@@ -162,5 +183,5 @@ func failureWarnings(ctx context.Context, a *audit.Auditor) (warnings hcl.Diagno
 		}
 		warnings = append(warnings, diag.Warningf(hcl.Range{}, summary, "%s: %s", step.Address, step.Error))
 	}
-	return warnings, err
+	return warnings
 }

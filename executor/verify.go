@@ -178,7 +178,7 @@ func recordVerification(
 func verificationStep(v state.Verification) state.Step {
 	step := state.Step{Address: v.Address, Action: "verify", Status: state.Succeeded, Started: v.AsOf}
 	step.Read = v.SourceRows
-	if v.SourceRows != v.WarehouseRows || v.Differing.Int64 > 0 {
+	if v.Differs() {
 		step.Status = state.Failed
 		step.Error = "it differs from its source"
 	}

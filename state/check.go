@@ -100,19 +100,47 @@ func (l Layout) Rejections() Relation { return l.record(rejectionsTable.name) }
 // Rejections returns those of each table. Load leaves them out: a role that only plans may have been granted the
 // state's tables one by one, before this one existed.
 func (s Store) Rejections(ctx context.Context) (map[hclspec.Address][]CheckResult, error) {
+	query := "SELECT " + checkResultColumns + " FROM " + s.name(rejectionsTable) + " ORDER BY check_name"
+	results, err := s.checkResults(ctx, query)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", s.Layout.Rejections(), err)
+	}
 	rejections := map[hclspec.Address][]CheckResult{}
-	query := "SELECT run, address, check_name, severity, outcome, failing_rows, since_run FROM " +
-		s.name(rejectionsTable) + " ORDER BY check_name"
-	err := s.Conn.Query(ctx, query, func(rows *sql.Rows) error {
+	for _, r := range results {
+		rejections[r.Table] = append(rejections[r.Table], r)
+	}
+	return rejections, nil
+}
+
+// LastCheckResults returns up to so many results of each check, or of the one with a name, the oldest first. A
+// warehouse that only 0.1.0 has written has none.
+func (s Store) LastCheckResults(ctx context.Context, st *State, name string, limit int) ([]CheckResult, error) {
+	if !st.Has(s.Layout.record(checkResultsTable.name)) {
+		return nil, nil
+	}
+	isWanted := "TRUE"
+	if name != "" {
+		isWanted = "check_name = " + s.text(name)
+	}
+	results, err := s.checkResults(ctx, fmt.Sprintf(`SELECT %s
+FROM (SELECT r.*, ROW_NUMBER() OVER (PARTITION BY check_name ORDER BY run DESC) AS age FROM %s r WHERE %s) r
+WHERE age <= %d ORDER BY run`, checkResultColumns, s.name(checkResultsTable), isWanted, limit))
+	if err != nil {
+		return nil, fmt.Errorf("read the results of checks: %w", err)
+	}
+	return results, nil
+}
+
+const checkResultColumns = "run, address, check_name, severity, outcome, failing_rows, COALESCE(since_run, 0)"
+
+func (s Store) checkResults(ctx context.Context, query string) (results []CheckResult, err error) {
+	err = s.Conn.Query(ctx, query, func(rows *sql.Rows) error {
 		var address addressColumn
 		var r CheckResult
 		err := rows.Scan(&r.Run, &address, &r.Check, &r.Severity, &r.Outcome, &r.Rows, &r.Since)
 		r.Table = address.Address
-		rejections[r.Table] = append(rejections[r.Table], r)
+		results = append(results, r)
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", s.Layout.Rejections(), err)
-	}
-	return rejections, nil
+	return results, err
 }

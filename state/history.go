@@ -109,6 +109,9 @@ type Verification struct {
 	Differing sql.NullInt64
 }
 
+// Differs reports whether the table was found to differ from its source.
+func (v Verification) Differs() bool { return v.SourceRows != v.WarehouseRows || v.Differing.Int64 > 0 }
+
 // AddVerification records one.
 func (s Store) AddVerification(ctx context.Context, run RunID, v Verification) error {
 	differing := "NULL"
@@ -119,6 +122,39 @@ func (s Store) AddVerification(ctx context.Context, run RunID, v Verification) e
 		s.address(v.Address), number(run), instant(v.AsOf), number(v.SourceRows), number(v.WarehouseRows), differing,
 	}
 	return s.exec(ctx, "record the verification of "+v.Address.String(), s.insert(verificationsTable, row))
+}
+
+// LastVerifications returns up to so many of one table, or with the zero address of all, the newest first.
+func (s Store) LastVerifications(ctx context.Context, of hclspec.Address, limit int) (list []Verification, err error) {
+	isWanted := "TRUE"
+	if of != (hclspec.Address{}) {
+		isWanted = "address = " + s.address(of)
+	}
+	query := fmt.Sprintf("SELECT address, as_of, source_rows, warehouse_rows, differing_keys FROM %s "+
+		"WHERE %s ORDER BY run DESC, address LIMIT %d", s.name(verificationsTable), isWanted, limit)
+	err = s.Conn.Query(ctx, query, func(r *sql.Rows) error {
+		var address addressColumn
+		var v Verification
+		err := r.Scan(&address, optionalTime{&v.AsOf}, &v.SourceRows, &v.WarehouseRows, &v.Differing)
+		v.Address = address.Address
+		list = append(list, v)
+		return err
+	})
+	return list, err
+}
+
+// RunStarts returns when each run started, from one to another.
+func (s Store) RunStarts(ctx context.Context, first, last RunID) (map[RunID]time.Time, error) {
+	starts := map[RunID]time.Time{}
+	query := fmt.Sprintf("SELECT run, started_at FROM %s WHERE run BETWEEN %d AND %d", s.name(runsTable), first, last)
+	err := s.Conn.Query(ctx, query, func(r *sql.Rows) error {
+		var id RunID
+		var started time.Time
+		err := r.Scan(&id, optionalTime{&started})
+		starts[id] = started
+		return err
+	})
+	return starts, err
 }
 
 // Count returns a table's number of rows.

@@ -34,6 +34,35 @@ func (a *Auditor) start(address hclspec.Address) time.Time {
 	return record.Granularity().Ceil(a.State.Logs[address].Start())
 }
 
+// Coverage tells for which time a table shows its sources.
+type Coverage struct {
+	// Changes runs from the first change that its sources have given to the last. It is empty before any.
+	Changes state.Span
+	// CompleteThrough is zero if no instant is complete. Later rows are provisional.
+	CompleteThrough time.Time
+	Blind           []state.BlindInterval
+}
+
+// Coverage returns that of a table. It reads none of its rows.
+func (a *Auditor) Coverage(ctx context.Context, address hclspec.Address) (c Coverage, err error) {
+	c.CompleteThrough = a.State.Tables[address].CompleteThrough
+	for _, staging := range a.stagingTablesOf(address) {
+		c.Changes = c.Changes.Union(a.State.Logs[staging].History())
+	}
+	c.Blind, err = a.blindIntervals(ctx, address)
+	return c, err
+}
+
+// IsBlindAt reports whether changes of a table's sources may have gone unseen around an instant.
+func (a *Auditor) IsBlindAt(c Coverage, at time.Time) bool {
+	return slices.ContainsFunc(c.Blind, func(b state.BlindInterval) bool { return a.reaches(b, at, at) })
+}
+
+// reaches reports whether a blind interval reaches in between two instants. At its ends it is not blind.
+func (a *Auditor) reaches(b state.BlindInterval, from, to time.Time) bool {
+	return b.From.Before(to) && a.State.Tables[b.Address].Granularity().Ceil(b.To).After(from)
+}
+
 // Caveats warns if the tables cannot be trusted to show their sources at these instants.
 func (a *Auditor) Caveats(ctx context.Context, tables []hclspec.Address, instants ...time.Time) error {
 	for _, address := range tables {
@@ -74,12 +103,11 @@ func (a *Auditor) blindIntervals(ctx context.Context, address hclspec.Address) (
 	return list, nil
 }
 
-// warnOfBlindness tells of the blind intervals that reach in between two instants. At its ends an interval is not
-// blind.
+// warnOfBlindness tells of the blind intervals that reach in between two instants.
 func (a *Auditor) warnOfBlindness(ctx context.Context, address hclspec.Address, from, to time.Time) error {
 	list, err := a.blindIntervals(ctx, address)
 	for _, b := range list {
-		if b.From.Before(to) && a.State.Tables[b.Address].Granularity().Ceil(b.To).After(from) {
+		if a.reaches(b, from, to) {
 			a.warn("The changes of %s from %s to %s were not all seen, since %s. "+
 				"In that blind interval its rows may be outdated.",
 				b.Address, datatype.FormatTime(b.From), datatype.FormatTime(b.To), b.Reason)

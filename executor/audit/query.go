@@ -85,8 +85,20 @@ func (a *Auditor) holds(ctx context.Context, condition sql.Condition, row sql.So
 	return holds, err
 }
 
+// numbers runs a query whose one row has whole numbers.
+func (a *Auditor) numbers(ctx context.Context, query sql.Query, targets ...*int64) error {
+	return a.Rows(ctx, a.render(query), func(row Row) error {
+		for i, target := range targets {
+			*target = number(row[i])
+		}
+		return nil
+	})
+}
+
 // selection picks versions of a table.
 type selection struct {
+	// from is nil for the whole table.
+	from  sql.Source
 	where sql.Condition
 	order sql.List
 	// limit, if not 0, also has all the versions counted.
@@ -97,6 +109,9 @@ type selection struct {
 func (a *Auditor) versions(
 	ctx context.Context, t Table, s selection, use func(Version) error,
 ) (total int64, err error) {
+	if s.from == nil {
+		s.from = a.timeline(t)
+	}
 	count := sql.Int(0)
 	if s.limit > 0 {
 		count = sql.Window{}.Whole(sql.CountAll)
@@ -104,7 +119,7 @@ func (a *Auditor) versions(
 	period := sql.List{sql.ToText(activeFrom, timestampType), sql.ToText(activeTo, timestampType)}
 	query := sql.Select{
 		Columns: sql.List{texts(t.Columns), period, count},
-		From:    a.timeline(t),
+		From:    s.from,
 		Where:   s.where,
 		OrderBy: sql.List{s.order, activeFrom},
 		Limit:   s.limit,

@@ -25,37 +25,40 @@ type TableStatus struct {
 	SetAside string
 }
 
-// Status looks at tables.
-func (a *Auditor) Status(ctx context.Context, tables []Table) (list []TableStatus, err error) {
+// Status looks at tables, and counts their rows.
+func (a *Auditor) Status(ctx context.Context, tables []Table) ([]TableStatus, error) {
+	list, err := a.Freshness(ctx, tables)
+	if err != nil {
+		return nil, err
+	}
+	counts := sql.List{sql.CountIf(timeline.ActiveAt(now)), sql.CountAll}
+	for i, t := range tables {
+		if s := &list[i]; s.Damage == "" {
+			query := sql.Select{Columns: counts, From: a.timeline(t)}
+			if err := a.numbers(ctx, query, &s.Rows, &s.Versions); err != nil {
+				return nil, fmt.Errorf("%s: %w", t.Address, err)
+			}
+		}
+	}
+	return list, nil
+}
+
+// Freshness is Status without the counts, so it reads no table's rows.
+func (a *Auditor) Freshness(ctx context.Context, tables []Table) (list []TableStatus, err error) {
 	for _, t := range tables {
-		s, err := a.status(ctx, t)
-		if err != nil {
+		log := a.State.Logs[t.Address]
+		source := hclspec.Address{Layer: hclspec.LayerSource, Name: log.Source}
+		s := TableStatus{
+			Address:         t.Address,
+			CompleteThrough: a.State.Tables[t.Address].CompleteThrough,
+			Released:        log.Released,
+			Damage:          timeline.Drift(a.Layout, a.State, t.Address, t.Columns),
+			SetAside:        a.State.Checkpoints[source].SetAside[t.Address],
+		}
+		if s.Blind, err = a.blindIntervals(ctx, t.Address); err != nil {
 			return nil, fmt.Errorf("%s: %w", t.Address, err)
 		}
 		list = append(list, s)
 	}
 	return list, nil
-}
-
-func (a *Auditor) status(ctx context.Context, t Table) (s TableStatus, err error) {
-	log := a.State.Logs[t.Address]
-	source := hclspec.Address{Layer: hclspec.LayerSource, Name: log.Source}
-	s = TableStatus{
-		Address:         t.Address,
-		CompleteThrough: a.State.Tables[t.Address].CompleteThrough,
-		Released:        log.Released,
-		Damage:          timeline.Drift(a.Layout, a.State, t.Address, t.Columns),
-		SetAside:        a.State.Checkpoints[source].SetAside[t.Address],
-	}
-	s.Blind, err = a.blindIntervals(ctx, t.Address)
-	if err != nil || s.Damage != "" {
-		return s, err
-	}
-	counts := sql.Select{Columns: sql.List{sql.CountIf(timeline.ActiveAt(now)), sql.CountAll}, From: a.timeline(t)}
-	err = a.Rows(ctx, a.render(counts), func(row Row) error {
-		s.Rows = number(row[0])
-		s.Versions = number(row[1])
-		return nil
-	})
-	return s, err
 }

@@ -62,7 +62,8 @@ type Select struct {
 	GroupBy Item
 	Having  Condition
 	OrderBy Item
-	Limit   int
+	// Offset needs a Limit.
+	Limit, Offset int
 	// Fenced keeps the optimizer from mixing this subquery's joins with those around it.
 	Fenced bool
 }
@@ -94,6 +95,9 @@ func (s Select) query(r *renderer) string {
 	text.WriteString(r.clause("ORDER BY", r.item(s.OrderBy)))
 	if s.Limit > 0 {
 		text.WriteString(" LIMIT " + strconv.Itoa(s.Limit))
+	}
+	if s.Offset > 0 {
+		text.WriteString(" OFFSET " + strconv.Itoa(s.Offset))
 	}
 	if s.Fenced {
 		text.WriteString(r.dialect.Fence())

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -72,9 +73,11 @@ type CheckScope struct {
 	Journaled bool
 	// Through is the last instant at which references are checked. They hold through Passed, unless that is zero.
 	Through, Passed time.Time
+	// Samples, if not 0, is the most failing rows to return.
+	Samples int
 }
 
-// Samples is the most rows that a failed check shows.
+// Samples is the most rows that a failed check shows, unless its scope asks for more.
 const Samples = 5
 
 // Violations is a query for the first rows that fail a check. Each has the number of all that do, then Columns as text.
@@ -103,7 +106,7 @@ func (g Generator) Violations(t *Table, c Check, scope CheckScope) Violations {
 		Columns: columns,
 		From:    q.failing(),
 		OrderBy: sql.List{temporal.ByName.Values(c.Unique), sql.Idents(t.Key).Of(sql.Row), temporal.From.Of(sql.Row)},
-		Limit:   Samples,
+		Limit:   cmp.Or(scope.Samples, Samples),
 	}
 	return Violations{Query: g.render(query), Columns: shown}
 }

@@ -94,7 +94,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.initCommand(), a.validateCommand(), a.testCommand(), a.fmtCommand(), a.graphCommand(),
 		a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(),
 		a.queryCommand(), a.historyCommand(), a.diffCommand(), a.traceCommand(),
-		a.verifyCommand(), a.checkCommand(), a.statusCommand(), a.runsCommand(),
+		a.verifyCommand(), a.checkCommand(), a.statusCommand(), a.runsCommand(), a.uiCommand(),
 		a.eraseCommand(), a.backupCommand(), a.restoreCommand(), a.forceUnlockCommand(), a.versionCommand(),
 	)
 	for _, cmd := range root.Commands() {

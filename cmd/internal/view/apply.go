@@ -22,7 +22,7 @@ func (v *View) Applied(result executor.Result, plan *planner.Plan) {
 	if result.Status != state.Succeeded {
 		headline = v.out.bad.Render("Apply " + string(result.Status) + ":")
 	}
-	v.out.printf("\n%s %s (run %d, %s).\n", headline, countSteps(result.Steps), result.Run, duration(result.Duration))
+	v.out.printf("\n%s %s (run %d, %s).\n", headline, countSteps(result.Steps), result.Run, Duration(result.Duration))
 }
 
 // Problems reports a run's errors and warnings, but for those that were shown with the plan of these sources.

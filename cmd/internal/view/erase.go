@@ -70,7 +70,7 @@ func valuesIn(p executor.ErasurePreview) string {
 // Erased sums an erasure up.
 func (v *View) Erased(e executor.Erasure, warehouse hclspec.WarehouseType) error {
 	v.out.printf("\n%s %s of %s; downstream, %s (%s).\n", v.out.good.Render("Erased"), erased(e.ErasurePreview),
-		e.Table, countSteps(e.Result.Steps), duration(e.Result.Duration))
+		e.Table, countSteps(e.Result.Steps), Duration(e.Result.Duration))
 	return v.Remains(warehouse)
 }
 

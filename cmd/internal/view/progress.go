@@ -78,7 +78,7 @@ func (p *Progress) tick() {
 		return
 	}
 	for _, step := range p.running {
-		p.out.printf("%s: still running, %s\n", step.Address, duration(time.Since(step.Started)))
+		p.out.printf("%s: still running, %s\n", step.Address, Duration(time.Since(step.Started)))
 	}
 }
 
@@ -123,7 +123,7 @@ func (p *Progress) redraw(finished string) {
 	for _, step := range p.running[:p.drawn] {
 		elapsed := time.Since(step.Started)
 		glyph := spinner[int(elapsed/frameEvery)%len(spinner)]
-		line := fmt.Sprintf("%c %s: %s %s", glyph, step.Address, outcome(step), duration(elapsed))
+		line := fmt.Sprintf("%c %s: %s %s", glyph, step.Address, outcome(step), Duration(elapsed))
 		frame.WriteString(ansi.Truncate(line, p.out.width()-1, "") + "\n")
 	}
 	p.out.printf("%s", frame.String())
@@ -140,7 +140,7 @@ func outcome(step state.Step) string {
 	case state.Failed, state.Interrupted:
 		return string(step.Status)
 	}
-	text := participle(action) + " in " + duration(step.Duration)
+	text := participle(action) + " in " + Duration(step.Duration)
 	switch {
 	case step.Action == executor.CaptureAction && step.Read > step.Inserted:
 		return fmt.Sprintf("%s (%s logged, %s seen before)",

@@ -55,16 +55,21 @@ func (c *csvRows) Header(columns []expr.Column) error {
 }
 
 func (c *csvRows) Row(values []sql.NullString) error {
-	fields := make([]string, len(values))
-	for i, value := range values {
-		fields[i] = csvField(value)
-	}
-	line := strings.Join(fields, ",")
+	line := CSVLine(values)
 	if c.toTerminal {
 		line = escapeExcept(line, "\n")
 	}
 	_, err := c.out.WriteString(line + "\n")
 	return err
+}
+
+// CSVLine writes one record without its line break.
+func CSVLine(values []sql.NullString) string {
+	fields := make([]string, len(values))
+	for i, value := range values {
+		fields[i] = csvField(value)
+	}
+	return strings.Join(fields, ",")
 }
 
 func csvField(value sql.NullString) string {

@@ -68,7 +68,7 @@ func (v *View) steps(steps []state.Step, format Format) error {
 func (s stream) runTitle(run state.PastRun) string {
 	title := escape(fmt.Sprintf("Run %d: %s, %s", run.ID, run.Command, run.Status))
 	if !run.Finished.IsZero() {
-		title += " in " + duration(run.Finished.Sub(run.Started))
+		title += " in " + Duration(run.Finished.Sub(run.Started))
 	}
 	started := fmt.Sprintf("Started %s by %s, with Chronoform %s", toSecond(run.Started), run.Actor, run.Version)
 	return s.bold.Render(title) + "\n" + escape(started) + "\n\n"

@@ -39,7 +39,7 @@ func (v *View) Status(status executor.Status, now time.Time, format Format) erro
 func statusRow(t audit.TableStatus, now time.Time) audit.Row {
 	var behind, rows, versions sql.NullString
 	if seconds := lag(t, now); seconds != nil {
-		behind = textCell(age(*seconds))
+		behind = textCell(Age(*seconds))
 	}
 	if t.Damage == "" {
 		rows = numberCell(t.Rows)
@@ -96,8 +96,8 @@ func lag(t audit.TableStatus, now time.Time) *int64 {
 	return new(max(now.Unix()-t.CompleteThrough.Unix(), 0))
 }
 
-// age writes seconds in their two largest units.
-func age(seconds int64) string {
+// Age writes seconds in their two largest units.
+func Age(seconds int64) string {
 	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
 	switch {
 	case seconds >= day:

@@ -73,7 +73,8 @@ func (s stream) flow(lead string, indent int, items []string) string {
 	return text + "\n"
 }
 
-func duration(d time.Duration) string {
+// Duration writes how long something took.
+func Duration(d time.Duration) string {
 	if d < time.Second {
 		return d.Round(time.Millisecond).String()
 	}

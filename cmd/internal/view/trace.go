@@ -95,7 +95,13 @@ func (s stream) node(n *audit.Node, part tracePart, indent int) string {
 }
 
 func (s stream) logEntry(e audit.Entry, indent int) string {
-	facts := []string{fmt.Sprintf("run %d", e.Run)}
+	facts := append([]string{fmt.Sprintf("run %d", e.Run)}, EntryPlaces(e)...)
+	lead := strings.Repeat(" ", indent) + "  > " + EntryEvent(e) + " " + datatype.FormatTime(e.Committed)
+	return s.flow(lead, indent+4, facts)
+}
+
+// EntryPlaces tells where the source has a logged change.
+func EntryPlaces(e audit.Entry) (facts []string) {
 	if e.Position != "" {
 		facts = append(facts, "position "+escape(e.Position))
 	}
@@ -105,18 +111,20 @@ func (s stream) logEntry(e audit.Entry, indent int) string {
 	case e.File != "":
 		facts = append(facts, escape(e.File))
 	}
-	var what string
+	return facts
+}
+
+// EntryEvent tells what a logged change is, in words that its time follows.
+func EntryEvent(e audit.Entry) string {
 	switch e.Origin {
 	case state.FromFile, state.FromStream:
-		what = operations[e.Op] + " committed"
+		return operations[e.Op] + " committed"
 	case state.FromImport:
-		what = operations[e.Op] + " by an import at"
+		return operations[e.Op] + " by an import at"
 	case state.FromSeam:
-		what = "end of an imported row, which is not in the first load at"
-	default:
-		what = escape(fmt.Sprintf("%s by a %s at", operations[e.Op], e.Origin))
+		return "end of an imported row, which is not in the first load at"
 	}
-	return s.flow(strings.Repeat(" ", indent)+"  > "+what+" "+datatype.FormatTime(e.Committed), indent+4, facts)
+	return escape(fmt.Sprintf("%s by a %s at", operations[e.Op], e.Origin))
 }
 
 // inputs writes the rows that each input gives to a node, and counts those that are left out.
@@ -125,20 +133,29 @@ func (s stream) inputs(n *audit.Node, part tracePart, indent int) (text string) 
 		for _, input := range share.Nodes {
 			text += s.node(input, part, indent)
 		}
-		var rest string
-		switch more := share.Total - int64(len(share.Nodes)); {
-		case share.Total == 0:
-			rest = fmt.Sprintf("* no row of %s", share.Table)
-		case more == 0:
-			continue
-		case share.Ranked:
-			rest = fmt.Sprintf("  which comes first of %s", diag.Count(share.Total, "row"))
-		default:
-			rest = fmt.Sprintf("  and %s of %s", diag.Count(more, "more row"), share.Table)
+		mark := "  "
+		if share.Total == 0 {
+			mark = "* "
 		}
-		text += strings.Repeat(" ", indent) + rest + "\n"
+		if rest := RestOf(share); rest != "" {
+			text += strings.Repeat(" ", indent) + mark + rest + "\n"
+		}
 	}
 	return text
+}
+
+// RestOf tells of the rows of a share that a trace leaves out, or that it has none. It is empty if all are shown.
+func RestOf(share audit.Share) string {
+	switch more := share.Total - int64(len(share.Nodes)); {
+	case share.Total == 0:
+		return fmt.Sprintf("no row of %s", share.Table)
+	case more == 0:
+		return ""
+	case share.Ranked:
+		return fmt.Sprintf("which comes first of %s", diag.Count(share.Total, "row"))
+	default:
+		return fmt.Sprintf("and %s of %s", diag.Count(more, "more row"), share.Table)
+	}
 }
 
 // traceRows flattens a tree for CSV. A node gets a row for each of its log entries, or one row if it has none. The

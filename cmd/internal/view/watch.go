@@ -61,7 +61,7 @@ func (l *WatchLog) Round(round executor.Round) {
 	}
 	result := round.Result
 	if result.Run != 0 {
-		l.say("Run %d: %s (%s).", result.Run, sumUp(result.Steps), duration(round.Duration))
+		l.say("Run %d: %s (%s).", result.Run, sumUp(result.Steps), Duration(round.Duration))
 	}
 	for _, f := range round.Began {
 		l.say("%s has failed, and will be tried again.", f.Subject())
@@ -69,7 +69,7 @@ func (l *WatchLog) Round(round executor.Round) {
 		l.view.failedChecks(result.Violations, f.Address)
 	}
 	for _, f := range round.Ended {
-		l.say("%s works again, after %s.", f.Subject(), duration(time.Since(f.Since)))
+		l.say("%s works again, after %s.", f.Subject(), Duration(time.Since(f.Since)))
 	}
 	result.Steps = nil // Their errors are those of the failures.
 	l.view.Problems(result, nil)

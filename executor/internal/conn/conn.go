@@ -46,6 +46,8 @@ type Conn struct {
 	// turns is nil unless the warehouse is DuckDB, and yielder is nil if it is.
 	turns   *turns
 	yielder warehouse.Yielder
+	// visit is nil unless Visit has opened a DuckDB file.
+	visit *turns
 	// pauser is nil unless the warehouse is one.
 	pauser warehouse.Pauser
 	// file is the DuckDB file as Yield has left it.
@@ -61,7 +63,11 @@ func Open(ctx context.Context, config *hclspec.Config, access warehouse.Access, 
 func (c *Conn) start(ctx context.Context) (*Conn, error) {
 	c.hooks = testhooks.From(ctx)
 	if c.Type() == hclspec.DuckDB {
-		c.turns = newTurns(c.path(), c.inRounds)
+		flag := os.O_RDONLY
+		if c.inRounds {
+			flag = os.O_RDWR | os.O_CREATE
+		}
+		c.turns = newTurns(c.path(), flag)
 	}
 	err := c.connect(ctx, warehouse.Options{Access: c.wanted})
 	if errors.Is(err, warehouse.ErrAbsent) {
@@ -80,8 +86,10 @@ func (c *Conn) Close() (err error) {
 		err = c.Warehouse.Close()
 		c.removeUploads()
 	}
-	if c.turns != nil {
-		err = errors.Join(err, c.turns.end())
+	for _, turns := range []*turns{c.turns, c.visit} {
+		if turns != nil {
+			err = errors.Join(err, turns.end())
+		}
 	}
 	return err
 }

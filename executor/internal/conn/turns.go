@@ -2,7 +2,6 @@ package conn
 
 import (
 	"errors"
-	"os"
 
 	"github.com/gofrs/flock"
 
@@ -11,19 +10,16 @@ import (
 
 // turns shares a DuckDB file between apply -watch and other commands. DuckDB's own lock has no queue, so a watch that
 // opens the file again at once would keep all others out. Two empty files beside it make up for that. Only a watch
-// creates them, and their locks end with their process.
+// or a Visit creates them, and their locks end with their process.
 type turns struct {
-	// round is locked by a watch from before it opens the warehouse until it has closed it.
+	// round is locked by a watch or a visit from before it opens the warehouse until it has closed it.
 	round *flock.Flock
 	// queue is locked, shared, by each command that waits.
 	queue *flock.Flock
 }
 
-func newTurns(path string, isWatch bool) *turns {
-	flag := os.O_RDONLY
-	if isWatch {
-		flag = os.O_RDWR | os.O_CREATE
-	}
+// newTurns takes the flag with which the files are opened.
+func newTurns(path string, flag int) *turns {
 	options := []flock.Option{flock.SetFlag(flag), flock.SetPermissions(0o644)}
 	return &turns{round: flock.New(path+".round", options...), queue: flock.New(path+".queue", options...)}
 }
