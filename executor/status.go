@@ -25,8 +25,6 @@ type Status struct {
 	Sources []SourceStatus
 	// Checks holds the failures that are open, in the order of their tables and names.
 	Checks []OpenFailure
-	// Undone holds the steps of the last apply that failed or were skipped.
-	Undone []state.Step
 	// Lock is nil unless someone holds it.
 	Lock *state.Lock
 	// Problems holds what the sources have warned of, and why one could not be asked.
@@ -44,9 +42,9 @@ func (p *Project) Status(ctx context.Context, names []string, refresh bool) (Sta
 	return p.status(ctx, names, refresh, (*audit.Auditor).Status)
 }
 
-// Freshness is Status from the records alone: it asks no source, and counts no table's rows.
-func (p *Project) Freshness(ctx context.Context, names []string) (Status, error) {
-	return p.status(ctx, names, false, (*audit.Auditor).Freshness)
+// Freshness is the Status of all tables from the records alone: it asks no source, and counts no table's rows.
+func (p *Project) Freshness(ctx context.Context) (Status, error) {
+	return p.status(ctx, nil, false, (*audit.Auditor).Freshness)
 }
 
 // tablesReader is the auditor's method that tells of tables.
@@ -92,10 +90,9 @@ func (s *Status) read(ctx context.Context, a *audit.Auditor, names []string, of 
 	if s.Tables, err = of(a, ctx, tables); err != nil {
 		return err
 	}
-	if s.Undone, err = undoneSteps(ctx, a); err != nil {
+	if s.Problems, err = failureWarnings(ctx, a); err != nil {
 		return err
 	}
-	s.Problems = failureWarnings(s.Undone)
 	s.readChecks(ctx, a, names)
 	if !a.State.Has(a.Layout.LockTable()) {
 		return nil
@@ -157,8 +154,8 @@ func setAsideWarnings(checkpoint state.Checkpoint, now planner.Observation) (war
 	return warnings
 }
 
-// undoneSteps returns what the last apply has left undone, but for the tables that are set aside.
-func undoneSteps(ctx context.Context, a *audit.Auditor) ([]state.Step, error) {
+// failureWarnings tells what else the last apply has failed to update.
+func failureWarnings(ctx context.Context, a *audit.Auditor) (warnings hcl.Diagnostics, err error) {
 	if a.State.LastRun == 0 {
 		return nil, nil
 	}
@@ -170,11 +167,7 @@ func undoneSteps(ctx context.Context, a *audit.Auditor) ([]state.Step, error) {
 	for _, checkpoint := range a.State.Checkpoints {
 		steps = slices.DeleteFunc(steps, func(step state.Step) bool { return checkpoint.SetAside[step.Address] != "" })
 	}
-	return slices.DeleteFunc(steps, func(step state.Step) bool { return step.Status == state.Succeeded }), err
-}
-
-func failureWarnings(undone []state.Step) (warnings hcl.Diagnostics) {
-	for _, step := range undone {
+	for _, step := range steps {
 		summary := "The last apply has failed"
 		if step.Action == apply.PostponeAction {
 			summary = "apply -watch will try again"
@@ -183,5 +176,5 @@ func failureWarnings(undone []state.Step) (warnings hcl.Diagnostics) {
 		}
 		warnings = append(warnings, diag.Warningf(hcl.Range{}, summary, "%s: %s", step.Address, step.Error))
 	}
-	return warnings
+	return warnings, err
 }

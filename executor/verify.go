@@ -176,7 +176,7 @@ func recordVerification(
 }
 
 func verificationStep(v state.Verification) state.Step {
-	step := state.Step{Address: v.Address, Action: "verify", Status: state.Succeeded, Started: v.AsOf}
+	step := state.Step{Address: v.Address, Action: state.VerifyAction, Status: state.Succeeded, Started: v.AsOf}
 	step.Read = v.SourceRows
 	if v.Differs() {
 		step.Status = state.Failed

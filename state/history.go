@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -80,10 +81,41 @@ WHERE r.run <= %d ORDER BY r.run DESC LIMIT %d`
 }
 
 // Steps returns those of a run, in the order in which they started.
-func (s Store) Steps(ctx context.Context, run RunID) (steps []Step, err error) {
+func (s Store) Steps(ctx context.Context, run RunID) ([]Step, error) {
+	return s.steps(ctx, s.name(stepsTable), fmt.Sprintf("run = %d", run))
+}
+
+// VerifyAction is that of a step which has compared a table with its source.
+const VerifyAction = "verify"
+
+// UndoneSteps returns the last step of each source and table, if that has not succeeded. An apply records none where it
+// finds nothing to do, so a step from before the last apply counts only if it has failed and its table is still behind.
+func (s Store) UndoneSteps(ctx context.Context, behind []hclspec.Address) ([]Step, error) {
+	var lastApply RunID
+	query := fmt.Sprintf("SELECT COALESCE(MAX(run), 0) FROM %s WHERE command LIKE 'apply%%' AND status <> %s",
+		s.name(runsTable), s.text(string(Running)))
+	if err := s.Conn.Query(ctx, query, func(r *sql.Rows) error { return r.Scan(&lastApply) }); err != nil {
+		return nil, err
+	}
+	isRecent := fmt.Sprintf("run >= %d", lastApply)
+	isWanted := isRecent
+	if len(behind) > 0 {
+		addresses := make([]string, len(behind))
+		for i, address := range behind {
+			addresses[i] = s.address(address)
+		}
+		isWanted += " OR address IN (" + strings.Join(addresses, ", ") + ")"
+	}
+	aged := fmt.Sprintf(`(SELECT s.*, ROW_NUMBER() OVER (PARTITION BY address ORDER BY run DESC, started_at DESC) AS age
+  FROM %s s WHERE action <> %s AND (%s)) s`, s.name(stepsTable), s.text(VerifyAction), isWanted)
+	return s.steps(ctx, aged, fmt.Sprintf("age = 1 AND (status = %s OR %s AND status <> %s)",
+		s.text(string(Failed)), isRecent, s.text(string(Succeeded))))
+}
+
+func (s Store) steps(ctx context.Context, from, where string) (steps []Step, err error) {
 	query := fmt.Sprintf(`SELECT address, action, status, started_at, duration_ms, window_from, window_to,
   keys_in_scope, rows_read, rows_inserted, rows_deleted, COALESCE(error, '')
-FROM %s WHERE run = %d ORDER BY started_at, address`, s.name(stepsTable), run)
+FROM %s WHERE %s ORDER BY started_at, address`, from, where)
 	err = s.Conn.Query(ctx, query, func(r *sql.Rows) error {
 		var address addressColumn
 		var milliseconds int64
@@ -124,14 +156,15 @@ func (s Store) AddVerification(ctx context.Context, run RunID, v Verification) e
 	return s.exec(ctx, "record the verification of "+v.Address.String(), s.insert(verificationsTable, row))
 }
 
-// LastVerifications returns up to so many of one table, or with the zero address of all, the newest first.
+// LastVerifications returns up to so many of one table, or with the zero address of each, the newest first.
 func (s Store) LastVerifications(ctx context.Context, of hclspec.Address, limit int) (list []Verification, err error) {
 	isWanted := "TRUE"
 	if of != (hclspec.Address{}) {
 		isWanted = "address = " + s.address(of)
 	}
-	query := fmt.Sprintf("SELECT address, as_of, source_rows, warehouse_rows, differing_keys FROM %s "+
-		"WHERE %s ORDER BY run DESC, address LIMIT %d", s.name(verificationsTable), isWanted, limit)
+	query := fmt.Sprintf(`SELECT address, as_of, source_rows, warehouse_rows, differing_keys
+FROM (SELECT v.*, ROW_NUMBER() OVER (PARTITION BY address ORDER BY run DESC) AS age FROM %s v WHERE %s) v
+WHERE age <= %d ORDER BY run DESC, address`, s.name(verificationsTable), isWanted, limit)
 	err = s.Conn.Query(ctx, query, func(r *sql.Rows) error {
 		var address addressColumn
 		var v Verification

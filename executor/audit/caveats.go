@@ -12,8 +12,8 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// stagingTablesOf returns the staging tables that a table is made of.
-func (a *Auditor) stagingTablesOf(address hclspec.Address) (found []hclspec.Address) {
+// upstreamOf returns a table and all that it is made of, with their hidden stages.
+func (a *Auditor) upstreamOf(address hclspec.Address) (found []hclspec.Address) {
 	for queue := []hclspec.Address{address}; len(queue) > 0; queue = queue[1:] {
 		if slices.Contains(found, queue[0]) {
 			continue
@@ -22,7 +22,14 @@ func (a *Auditor) stagingTablesOf(address hclspec.Address) (found []hclspec.Addr
 		queue = slices.AppendSeq(queue, maps.Keys(a.State.Tables[queue[0]].Consumed))
 	}
 	slices.SortFunc(found, hclspec.Address.Compare)
-	return slices.DeleteFunc(found, func(a hclspec.Address) bool { return a.Layer != hclspec.LayerStaging })
+	return found
+}
+
+// stagingTablesOf returns the staging tables that a table is made of.
+func (a *Auditor) stagingTablesOf(address hclspec.Address) []hclspec.Address {
+	return slices.DeleteFunc(a.upstreamOf(address), func(a hclspec.Address) bool {
+		return a.Layer != hclspec.LayerStaging
+	})
 }
 
 // start returns the first instant of a staging table's history.
@@ -36,7 +43,8 @@ func (a *Auditor) start(address hclspec.Address) time.Time {
 
 // Coverage tells for which time a table shows its sources.
 type Coverage struct {
-	// Changes runs from the first change that its sources have given to the last. It is empty before any.
+	// Changes is the time in which its rows may have changed: by its sources' changes, or by the days of today().
+	// It is empty before any.
 	Changes state.Span
 	// CompleteThrough is zero if no instant is complete. Later rows are provisional.
 	CompleteThrough time.Time
@@ -46,8 +54,16 @@ type Coverage struct {
 // Coverage returns that of a table. It reads none of its rows.
 func (a *Auditor) Coverage(ctx context.Context, address hclspec.Address) (c Coverage, err error) {
 	c.CompleteThrough = a.State.Tables[address].CompleteThrough
-	for _, staging := range a.stagingTablesOf(address) {
-		c.Changes = c.Changes.Union(a.State.Logs[staging].History())
+	for _, upstream := range a.upstreamOf(address) {
+		record := a.State.Tables[upstream]
+		if logged := a.State.Logs[upstream].History(); !logged.Empty() {
+			logged.To = record.Granularity().Ceil(logged.To)
+			c.Changes = c.Changes.Union(logged)
+		}
+		if days := record.Days; !days.Empty() {
+			calendar := timeline.Calendar{Zone: a.State.Dates.Zone}
+			c.Changes = c.Changes.Union(state.Span{From: calendar.Midnight(days.From), To: calendar.Midnight(days.To)})
+		}
 	}
 	c.Blind, err = a.blindIntervals(ctx, address)
 	return c, err

@@ -94,6 +94,9 @@ func (a *Auditor) condition(ctx context.Context, c expr.Column, criterion Criter
 	if err != nil {
 		return nil, err
 	}
+	if !value.Valid && (criterion.Comparison == AtLeast || criterion.Comparison == AtMost) {
+		return nil, fmt.Errorf("no value %s NULL; give a value, or choose %q", criterion.Comparison, Is)
+	}
 	own := column(c.Name)
 	switch criterion.Comparison {
 	case Is:

@@ -94,11 +94,10 @@ func (a *Auditor) Trace(ctx context.Context, t Table, f Filter, at *time.Time, l
 	if err != nil {
 		return trace, err
 	}
-	plan, err := a.Applied()
+	tr, err := a.newTracer(limit)
 	if err != nil {
 		return trace, err
 	}
-	tr := &tracer{Auditor: a, plan: plan, limit: limit, staged: map[hclspec.Address][]*Node{}}
 
 	tr.startHalf()
 	trace.Cause, err = tr.cause(ctx, t, nil, t.KeyOf(version.Row), version.From)
@@ -111,6 +110,25 @@ func (a *Auditor) Trace(ctx context.Context, t Table, f Filter, at *time.Time, l
 		return trace, err
 	}
 	return trace, tr.findEntries(ctx)
+}
+
+// TraceEnd returns the changes that have ended a version, which must not be open.
+func (a *Auditor) TraceEnd(ctx context.Context, t Table, version Version, limit int) (*Node, error) {
+	tr, err := a.newTracer(limit)
+	if err != nil {
+		return nil, err
+	}
+	tr.startHalf()
+	cause, err := tr.cause(ctx, t, nil, t.KeyOf(version.Row), version.To)
+	if err != nil {
+		return nil, err
+	}
+	return cause, tr.findEntries(ctx)
+}
+
+func (a *Auditor) newTracer(limit int) (*tracer, error) {
+	plan, err := a.Applied()
+	return &tracer{Auditor: a, plan: plan, limit: limit, staged: map[hclspec.Address][]*Node{}}, err
 }
 
 // onlyMatch returns the one version that matches a filter at an instant, or else tells how to name one.

@@ -10,7 +10,7 @@ import (
 	"github.com/chronoform/chronoform/hclspec/expr"
 )
 
-// Column is one that users see.
+// Column is one of a table, as the pages show it.
 type Column struct {
 	expr.Column
 	IsKey bool
@@ -38,25 +38,30 @@ func (c Column) Class() string {
 	return strings.Join(classes, " ")
 }
 
-func columnsOf(t audit.Table) (columns []Column) {
+// storedColumnsOf also has the hidden columns of the key.
+func storedColumnsOf(t audit.Table) []Column {
+	columns := make([]Column, len(t.Columns))
 	for i, column := range t.Columns {
-		if !column.Hidden {
-			columns = append(columns, Column{Column: column, IsKey: slices.Contains(t.Key, column.Name), index: i})
-		}
+		columns[i] = Column{Column: column, IsKey: slices.Contains(t.Key, column.Name), index: i}
 	}
 	return columns
 }
 
+func columnsOf(t audit.Table) []Column {
+	return slices.DeleteFunc(storedColumnsOf(t), func(c Column) bool { return c.Hidden })
+}
+
+// keyColumnsOf has the hidden ones too, since only all together name a row.
 func keyColumnsOf(t audit.Table) []Column {
-	return slices.DeleteFunc(columnsOf(t), func(c Column) bool { return !c.IsKey })
+	return slices.DeleteFunc(storedColumnsOf(t), func(c Column) bool { return !c.IsKey })
 }
 
 // Cell is a value in a grid.
 type Cell struct {
 	Column Column
 	sql.NullString
-	// IsCut means that only the start of a long value is there.
-	IsCut bool
+	// LacksStart and LacksEnd tell where a long value is cut.
+	LacksStart, LacksEnd bool
 	// Old is nil unless the value has changed.
 	Old *Cell
 }
@@ -67,27 +72,43 @@ const (
 	longestAlone  = 4000
 )
 
-func newCell(column Column, row audit.Row, longest int) Cell {
-	cell := Cell{Column: column, NullString: row[column.index]}
-	characters := 0
-	for offset := range cell.String {
-		if characters++; characters > longest {
-			cell.String = cell.String[:offset]
-			cell.IsCut = true
-			break
-		}
+// newCell leaves out so many characters at the value's start.
+func newCell(column Column, value sql.NullString, skipped, longest int) Cell {
+	cell := Cell{Column: column, NullString: value, LacksStart: skipped > 0}
+	if skipped > 0 || len(value.String) > longest {
+		characters := []rune(value.String)[skipped:]
+		cell.LacksEnd = len(characters) > longest
+		cell.String = string(characters[:min(len(characters), longest)])
 	}
 	return cell
+}
+
+// alikeStart returns how many characters of two values to leave out, so that a cut does not hide where they differ.
+func alikeStart(a, b string, longest int) int {
+	const lead = 20
+	first, second, alike := []rune(a), []rune(b), 0
+	for alike < min(len(first), len(second)) && first[alike] == second[alike] {
+		alike++
+	}
+	if max(len(first), len(second)) <= longest || alike < longest-lead {
+		return 0
+	}
+	return alike - lead
 }
 
 // cellsOf returns the newer row of a difference, with the old values of the cells that have changed.
 func cellsOf(columns []Column, d audit.Difference, longest int) []Cell {
 	cells := make([]Cell, len(columns))
 	for i, column := range columns {
-		cells[i] = newCell(column, d.Row(), longest)
-		if d.Old != nil && d.New != nil && d.Old[column.index] != d.New[column.index] {
-			cells[i].Old = new(newCell(column, d.Old, longest))
+		value := d.Row()[column.index]
+		if d.Old == nil || d.Old[column.index] == value {
+			cells[i] = newCell(column, value, 0, longest)
+			continue
 		}
+		old := d.Old[column.index]
+		skipped := alikeStart(old.String, value.String, longest)
+		cells[i] = newCell(column, value, skipped, longest)
+		cells[i].Old = new(newCell(column, old, skipped, longest))
 	}
 	return cells
 }

@@ -59,7 +59,7 @@ func (r checkResult) Badge() Badge {
 	case state.CheckRejected:
 		return Badge{Bad, "Holds its table back"}
 	}
-	return Badge{Quiet, "Not counted yet"}
+	return notCounted
 }
 
 // readChecks returns the check with a name, or all, each with so many results. Those that need attention come first.

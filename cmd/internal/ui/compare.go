@@ -35,7 +35,7 @@ func (v *visit) compare(ctx context.Context) (page, error) {
 		return nil, err
 	}
 	p := &comparePage{Frame: Frame{Kind: "compare"}, From: from, To: to}
-	return p, v.withTable(ctx, &p.Frame, func(a *audit.Auditor, t audit.Table) error {
+	return p, v.tablePage(ctx, &p.Frame, func(a *audit.Auditor, t audit.Table) error {
 		coverage, err := a.Coverage(ctx, t.Address)
 		if err != nil {
 			return err

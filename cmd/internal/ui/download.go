@@ -28,7 +28,7 @@ const byteOrderMark = "\uFEFF"
 func (v *visit) download(ctx context.Context) (answer, error) {
 	csv := bytes.NewBufferString(byteOrderMark)
 	var name string
-	err := v.withTable(ctx, &Frame{}, func(a *audit.Auditor, t audit.Table) error {
+	err := v.withTable(ctx, func(a *audit.Auditor, t audit.Table) error {
 		r, err := v.params.rowsRequest(ctx, a, t)
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,13 +15,21 @@ import (
 
 type overviewPage struct {
 	Frame
-	// Concerns holds the first of those that need attention, and MoreConcerns counts the rest.
-	Concerns     []Concern
-	MoreConcerns int64
-	Sources      []sourceLine
-	Tables       []tableLine
-	Runs         []runLine
-	Blind        []state.BlindInterval
+	// Urgent holds the first concerns that need attention, and MoreUrgent counts the rest.
+	Urgent     []Concern
+	MoreUrgent int64
+	Sources    []sourceLine
+	Tables     []tableLine
+	Runs       []runLine
+	Blind      []state.BlindInterval
+}
+
+// FailedRun returns the last run if it has failed or was stopped, and else nil.
+func (p *overviewPage) FailedRun() *runLine {
+	if len(p.Runs) == 0 || p.Runs[0].Badge.Tone > Warning {
+		return nil
+	}
+	return &p.Runs[0]
 }
 
 type sourceLine struct {
@@ -44,9 +53,11 @@ func (v *visit) overview(ctx context.Context) (page, error) {
 		return nil, err
 	}
 	p := &overviewPage{Frame: Frame{Kind: "overview", Title: "Overview"}}
-	urgent := slices.DeleteFunc(slices.Clone(s.concerns), func(c Concern) bool { return c.Tone > Warning })
-	p.Concerns = urgent[:min(len(urgent), mostConcerns)]
-	p.MoreConcerns = int64(len(urgent) - len(p.Concerns))
+	urgent := slices.Concat(slices.Collect(maps.Values(s.concerns))...)
+	urgent = slices.DeleteFunc(urgent, func(c Concern) bool { return c.Tone > Warning })
+	slices.SortStableFunc(urgent, byUrgency)
+	p.Urgent = urgent[:min(len(urgent), mostConcerns)]
+	p.MoreUrgent = int64(len(urgent) - len(p.Urgent))
 	for _, source := range s.Sources {
 		p.Sources = append(p.Sources, s.sourceLine(source))
 	}
@@ -63,7 +74,7 @@ func (v *visit) overview(ctx context.Context) (page, error) {
 	return p, v.project.Audit(ctx, func(a *audit.Auditor) error {
 		runs, err := a.Runs(ctx, a.State.LastRun, lastRuns)
 		for _, run := range runs {
-			p.Runs = append(p.Runs, v.runLine(run))
+			p.Runs = append(p.Runs, v.runLine(s, run))
 		}
 		return err
 	})

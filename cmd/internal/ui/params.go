@@ -29,12 +29,12 @@ func parseParams(query string) (params, error) {
 	return params{values}, nil
 }
 
-// time returns nil for a parameter that is missing or empty.
+// time returns nil for a parameter that is missing or empty. It also reads one that was copied from a page.
 func (p params) time(name string) (*time.Time, error) {
 	if p.Get(name) == "" {
 		return nil, nil
 	}
-	at, err := datatype.ParseTime(p.Get(name))
+	at, err := datatype.ParseTime(strings.TrimSuffix(strings.TrimSpace(p.Get(name)), " UTC"))
 	return &at, badRequest(err)
 }
 

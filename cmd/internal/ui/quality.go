@@ -49,7 +49,7 @@ const (
 func (v *visit) quality(ctx context.Context) (page, error) {
 	p := &qualityPage{Frame: Frame{Kind: "quality", Title: "Data quality"}}
 	if v.params.Has("table") {
-		return p, v.withTable(ctx, &p.Frame, func(a *audit.Auditor, t audit.Table) error {
+		return p, v.tablePage(ctx, &p.Frame, func(a *audit.Auditor, t audit.Table) error {
 			return v.readQuality(ctx, a, p, []audit.Table{t})
 		})
 	}
@@ -63,17 +63,35 @@ func (v *visit) quality(ctx context.Context) (page, error) {
 }
 
 func (v *visit) readQuality(ctx context.Context, a *audit.Auditor, p *qualityPage, tables []audit.Table) error {
-	const resultsShown, comparisonsShown = 30, 200
+	const resultsShown = 30
 	isOthers := func(address hclspec.Address) bool { return p.Table != hclspec.Address{} && address != p.Table }
 	checks, err := readChecks(ctx, a, "", resultsShown)
 	if err != nil {
 		return err
 	}
 	p.Checks = slices.DeleteFunc(checks, func(c checkLine) bool { return isOthers(c.Table) })
-	if p.Comparisons, err = a.LastVerifications(ctx, p.Table, comparisonsShown); err != nil {
+	if err := p.readComparisons(ctx, a); err != nil {
 		return err
 	}
 	return v.readActivity(ctx, a, p, tables)
+}
+
+// readComparisons takes the last ones of the page's table, or the last one of each, with those that differ first.
+func (p *qualityPage) readComparisons(ctx context.Context, a *audit.Auditor) (err error) {
+	if p.Table != (hclspec.Address{}) {
+		const comparisonsShown = 200
+		p.Comparisons, err = a.LastVerifications(ctx, p.Table, comparisonsShown)
+		return err
+	}
+	last, err := a.LastVerifications(ctx, p.Table, 1)
+	for _, isDiffering := range []bool{true, false} {
+		for _, v := range last {
+			if v.Differs() == isDiffering && hasPage(a.State, v.Address) {
+				p.Comparisons = append(p.Comparisons, v)
+			}
+		}
+	}
+	return err
 }
 
 func (v *visit) readActivity(ctx context.Context, a *audit.Auditor, p *qualityPage, tables []audit.Table) error {

@@ -36,7 +36,7 @@ func parse(l links) map[string]*template.Template {
 		"number":   diag.Number,
 		"count":    diag.Count[int64],
 		"instant":  instant,
-		"second":   func(t time.Time) string { return instant(t.Truncate(time.Second)) },
+		"second":   toSecond,
 		"input":    inputValue,
 		"age":      age,
 		"duration": view.Duration,
@@ -74,6 +74,8 @@ func instant(t time.Time) string {
 	}
 	return datatype.FormatTime(t) + " UTC"
 }
+
+func toSecond(t time.Time) string { return instant(t.Truncate(time.Second)) }
 
 // inputValue writes a time for a field of a form.
 func inputValue(t *time.Time) string {

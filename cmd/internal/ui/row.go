@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/executor/audit"
+	"github.com/chronoform/chronoform/hclspec"
 )
 
 // rowPage shows the versions of one key, and traces one of them.
@@ -25,10 +26,14 @@ type rowPage struct {
 	Chosen versionLine
 	At     *time.Time
 	Trust  Badge
+	// IsOfNow means that no instant was asked for.
+	IsOfNow bool
 	// Absent is nil, or the instant that was asked for if the key had no row then.
 	Absent        *time.Time
 	Values        []Cell
 	Cause, Makeup traceNode
+	// Deletion is nil unless the chosen version has ended with one.
+	Deletion *traceNode
 }
 
 type versionLine struct {
@@ -58,8 +63,8 @@ func (v *visit) row(ctx context.Context) (page, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &rowPage{Frame: Frame{Kind: "row"}}
-	return p, v.withTable(ctx, &p.Frame, func(a *audit.Auditor, t audit.Table) error {
+	p := &rowPage{Frame: Frame{Kind: "row"}, IsOfNow: at == nil}
+	return p, v.tablePage(ctx, &p.Frame, func(a *audit.Auditor, t audit.Table) error {
 		ofKey, err := v.params.key(ctx, a, t)
 		if err != nil {
 			return err
@@ -77,16 +82,31 @@ func (v *visit) row(ctx context.Context) (page, error) {
 		}
 		p.Trust = trust(a, coverage, p.At)
 		p.Axis = newAxis(p.Versions, coverage)
+		return p.readTrace(ctx, a, t, ofKey)
+	})
+}
 
-		const rowsOfAGroup = 10
-		trace, err := a.Trace(ctx, t, ofKey, p.At, rowsOfAGroup)
-		if err != nil {
+func (p *rowPage) readTrace(ctx context.Context, a *audit.Auditor, t audit.Table, ofKey audit.Filter) error {
+	const rowsOfAGroup = 10
+	if p.Absent != nil { // The row may be missing only because that instant is provisional or blind.
+		if err := a.Caveats(ctx, []hclspec.Address{t.Address}, *p.Absent); err != nil {
 			return err
 		}
-		p.Cause = newTraceNode(trace.Cause, true)
-		p.Makeup = newTraceNode(trace.Makeup, false)
+	}
+	trace, err := a.Trace(ctx, t, ofKey, p.At, rowsOfAGroup)
+	if err != nil {
+		return err
+	}
+	p.Cause = newTraceNode(trace.Cause, true)
+	p.Makeup = newTraceNode(trace.Makeup, false)
+	if !p.Chosen.IsDeleted() {
 		return nil
-	})
+	}
+	deletion, err := a.TraceEnd(ctx, t, p.Chosen.Version, rowsOfAGroup)
+	if err == nil {
+		p.Deletion = new(newTraceNode(deletion, true))
+	}
+	return err
 }
 
 func (p params) key(ctx context.Context, a *audit.Auditor, t audit.Table) (audit.Filter, error) {

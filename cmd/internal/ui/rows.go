@@ -2,6 +2,7 @@ package ui
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,7 +16,6 @@ const rowsPerPage = 50
 // rowsPage shows a table at one instant.
 type rowsPage struct {
 	Frame
-	Concerns []Concern
 	At       *time.Time
 	Coverage audit.Coverage
 	// Trust tells whether the rows at that instant are final.
@@ -65,13 +65,17 @@ func (p params) rowsRequest(ctx context.Context, a *audit.Auditor, t audit.Table
 	if len(comparisons) != len(columns) || len(values) != len(columns) {
 		return r, badRequest(errors.New("each filter needs a column, a comparison and a value"))
 	}
+	var spelled []audit.Criterion
 	for i, name := range columns {
-		if name != "" { // The form was sent without a new filter.
-			r.criteria = append(r.criteria,
-				audit.Criterion{Column: name, Comparison: audit.Comparison(comparisons[i]), Value: values[i]})
+		c := audit.Criterion{Column: name, Comparison: audit.Comparison(comparisons[i]), Value: values[i]}
+		if name != "" {
+			r.criteria = append(r.criteria, c)
+			spelled = append(spelled, spell(c))
+		} else if c.Value != "" { // With neither, the form was sent without a new filter.
+			return r, badRequest(fmt.Errorf("the filter for %q has no column; choose one", c.Value))
 		}
 	}
-	if r.Filter, err = a.Meeting(ctx, t, r.criteria); err != nil {
+	if r.Filter, err = a.Meeting(ctx, t, spelled); err != nil {
 		return r, badRequest(err)
 	}
 	r.SortBy = p.Get("sort")
@@ -81,6 +85,14 @@ func (p params) rowsRequest(ctx context.Context, a *audit.Auditor, t audit.Table
 	}
 	r.At, err = p.time("at")
 	return r, err
+}
+
+// spell prepares a value that was typed as a page shows it. Its quotes are its own, but for those of the text NULL.
+func spell(c audit.Criterion) audit.Criterion {
+	if c.Comparison != audit.Contains && c.Value != "NULL" && c.Value != `"NULL"` {
+		c.Value = audit.Spell(sql.NullString{String: c.Value, Valid: true})
+	}
+	return c
 }
 
 // link returns the address of the request's first page.
@@ -107,7 +119,7 @@ func (v *visit) rows(ctx context.Context) (page, error) {
 		Frame:       Frame{Kind: "rows"},
 		Comparisons: []audit.Comparison{audit.Is, audit.IsNot, audit.Contains, audit.AtLeast, audit.AtMost},
 	}
-	err := v.withTable(ctx, &p.Frame, func(a *audit.Auditor, t audit.Table) error {
+	return p, v.tablePage(ctx, &p.Frame, func(a *audit.Auditor, t audit.Table) error {
 		r, err := v.params.rowsRequest(ctx, a, t)
 		if err != nil {
 			return err
@@ -131,15 +143,6 @@ func (v *visit) rows(ctx context.Context) (page, error) {
 			return nil
 		})
 	})
-	if err != nil {
-		return nil, err
-	}
-	s, err := v.standing(ctx, p.Table.String())
-	if err != nil {
-		return nil, err
-	}
-	p.Concerns = s.concernsOf(p.Table)
-	return p, nil
 }
 
 // trust tells whether a table's rows at an instant are final. Without one it is about the open rows.
@@ -177,7 +180,10 @@ func (p *rowsPage) addControls(t audit.Table, r rowsRequest, total int64) {
 		sorted.Descending = r.SortBy == column.Name && !r.Descending
 		h.Sort = sorted.link("rows", t).String()
 		if r.SortBy == column.Name {
-			h.Order = map[bool]string{false: "ascending", true: "descending"}[r.Descending]
+			h.Order = "ascending"
+			if r.Descending {
+				h.Order = "descending"
+			}
 		}
 		p.Headings = append(p.Headings, h)
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/chronoform/chronoform/executor/audit"
-	"github.com/chronoform/chronoform/hclspec"
 	"github.com/chronoform/chronoform/state"
 )
 
@@ -27,19 +26,22 @@ type runLine struct {
 type stepLine struct {
 	state.Step
 	Badge Badge
-	// HasPage means that its table still exists, and is no hidden stage.
+	// HasPage is false for a mart, and for what no longer exists.
 	HasPage bool
 }
 
 var statusBadges = map[state.Status]Badge{
 	state.Running:     {Quiet, "Running"},
 	state.Succeeded:   {Good, "Succeeded"},
-	state.Failed:      {Bad, "Failed"},
+	state.Failed:      failed,
 	state.Skipped:     {Warning, "Skipped"},
-	state.Interrupted: {Warning, "Interrupted"},
+	state.Interrupted: interrupted,
 }
 
-func (v *visit) runLine(run state.PastRun) runLine {
+func (v *visit) runLine(s *standing, run state.PastRun) runLine {
+	if run.Status == state.Running && !s.isRunning { // It was killed.
+		run.Status = state.Interrupted
+	}
 	run.Error = v.message(run.Error)
 	line := runLine{PastRun: run, Badge: statusBadges[run.Status]}
 	if !run.Finished.IsZero() {
@@ -51,6 +53,10 @@ func (v *visit) runLine(run state.PastRun) runLine {
 func (v *visit) run(ctx context.Context) (page, error) {
 	number, _ := strconv.ParseInt(v.params.Get("id"), 10, 64) // Other text gives 0, which no run has.
 	id := state.RunID(number)
+	s, err := v.standing(ctx)
+	if err != nil {
+		return nil, err
+	}
 	p := &runPage{Frame: Frame{Kind: "run", Title: fmt.Sprint("Run ", id)}}
 	return p, v.project.Audit(ctx, func(a *audit.Auditor) error {
 		runs, err := a.Runs(ctx, id, 1)
@@ -61,13 +67,12 @@ func (v *visit) run(ctx context.Context) (page, error) {
 			return notFound(fmt.Errorf("there is no record of a run %q. The last run is %d, "+
 				"and those that only moved data may have been cleared away", v.params.Get("id"), a.State.LastRun))
 		}
-		p.Run = v.runLine(runs[0])
+		p.Run = v.runLine(s, runs[0])
 		steps, err := a.Steps(ctx, id)
 		for _, step := range steps {
 			step.Error = v.message(step.Error)
-			_, exists := a.State.Tables[step.Address]
-			hasPage := exists && step.Address.Layer != hclspec.LayerStage
-			p.Steps = append(p.Steps, stepLine{Step: step, Badge: statusBadges[step.Status], HasPage: hasPage})
+			line := stepLine{Step: step, Badge: statusBadges[step.Status], HasPage: hasPage(a.State, step.Address)}
+			p.Steps = append(p.Steps, line)
 		}
 		return err
 	})

@@ -14,133 +14,199 @@ import (
 	"github.com/chronoform/chronoform/state"
 )
 
-// Tone is how much attention something needs. Its name is its class in the style sheet.
-type Tone int
-
-// The tones, the most urgent first.
-const (
-	Bad Tone = iota
-	Warning
-	Quiet
-	Good
-)
-
-func (t Tone) String() string { return [...]string{"bad", "warning", "quiet", "good"}[t] }
-
-// Badge is a state in a word or two.
-type Badge struct {
-	Tone  Tone
-	Label string
-}
-
-// Concern is a reason not to rely on a source or a table.
-type Concern struct {
-	Badge
-	Address hclspec.Address
-	// Text holds no value of a row. Message may, and is empty in an export.
-	Text, Message string
-	// Check names the one that fails, if that is the concern.
-	Check string
-}
-
-// standing is the status of tables, as the pages show it.
+// standing is the status of all sources and tables, as the pages show it.
 type standing struct {
 	executor.Status
 	state *state.State
-	// concerns has the most urgent first, and those of one kind together.
-	concerns []Concern
+	// isRunning means that a run is under way. One that was killed has no end either, but is not.
+	isRunning bool
+	// concerns has those of each source and table, the most urgent first.
+	concerns map[hclspec.Address][]Concern
 }
 
-// standing returns that of the named tables, or of all.
-func (v *visit) standing(ctx context.Context, tables ...string) (*standing, error) {
+// standing reads it once for each visit.
+func (v *visit) standing(ctx context.Context) (*standing, error) {
 	if v.status != nil {
 		return v.status, nil
 	}
-	status, err := v.project.Freshness(ctx, tables)
+	status, err := v.project.Freshness(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &standing{Status: status}
-	err = v.project.Audit(ctx, func(a *audit.Auditor) error {
-		s.state = a.State
-		return nil
-	})
-	if err != nil {
+	s := &standing{Status: status, concerns: map[hclspec.Address][]Concern{}}
+	if err := v.project.Audit(ctx, func(a *audit.Auditor) error { return s.read(ctx, a) }); err != nil {
 		return nil, err
 	}
-	s.addChecks()
-	s.addUndone()
-	for _, t := range s.Tables {
-		s.addTable(t)
+	for _, concerns := range s.concerns {
+		slices.SortStableFunc(concerns, byUrgency)
+		for i, c := range concerns {
+			concerns[i].Message = v.message(c.Message)
+		}
 	}
-	for i, c := range s.concerns {
-		s.concerns[i].Message = v.message(c.Message)
-	}
-	slices.SortStableFunc(s.concerns, func(a, b Concern) int {
-		return cmp.Or(cmp.Compare(a.Tone, b.Tone), cmp.Compare(a.Label, b.Label), a.Address.Compare(b.Address))
-	})
-	if tables == nil {
-		v.status = s
-	}
+	v.status = s
 	return s, nil
 }
 
-func (s *standing) add(address hclspec.Address, badge Badge, text, message string) {
-	s.concerns = append(s.concerns, Concern{Badge: badge, Address: address, Text: text, Message: message})
+// byUrgency also keeps those of one kind together.
+func byUrgency(a, b Concern) int {
+	return cmp.Or(cmp.Compare(a.Tone, b.Tone), cmp.Compare(a.Label, b.Label), a.Address.Compare(b.Address))
 }
 
-// concernsOf returns those of one source or table.
-func (s *standing) concernsOf(address hclspec.Address) []Concern {
-	return slices.DeleteFunc(slices.Clone(s.concerns), func(c Concern) bool { return c.Address != address })
+func (s *standing) read(ctx context.Context, a *audit.Auditor) error {
+	s.state = a.State
+	if err := s.readRunning(ctx, a); err != nil {
+		return err
+	}
+	lagging := slices.DeleteFunc(a.State.VisibleTables(), func(t hclspec.Address) bool { return !s.isBehind(t) })
+	undone, err := a.UndoneSteps(ctx, lagging)
+	if err != nil {
+		return err
+	}
+	comparisons, err := a.LastVerifications(ctx, hclspec.Address{}, 1)
+	if err != nil {
+		return err
+	}
+	s.addChecks()
+	s.addSetAside()
+	s.addUndone(undone)
+	s.addComparisons(comparisons)
+	seen := map[hclspec.Address]bool{}
+	for _, t := range s.Tables {
+		s.addDelay(t.Address, seen)
+		s.addTable(t)
+	}
+	return nil
+}
+
+func (s *standing) readRunning(ctx context.Context, a *audit.Auditor) error {
+	s.isRunning = s.state.Unfinished && s.Lock != nil && !s.Lock.Expired
+	if !s.state.Unfinished || s.isRunning {
+		return nil
+	}
+	// It may have ended and freed the lock since the state was read.
+	runs, err := a.Runs(ctx, s.state.LastRun, 1)
+	s.isRunning = len(runs) > 0 && runs[0].Status != state.Running
+	return err
+}
+
+func (s *standing) add(c Concern) {
+	c.HasPage = hasPage(s.state, c.Address)
+	s.concerns[c.Address] = append(s.concerns[c.Address], c)
+}
+
+// hasPage reports whether there is such a source or visible table.
+func hasPage(st *state.State, address hclspec.Address) bool {
+	if address.Layer == hclspec.LayerSource {
+		_, exists := st.Definitions[address]
+		return exists
+	}
+	_, exists := st.Tables[address]
+	return exists && address.Layer != hclspec.LayerStage
+}
+
+// has reports whether a source or a table has one of these concerns.
+func (s *standing) has(address hclspec.Address, badges ...Badge) bool {
+	return slices.ContainsFunc(s.concerns[address], func(c Concern) bool { return slices.Contains(badges, c.Badge) })
 }
 
 // badge returns the most urgent concern of a source or a table, or that it has none.
 func (s *standing) badge(address hclspec.Address) Badge {
-	if i := slices.IndexFunc(s.concerns, func(c Concern) bool { return c.Address == address }); i >= 0 {
-		return s.concerns[i].Badge
+	if concerns := s.concerns[address]; concerns != nil {
+		return concerns[0].Badge
 	}
 	return Badge{Good, "OK"}
 }
 
 func (s *standing) addChecks() {
 	for _, f := range s.Checks {
-		c := Concern{Badge: Badge{Warning, "Check fails"}, Address: f.Table, Check: f.Check}
+		c := Concern{Badge: checkFails, Address: f.Table, Check: f.Check}
 		c.Text = fmt.Sprintf("fails for %s, since run %d.", diag.Count(f.Rows, "row"), f.Since)
 		if f.Outcome == state.CheckRejected {
-			c.Badge = Badge{Bad, "Held back"}
+			c.Badge = heldBack
 			c.Text = fmt.Sprintf("rejects %s, since run %d. The table is not updated until that is mended.",
 				diag.Count(f.Rows, "row"), f.Since)
 		}
-		s.concerns = append(s.concerns, c)
+		s.add(c)
 	}
 }
 
-func (s *standing) addUndone() {
-	for _, step := range s.Undone {
-		switch {
-		case s.badge(step.Address).Tone == Bad: // A check holds it back, which says more.
-		case step.Status == state.Failed || step.Action == executor.PostponeAction:
-			s.add(step.Address, Badge{Bad, "Failed"}, "The last run could not update it.", step.Error)
-		case step.Status == state.Skipped:
-			s.add(step.Address, Badge{Warning, "Waiting"}, "It is not updated while an input fails.", "")
-		default:
-			s.add(step.Address, Badge{Warning, "Interrupted"}, "The last run was stopped before it had updated it.", "")
+func (s *standing) addSetAside() {
+	const text = "Its changes wait at the source, after an error."
+	for _, checkpoint := range s.state.Checkpoints {
+		for address, cause := range checkpoint.SetAside {
+			s.add(Concern{Badge: setAside, Address: address, Text: text, Message: cause})
 		}
+	}
+}
+
+const waitingText = "It is not updated while an input fails."
+
+func (s *standing) addUndone(steps []state.Step) {
+	for _, step := range steps {
+		c := Concern{Badge: interrupted, Address: step.Address, Text: "The last attempt to update it was stopped."}
+		switch {
+		case s.has(step.Address, heldBack, setAside): // Those say more.
+			continue
+		case step.Status == state.Failed || step.Action == executor.PostponeAction:
+			c.Badge = failed
+			c.Text = "The last attempt to update it has failed."
+			c.Message = step.Error
+		case step.Status == state.Skipped:
+			c.Badge = waiting
+			c.Text = waitingText
+		}
+		s.add(c)
+	}
+}
+
+func (s *standing) addComparisons(last []state.Verification) {
+	for _, v := range last {
+		if v.Differs() && hasPage(s.state, v.Address) {
+			text := "It differed from its source in the last comparison, as of " + toSecond(v.AsOf) + "."
+			s.add(Concern{Badge: differs, Address: v.Address, Text: text})
+		}
+	}
+}
+
+// addDelay tells if a table lacks changes, which it also does if any table upstream does.
+func (s *standing) addDelay(address hclspec.Address, seen map[hclspec.Address]bool) {
+	if seen[address] || address.Layer == hclspec.LayerSource || s.state.Logs[address].Released {
+		return
+	}
+	seen[address] = true
+	stuck := []Badge{failed, setAside, heldBack, waiting}
+	isWaiting, isBehind := false, s.isBehind(address)
+	for _, input := range inputsOf(s.state, address) {
+		s.addDelay(input, seen)
+		isWaiting = isWaiting || s.has(input, stuck...)
+		isBehind = isBehind || s.has(input, interrupted, behind, updating)
+	}
+	switch {
+	case s.has(address, stuck...) || s.has(address, interrupted):
+	case isWaiting:
+		s.add(Concern{Badge: waiting, Address: address, Text: waitingText})
+	case isBehind && s.isRunning:
+		s.add(Concern{Badge: updating, Address: address, Text: "A run is under way, and has yet to update it."})
+	case isBehind:
+		s.add(Concern{Badge: behind, Address: address, Text: "There are changes that it has yet to take in."})
 	}
 }
 
 func (s *standing) addTable(t audit.TableStatus) {
 	switch {
 	case t.Released:
-		s.add(t.Address, Badge{Quiet, "Retired"}, "It is no longer updated.", "")
+		s.add(Concern{Badge: retired, Address: t.Address, Text: "It is no longer updated."})
+		return
 	case t.Damage != "":
-		s.add(t.Address, Badge{Bad, "Damaged"}, t.Damage+". The next apply builds it again.", "")
-	case t.SetAside != "":
-		s.add(t.Address, Badge{Bad, "Set aside"}, "Its changes wait at the source, after an error.", t.SetAside)
-	case s.isBehind(t.Address) && s.badge(t.Address).Tone == Good && !s.state.Unfinished:
-		s.add(t.Address, Badge{Warning, "Behind"}, "Its inputs have changes that it has yet to take in.", "")
+		s.add(Concern{Badge: damaged, Address: t.Address, Text: t.Damage + ". The next apply builds it again."})
 	case t.CompleteThrough.IsZero():
-		s.add(t.Address, Badge{Quiet, "No data yet"}, "An input has had no change yet, so no instant is final.", "")
+		s.add(Concern{Badge: noData, Address: t.Address, Text: "An input has had no change, so no instant is final."})
+	}
+	for _, c := range checksOf(s.state, t.Address) {
+		if _, isCounted := s.state.Tables[t.Address].Tally(c.Name); !isCounted {
+			const text = "may fail. The next apply counts its failing rows."
+			s.add(Concern{Badge: notCounted, Address: t.Address, Check: c.Name, Text: text})
+		}
 	}
 }
 

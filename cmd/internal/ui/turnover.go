@@ -52,7 +52,7 @@ func lastKnown(c audit.Coverage) time.Time {
 // turnover is a request of its own, since it reads the whole timeline and the rows need not wait for that.
 func (v *visit) turnover(ctx context.Context) (answer, error) {
 	var chart turnoverChart
-	err := v.withTable(ctx, &Frame{}, func(a *audit.Auditor, t audit.Table) error {
+	err := v.withTable(ctx, func(a *audit.Auditor, t audit.Table) error {
 		coverage, err := a.Coverage(ctx, t.Address)
 		if err != nil {
 			return err

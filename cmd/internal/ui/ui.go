@@ -7,6 +7,7 @@ package ui
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/chronoform/chronoform/executor"
@@ -20,7 +21,7 @@ type visit struct {
 	project *executor.Project
 	links   links
 	params  params
-	// status is nil until a page has asked for that of all tables.
+	// status is nil until a page has asked for it.
 	status *standing
 }
 
@@ -37,18 +38,33 @@ func visitWarehouse(
 	return use(&visit{project: project})
 }
 
-// withTable calls use with the table that the parameters name. What the auditor warns of goes into the frame.
-func (v *visit) withTable(ctx context.Context, frame *Frame, use func(*audit.Auditor, audit.Table) error) error {
+// withTable calls use with the table that the parameters name.
+func (v *visit) withTable(ctx context.Context, use func(*audit.Auditor, audit.Table) error) error {
 	return v.project.Audit(ctx, func(a *audit.Auditor) error {
 		t, err := a.Table(v.params.Get("table"))
 		if err != nil {
 			return notFound(err)
 		}
+		return use(a, t)
+	})
+}
+
+// tablePage is withTable for one of a table's pages. It fills in the frame, with all that speaks against the table.
+func (v *visit) tablePage(ctx context.Context, frame *Frame, use func(*audit.Auditor, audit.Table) error) error {
+	s, err := v.standing(ctx)
+	if err != nil {
+		return err
+	}
+	return v.withTable(ctx, func(a *audit.Auditor, t audit.Table) error {
 		frame.Title = t.Address.String()
 		frame.Table = t.Address
 		frame.Description = a.State.Tables[t.Address].Attributes.Description
-		err = use(a, t)
+		frame.Concerns = s.concerns[t.Address]
+		err := use(a, t)
 		frame.Warnings = a.Warnings
+		if err != nil && s.has(t.Address, damaged) {
+			return fmt.Errorf("%w\n\n%s was changed by hand. The next apply builds it again", err, t.Address)
+		}
 		return err
 	})
 }
@@ -66,9 +82,10 @@ type Frame struct {
 	// Kind names the page's template.
 	Kind  string
 	Title string
-	// Table and Description are zero unless the page is one of a table's.
+	// Table, Description and Concerns are zero unless the page is one of a table's.
 	Table       hclspec.Address
 	Description string
+	Concerns    []Concern
 	Warnings    []string
 
 	Warehouse string
