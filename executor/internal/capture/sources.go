@@ -35,13 +35,16 @@ type Request struct {
 	MayDiscover func(hclspec.Address) bool
 	// Audits is empty unless these tables are to be compared with their sources, and nothing is to be logged.
 	Audits map[hclspec.Address]source.Audit
-	// Postponed holds the sources and the staging tables that are not to be read, with the errors that they are to have.
+	// Postponed holds the sources and the staging tables that are not to be read, with the errors that they are to
+	// have.
 	Postponed map[hclspec.Address]hcl.Diagnostics
-	// Busy lists the databases that are expected to have changes. Those are not counted first, which costs as much as to
-	// read them; and if there are none after all, the capture stores nothing.
+	// Busy lists the databases that are expected to have changes. Those are not counted first, which costs as much as
+	// to read them; and if there are none after all, the capture stores nothing.
 	Busy []hclspec.Address
 	// Pool, if not nil, has the connections of earlier plans of this configuration.
 	Pool *Pool
+	// WithoutWarehouse means that nothing may be sent to the warehouse; see Sources.NeedsWarehouse.
+	WithoutWarehouse bool
 }
 
 // Sources are a project's sources as one plan has seen them. They serve that plan's apply, and no other.
@@ -49,6 +52,11 @@ type Sources struct {
 	// Config is the request's, with the tables that were discovered.
 	Config   *hclspec.Config
 	Observed planner.Observations
+	// NeedsWarehouse means that Observed is of no use, since some source has had a question for the warehouse.
+	NeedsWarehouse bool
+
+	withoutWarehouse bool
+	lookups          lookups
 
 	conn *conn.Conn
 	pool *Pool
@@ -71,6 +79,13 @@ func Observe(ctx context.Context, c *conn.Conn, request Request) *Sources {
 		logsOnly: request.LogsOnly,
 		open:     map[hclspec.Address]source.Source{},
 		imports:  map[hclspec.Address]*importer.Import{},
+		lookups:  lookups{},
+
+		withoutWarehouse: request.WithoutWarehouse,
+	}
+	if s.pool != nil {
+		s.lookups = s.pool.lookups
+		s.lookups.keepCurrent(request.State)
 	}
 	if request.Offline || request.LogsOnly {
 		return s
@@ -181,17 +196,6 @@ func (s *Sources) requestTo(block *hclspec.Source, request Request, selected pla
 		return &t, ""
 	}
 	return asked
-}
-
-// findFiles is a source.FileFinder.
-func (s *Sources) findFiles(
-	ctx context.Context, among state.FileSummary, filter state.FileFilter,
-) (found []state.File, err error) {
-	err = s.conn.WithRetries(ctx, func(ctx context.Context, session conn.Session) error {
-		found, err = session.Store.FindFiles(ctx, among, filter)
-		return err
-	})
-	return found, err
 }
 
 func (r Request) table(staging *hclspec.Staging) source.Table {
