@@ -62,9 +62,9 @@ func printed(p *harness.Project, columns string, args ...string) (rows []string)
 type site string
 
 // serve starts one, which must end cleanly at SIGTERM once the test is over.
-func serve(p *harness.Project, args ...string) site {
+func serve(p *harness.Project) site {
 	p.T.Helper()
-	return start(p, chronoform(p, append([]string{"ui", "-listen", "127.0.0.1:0"}, args...)...))
+	return start(p, chronoform(p, "ui", "-listen", "127.0.0.1:0"))
 }
 
 func start(p *harness.Project, cmd *exec.Cmd) site {
