@@ -163,3 +163,17 @@ func TestNoPageShowsThePassword(t *testing.T) {
 		t.Error(page.body)
 	}
 }
+
+func TestWatchWaitsOutAPage(t *testing.T) {
+	t.Parallel()
+	p := harness.NewCounter(t, harness.DuckDB)
+	watch := p.Watch(executor.WatchOptions{})
+	page := p.Twin()
+	page.Options.Brief = true
+	opened, err := page.TryOpen(warehouse.Read)
+	p.Must(err)
+	closed := make(chan error)
+	time.AfterFunc(300*time.Millisecond, func() { closed <- opened.Close() })
+	watch.Round(executor.RoundRun)
+	p.Must(<-closed)
+}

@@ -199,7 +199,7 @@ func (c *Conn) open(ctx context.Context, options warehouse.Options) (warehouse.W
 		return nil, warehouse.ErrAbsent
 	}
 	if c.inRounds && options.Access == warehouse.Write {
-		if err := c.turns.startRound(); err != nil {
+		if err := c.turns.startRound(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -1,10 +1,13 @@
 package conn
 
 import (
+	"context"
 	"errors"
+	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/chronoform/chronoform/executor/internal/retry"
 	"github.com/chronoform/chronoform/executor/warehouse"
 )
 
@@ -24,21 +27,43 @@ func newTurns(path string, flag int) *turns {
 	return &turns{round: flock.New(path+".round", options...), queue: flock.New(path+".queue", options...)}
 }
 
-// startRound fails with warehouse.ErrLocked if a command waits, or if another watch is in a round.
-func (t *turns) startRound() error {
+// roundPatience is how long a watch or a visit waits for its turn.
+const roundPatience = 5 * time.Second
+
+// startRound lets those go first that wait already, then waits in the queue for the end of a round, and starts its own.
+// It fails with a *warehouse.LockedError if that takes too long.
+func (t *turns) startRound(ctx context.Context) (err error) {
 	if t.round.Locked() {
 		return nil
 	}
-	isFree, err := t.queue.TryLock()
-	if isFree {
-		if err = t.queue.Unlock(); err == nil {
-			isFree, err = t.round.TryLock()
+	defer func() { err = errors.Join(err, t.queue.Unlock()) }()
+	deadline := time.Now().Add(roundPatience)
+	for _, step := range []func() (bool, error){t.queue.TryLock, t.requeue, t.round.TryLock} {
+		for {
+			isDone, err := step()
+			if err != nil {
+				return err
+			}
+			if isDone {
+				break
+			}
+			if time.Now().After(deadline) {
+				return &warehouse.LockedError{Cause: "another command has the next turn"}
+			}
+			if err := retry.Sleep(ctx, 10*time.Millisecond); err != nil {
+				return err
+			}
 		}
 	}
-	if err == nil && !isFree {
-		return &warehouse.LockedError{Cause: "another command has the next turn"}
+	return nil
+}
+
+// requeue gives up the whole queue for a place in it.
+func (t *turns) requeue() (bool, error) {
+	if err := t.queue.Unlock(); err != nil {
+		return false, err
 	}
-	return err
+	return t.queue.TryRLock()
 }
 
 // await asks for the next turn, until end. It reports whether a watch is in a round. Without the files there is none.
