@@ -38,8 +38,22 @@ type SourceStatus struct {
 }
 
 // Status looks at the named tables, or at all. With refresh, it asks the databases what they retain.
-func (p *Project) Status(ctx context.Context, names []string, refresh bool) (status Status, err error) {
-	if err := p.Audit(ctx, func(a *audit.Auditor) error { return status.read(ctx, a, names) }); err != nil {
+func (p *Project) Status(ctx context.Context, names []string, refresh bool) (Status, error) {
+	return p.status(ctx, names, refresh, (*audit.Auditor).Status)
+}
+
+// Freshness is the Status of all tables from the records alone: it asks no source, and counts no table's rows.
+func (p *Project) Freshness(ctx context.Context) (Status, error) {
+	return p.status(ctx, nil, false, (*audit.Auditor).Freshness)
+}
+
+// tablesReader is the auditor's method that tells of tables.
+type tablesReader func(*audit.Auditor, context.Context, []audit.Table) ([]audit.TableStatus, error)
+
+func (p *Project) status(ctx context.Context, names []string, refresh bool, of tablesReader) (Status, error) {
+	var status Status
+	err := p.Audit(ctx, func(a *audit.Auditor) error { return status.read(ctx, a, names, of) })
+	if err != nil {
 		return status, err
 	}
 	var observed planner.Observations
@@ -68,12 +82,12 @@ func (p *Project) Status(ctx context.Context, names []string, refresh bool) (sta
 }
 
 // read fills in what the warehouse itself tells.
-func (s *Status) read(ctx context.Context, a *audit.Auditor, names []string) error {
+func (s *Status) read(ctx context.Context, a *audit.Auditor, names []string, of tablesReader) error {
 	tables, err := a.Tables(names)
 	if err != nil {
 		return err
 	}
-	if s.Tables, err = a.Status(ctx, tables); err != nil {
+	if s.Tables, err = of(a, ctx, tables); err != nil {
 		return err
 	}
 	if s.Problems, err = failureWarnings(ctx, a); err != nil {

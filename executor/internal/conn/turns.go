@@ -1,48 +1,69 @@
 package conn
 
 import (
+	"context"
 	"errors"
-	"os"
+	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/chronoform/chronoform/executor/internal/retry"
 	"github.com/chronoform/chronoform/executor/warehouse"
 )
 
 // turns shares a DuckDB file between apply -watch and other commands. DuckDB's own lock has no queue, so a watch that
 // opens the file again at once would keep all others out. Two empty files beside it make up for that. Only a watch
-// creates them, and their locks end with their process.
+// or a Visit creates them, and their locks end with their process.
 type turns struct {
-	// round is locked by a watch from before it opens the warehouse until it has closed it.
+	// round is locked by a watch or a visit from before it opens the warehouse until it has closed it.
 	round *flock.Flock
 	// queue is locked, shared, by each command that waits.
 	queue *flock.Flock
 }
 
-func newTurns(path string, isWatch bool) *turns {
-	flag := os.O_RDONLY
-	if isWatch {
-		flag = os.O_RDWR | os.O_CREATE
-	}
+// newTurns takes the flag with which the files are opened.
+func newTurns(path string, flag int) *turns {
 	options := []flock.Option{flock.SetFlag(flag), flock.SetPermissions(0o644)}
 	return &turns{round: flock.New(path+".round", options...), queue: flock.New(path+".queue", options...)}
 }
 
-// startRound fails with warehouse.ErrLocked if a command waits, or if another watch is in a round.
-func (t *turns) startRound() error {
+// roundPatience is how long a watch or a visit waits for its turn.
+const roundPatience = 5 * time.Second
+
+// startRound lets those go first that wait already, then waits in the queue for the end of a round, and starts its own.
+// It fails with a *warehouse.LockedError if that takes too long.
+func (t *turns) startRound(ctx context.Context) (err error) {
 	if t.round.Locked() {
 		return nil
 	}
-	isFree, err := t.queue.TryLock()
-	if isFree {
-		if err = t.queue.Unlock(); err == nil {
-			isFree, err = t.round.TryLock()
+	defer func() { err = errors.Join(err, t.queue.Unlock()) }()
+	deadline := time.Now().Add(roundPatience)
+	for _, step := range []func() (bool, error){t.queue.TryLock, t.requeue, t.round.TryLock} {
+		for {
+			isDone, err := step()
+			if err != nil {
+				return err
+			}
+			if isDone {
+				break
+			}
+			if time.Now().After(deadline) {
+				return &warehouse.LockedError{Cause: "another command has the next turn"}
+			}
+			if err := retry.Sleep(ctx, 10*time.Millisecond); err != nil {
+				return err
+			}
 		}
 	}
-	if err == nil && !isFree {
-		return &warehouse.LockedError{Cause: "another command has the next turn"}
+	return nil
+}
+
+// requeue gives up the whole queue for a place in it.
+func (t *turns) requeue() (bool, error) {
+	if err := t.queue.Unlock(); err != nil {
+		return false, err
 	}
-	return err
+	return t.queue.TryRLock()
 }
 
 // await asks for the next turn, until end. It reports whether a watch is in a round. Without the files there is none.
