@@ -101,9 +101,10 @@ SELECT json_build_object(
       'number', a.attnum,
       'name', a.attname,
       'native', format_type(a.atttypid, a.atttypmod),
-      'type', t.oid::bigint,
+      'type', coalesce(b.base, a.atttypid)::bigint,
       'typmod', greatest(a.atttypmod, b.typmod),
-      'textual', t.typcategory IN ('S', 'E'),
+      -- As a join, this would read all of pg_type for each table.
+      'textual', (SELECT typcategory IN ('S', 'E') FROM pg_type WHERE oid = coalesce(b.base, a.atttypid)),
       'declared', a.atttypid::bigint,
       'version', a.xmin::text,
       'required', a.attnotnull,
@@ -114,7 +115,6 @@ SELECT json_build_object(
       'readable', has_column_privilege(c.oid, a.attnum, 'SELECT')) ORDER BY a.attnum)
     FROM pg_attribute a
     LEFT JOIN base_types b ON b.oid = a.atttypid
-    JOIN pg_type t ON t.oid = coalesce(b.base, a.atttypid)
     WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
   'unique', (
     SELECT json_agg(json_build_object(
