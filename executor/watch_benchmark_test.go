@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -74,9 +75,23 @@ func BenchmarkWatchLatency(b *testing.B) {
 	m.report("median-s", "p90-s", "round-s", "changes-s")
 }
 
+// ownMegabytes returns the resident memory that no file backs, which only Linux tells. The rest is the program's code,
+// which the kernel drops and reads again as it likes.
+func (w *watchProcess) ownMegabytes() float64 {
+	status := w.ReadFile("/proc", fmt.Sprint(w.cmd.Process.Pid), "status")
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	var kilobytes float64
+	_, err := fmt.Sscan(rest, &kilobytes)
+	w.Must(err)
+	return kilobytes * 1024 / 1e6
+}
+
 // BenchmarkWatchMemory compares the resident memory of a watch after 1,000 rounds and after 10,000, each of which has
 // changes to apply. Each figure is the median over the 100 rounds before.
 func BenchmarkWatchMemory(b *testing.B) {
+	if runtime.GOOS != "linux" {
+		b.Skip("It reads /proc.")
+	}
 	const change = "UPDATE t SET n = n + 1 WHERE id = (SELECT ceil(random() * 1000))"
 	binary := newBench(b).binary
 	for _, w := range []harness.Warehouse{harness.Postgres, harness.DuckDB} {
@@ -99,7 +114,7 @@ INSERT INTO t SELECT id, id % 100, 0 FROM generate_series(1, 1000) id`)
 							time.Sleep(20 * time.Millisecond)
 						}
 						if done >= rounds-100 {
-							megabytes = append(megabytes, watch.metric("process_resident_memory_bytes")/1e6)
+							megabytes = append(megabytes, watch.ownMegabytes())
 						}
 					}
 					return quantile(megabytes, 0.5)
