@@ -47,6 +47,10 @@ func storedColumnsOf(t audit.Table) []Column {
 	return columns
 }
 
+func (c Column) changesIn(d audit.Difference) bool {
+	return d.Old != nil && d.New != nil && d.Old[c.index] != d.New[c.index]
+}
+
 func columnsOf(t audit.Table) []Column {
 	return slices.DeleteFunc(storedColumnsOf(t), func(c Column) bool { return c.Hidden })
 }
@@ -101,7 +105,7 @@ func cellsOf(columns []Column, d audit.Difference, longest int) []Cell {
 	cells := make([]Cell, len(columns))
 	for i, column := range columns {
 		value := d.Row()[column.index]
-		if d.Old == nil || d.Old[column.index] == value {
+		if !column.changesIn(d) {
 			cells[i] = newCell(column, value, 0, longest)
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/chronoform/chronoform/executor/audit"
@@ -52,12 +53,12 @@ func (v *visit) compare(ctx context.Context) (page, error) {
 		}
 		p.FromTrust = trust(a, coverage, p.From)
 		p.ToTrust = trust(a, coverage, to)
-		p.Columns = columnsOf(t)
 
 		var differences []audit.Difference
 		if differences, p.Counts, err = a.DiffPage(ctx, t, *p.From, to, wanted); err != nil {
 			return err
 		}
+		p.Columns = changedFirst(columnsOf(t), differences)
 		for _, d := range differences {
 			history := rowLink(t, d.Row(), to).String()
 			p.Rows = append(p.Rows, changedRow{gridRow{cellsOf(p.Columns, d, longestInList), history}, d.Action()})
@@ -66,4 +67,24 @@ func (v *visit) compare(ctx context.Context) (page, error) {
 		p.Pager = newPager(here, wanted, p.Counts.Total())
 		return nil
 	})
+}
+
+// changedFirst moves the columns that have changed next to the key, if there are more than a screen has room for.
+func changedFirst(columns []Column, differences []audit.Difference) []Column {
+	const room = 10
+	if len(columns) <= room {
+		return columns
+	}
+	var key, changed, rest []Column
+	for _, c := range columns {
+		switch {
+		case c.IsKey:
+			key = append(key, c)
+		case slices.ContainsFunc(differences, c.changesIn):
+			changed = append(changed, c)
+		default:
+			rest = append(rest, c)
+		}
+	}
+	return slices.Concat(key, changed, rest)
 }

@@ -55,3 +55,13 @@ func TestChangesByDayReachPastTheSourcesLastChange(t *testing.T) {
 	harness.Contains(t, s.read(t, "quality?table=t"), "Jan 2 | staging.t | "+lastInsert)
 	harness.Contains(t, s.read(t, "quality?table=due"), "Jan 9 | serving.due | "+lastInsert)
 }
+
+func TestCompareShowsTheChangesOfAWideTableFirst(t *testing.T) {
+	t.Parallel()
+	p := harness.NewProject(t, harness.DuckDB, harness.Staging("t", `"id"`))
+	same := strings.Repeat("x,", 10)
+	p.File("t-1.csv", "_op,_time,id,a,b,c,d,e,f,g,h,i,j,k", "I,2024-01-01,1,"+same+"old", "U,2024-01-02,1,"+same+"new")
+	p.Apply()
+	page := serve(p).read(t, "compare?table=t&from=2024-01-01")
+	harness.Contains(t, page, "Change | id | k | a | b", "changed | 1 | old new | x")
+}
