@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -46,15 +45,14 @@ func advance[R Table | Log](
 	}
 	for key := range groups {
 		for group := range slices.Chunk(groups[key], 5000) {
-			addresses := make([]string, len(group))
+			addresses := make([]hclspec.Address, len(group))
 			for i, a := range group {
-				addresses[i] = s.address(a.Address)
+				addresses[i] = a.Address
 			}
 			before := s.text(key.before)
 			hasItOnce := fmt.Sprintf("LENGTH(record) - LENGTH(REPLACE(record, %s, '')) = %d", before, len(key.before))
-			update := fmt.Sprintf("UPDATE %s SET %srecord = REPLACE(record, %s, %s) WHERE address IN (%s) AND %s",
-				s.name(table), setColumn(group[0].To), before, s.text(key.after), strings.Join(addresses, ", "),
-				hasItOnce)
+			update := fmt.Sprintf("UPDATE %s SET %srecord = REPLACE(record, %s, %s) WHERE address IN %s AND %s",
+				s.name(table), setColumn(group[0].To), before, s.text(key.after), s.addressList(addresses), hasItOnce)
 			updated, err := s.Conn.Exec(ctx, update)
 			if err != nil {
 				return fmt.Errorf("record how far the tables are complete: %w", err)

@@ -116,6 +116,14 @@ func (s Store) addStamps(ctx context.Context, address hclspec.Address, names []s
 // longestList is a number of values after IN that every warehouse takes.
 const longestList = 1000
 
+func (s Store) addressList(addresses []hclspec.Address) string {
+	texts := make([]string, len(addresses))
+	for i, address := range addresses {
+		texts[i] = address.String()
+	}
+	return s.textList(texts)
+}
+
 func (s Store) textList(values []string) string {
 	texts := make([]string, len(values))
 	for i, value := range values {
@@ -182,15 +190,15 @@ func (s Store) loadAllFiles(ctx context.Context, st *State) error {
 
 // loadDumps reads the files of the logs that capture dumps. Those are few, and each plan needs them all.
 func (s Store) loadDumps(ctx context.Context, st *State) error {
-	var addresses []string
+	var addresses []hclspec.Address
 	for address := range st.FileSummaries {
 		if st.Logs[address].Timed {
-			addresses = append(addresses, address.String())
+			addresses = append(addresses, address)
 		}
 	}
-	slices.Sort(addresses)
+	slices.SortFunc(addresses, hclspec.Address.Compare)
 	for some := range slices.Chunk(addresses, longestList) {
-		if err := s.readFiles(ctx, "address IN "+s.textList(some), st.Files); err != nil {
+		if err := s.readFiles(ctx, "address IN "+s.addressList(some), st.Files); err != nil {
 			return err
 		}
 	}

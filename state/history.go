@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/chronoform/chronoform/hclspec"
@@ -100,11 +99,7 @@ func (s Store) UndoneSteps(ctx context.Context, behind []hclspec.Address) ([]Ste
 	isRecent := fmt.Sprintf("run >= %d", lastApply)
 	isWanted := isRecent
 	if len(behind) > 0 {
-		addresses := make([]string, len(behind))
-		for i, address := range behind {
-			addresses[i] = s.address(address)
-		}
-		isWanted += " OR address IN (" + strings.Join(addresses, ", ") + ")"
+		isWanted += " OR address IN " + s.addressList(behind)
 	}
 	aged := fmt.Sprintf(`(SELECT s.*, ROW_NUMBER() OVER (PARTITION BY address ORDER BY run DESC, started_at DESC) AS age
   FROM %s s WHERE action <> %s AND (%s)) s`, s.name(stepsTable), s.text(VerifyAction), isWanted)

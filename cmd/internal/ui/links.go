@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"maps"
 	"net/url"
 	"strconv"
 	"time"
@@ -34,9 +35,7 @@ func (l link) String() string {
 // with returns the link with other values for a parameter. Without any it leaves that out.
 func (l link) with(name string, values ...string) link {
 	query := url.Values{}
-	for other, values := range l.query {
-		query[other] = values
-	}
+	maps.Copy(query, l.query)
 	query[name] = values
 	if len(values) == 0 {
 		delete(query, name)

@@ -39,23 +39,26 @@ func (t *turns) startRound(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, t.queue.Unlock()) }()
 	deadline := time.Now().Add(roundPatience)
 	for _, step := range []func() (bool, error){t.queue.TryLock, t.requeue, t.round.TryLock} {
-		for {
-			isDone, err := step()
-			if err != nil {
-				return err
-			}
-			if isDone {
-				break
-			}
-			if time.Now().After(deadline) {
-				return &warehouse.LockedError{Cause: "another command has the next turn"}
-			}
-			if err := retry.Sleep(ctx, 10*time.Millisecond); err != nil {
-				return err
-			}
+		if err := tryUntil(ctx, deadline, step); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// tryUntil repeats an attempt at a lock until it succeeds or fails, or the deadline has passed.
+func tryUntil(ctx context.Context, deadline time.Time, attempt func() (bool, error)) error {
+	for {
+		if isDone, err := attempt(); isDone || err != nil {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return &warehouse.LockedError{Cause: "another command has the next turn"}
+		}
+		if err := retry.Sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
+		}
+	}
 }
 
 // requeue gives up the whole queue for a place in it.
